@@ -1,0 +1,1 @@
+"""What the tests share: compiling native test code, and running Python in a fresh process."""

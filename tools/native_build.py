@@ -1,0 +1,135 @@
+"""Builds libtvm_ffi.so and the Cython binding with ninja, and lays out the package.
+
+setuptools compiles an extension's files one after another and all of them every time, so
+setup.py hands the work to this module. Run as a script, it builds into the checkout.
+
+CXX, MAX_JOBS and DLPACK_ROOT are honoured. TETHER_CXXFLAGS follows the default flags, for a debug
+or sanitizer build; every set of flags and every interpreter has its own build folder.
+"""
+
+import argparse
+import filecmp
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy
+from ninja.ninja_syntax import Writer
+
+ROOT = Path(__file__).resolve().parent.parent
+# Static initialisers run in link order, and each folder uses what the earlier ones register.
+CORE_FOLDERS = ["runtime", "container", "reflection", "module", "json", "structural"]
+CXX = os.environ.get("CXX", "c++")
+EXTRA_FLAGS = os.environ.get("TETHER_CXXFLAGS", "")
+FLAGS = "-std=c++17 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fno-plt -pthread"
+BINDING = "core" + sysconfig.get_config_var("EXT_SUFFIX")
+
+
+def dlpack_header() -> Path:
+    """The official header where DLPack 1.3 or later is installed, else our declarations."""
+    for prefix in filter(None, (os.environ.get("DLPACK_ROOT"), sys.prefix)):
+        header = Path(prefix, "include", "dlpack", "dlpack.h")
+        if header.is_file() and b"DLPackExchangeAPIHeader" in header.read_bytes():
+            return header
+    return ROOT / "core/include/dlpack/dlpack.h"
+
+
+def publish(source: Path, target: Path) -> None:
+    """Copy by rename, so that a running process keeps its file, and only when it changed."""
+    if target.exists() and filecmp.cmp(source, target):
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged = target.with_name(target.name + ".new")
+    shutil.copy2(source, staged)
+    staged.replace(target)
+
+
+def publish_tree(source: Path, target: Path) -> None:
+    for file in source.rglob("*"):
+        if file.is_file():
+            publish(file, target / file.relative_to(source))
+
+
+def backtrace_library() -> str:
+    """GCC's libbacktrace, or nothing under a toolchain that lacks it."""
+    query = [*shlex.split(CXX), "-print-file-name=libbacktrace.a"]
+    path = subprocess.check_output(query, text=True).strip()
+    return shlex.quote(path) if os.path.isabs(path) else ""
+
+
+def add_library(out: Writer, name: str, sources: list[Path], exports: str, libs: str) -> None:
+    objects = []
+    for source in sources:
+        relative = source.relative_to(ROOT)
+        objects.append(str(relative.with_suffix(".o")))
+        out.build(objects[-1], "compile", f"../../{relative}", variables={"own": "-Wall -Wextra"})
+    link = f"-Wl,-soname,{name} -Wl,--version-script=../../{exports} -Wl,-z,defs,-z,nodelete {libs}"
+    needs = [f"../../{exports}", *(["libtvm_ffi.so"] if name != "libtvm_ffi.so" else [])]
+    out.build(name, "link", objects, implicit=needs, variables={"own": link})
+
+
+def add_binding(out: Writer) -> None:
+    parts = sorted(f"../../cython/{p.name}" for p in (ROOT / "cython").glob("*.px[di]"))
+    out.build("core.cc", "cython", "../../cython/core.pyx", implicit=parts)
+    headers = [sysconfig.get_path("include"), numpy.get_include()]
+    includes = " ".join(f"-isystem {shlex.quote(path)}" for path in headers)
+    own = f"{includes} -I../../cython -fno-strict-aliasing -fwrapv"
+    out.build("core.o", "compile", "core.cc", variables={"own": own})
+    link = "-L. -ltvm_ffi -ldl '-Wl,-rpath,$$ORIGIN/lib'"
+    out.build(BINDING, "link", "core.o", implicit="libtvm_ffi.so", variables={"own": link})
+
+
+def write_build_file(folder: Path) -> list[str]:
+    """Write build.ninja and return the names of the plain libraries that it makes."""
+    with (folder / "build.ninja").open("w") as file:
+        out = Writer(file)
+        compiler = f"{CXX} {FLAGS} {EXTRA_FLAGS}"
+        includes = "-Iinclude -I../../core/include -I../../core/src"
+        compile_ = f"{compiler} {includes} $own -MMD -MF $out.d -c $in -o $out"
+        out.rule("compile", compile_, "CXX $in", depfile="$out.d", deps="gcc")
+        out.rule("link", f"{compiler} -shared $in -o $out $own", "LINK $out")
+        cython = f"{shlex.quote(sys.executable)} -m cython --cplus --module-name tvm_ffi.core"
+        out.rule("cython", f"{cython} $in -o $out", "CYTHON $in")
+        core = [p for f in CORE_FOLDERS for p in sorted((ROOT / "core/src" / f).glob("*.cc"))]
+        libs = f"{backtrace_library()} -ldl"
+        add_library(out, "libtvm_ffi.so", core, "core/src/exports.map", libs)
+        libraries = ["libtvm_ffi.so"]
+        if compat := sorted((ROOT / "core/compat").glob("*.cc")):
+            libraries.append("libtvm_ffi_compat.so")
+            libs = "-L. -ltvm_ffi '-Wl,-rpath,$$ORIGIN'"
+            add_library(out, libraries[-1], compat, "core/compat/exports.map", libs)
+        add_binding(out)
+    return libraries
+
+
+def build(package: Path, *, binding: bool = True) -> None:
+    """Bring the native parts and the data files of the `tvm_ffi` folder `package` up to date."""
+    flavour = hashlib.sha256(f"{CXX} {EXTRA_FLAGS} {BINDING}".encode()).hexdigest()[:8]
+    folder = ROOT / "build" / f"native-{flavour}"
+    for place in (folder, package):
+        publish(dlpack_header(), place / "include/dlpack/dlpack.h")
+    libraries = write_build_file(folder)
+    targets = [BINDING, *libraries] if binding else libraries
+    jobs = os.environ.get("MAX_JOBS") or str(len(os.sched_getaffinity(0)))
+    subprocess.run([sys.executable, "-m", "ninja", "-j", jobs, *targets], cwd=folder, check=True)
+    for library in libraries:
+        publish(folder / library, package / "lib" / library)
+    if binding:
+        publish(folder / BINDING, package / BINDING)
+    publish_tree(ROOT / "core/include/tvm", package / "include/tvm")
+    publish_tree(ROOT / "core/cmake", package / "share/cmake/tvm_ffi")
+    publish_tree(ROOT / "stubs/tvm_ffi", package)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Build Tether into the checkout.")
+    parser.add_argument("--core-only", action="store_true", help="leave out the Python binding")
+    try:
+        build(ROOT / "python/tvm_ffi", binding=not parser.parse_args().core_only)
+    except subprocess.CalledProcessError as failure:
+        sys.exit(failure.returncode)
