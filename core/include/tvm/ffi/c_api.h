@@ -369,9 +369,8 @@ typedef struct TVMFFITypeInfo {
 
 /* The index of `key`, which is registered first if it is new. `static_index` is -1 to have one
  * chosen, and `child_slots` indices after it are reserved for descendants. `parent` is -1 for a
- * root; -2 only asks, and is what an unknown key then returns. Callers do not check the result, so
- * a request that cannot be met ends the process, unless a module is being loaded: then the load
- * fails. */
+ * root; -2 only asks, and is what an unknown key then returns. A request that cannot be met gives
+ * -1 with an error raised, and is also printed, since inline callers do not check. */
 TVM_FFI_DLL int32_t TVMFFITypeGetOrAllocIndex(const TVMFFIByteArray* key, int32_t static_index,
                                               int32_t depth, int32_t child_slots,
                                               int32_t can_overflow, int32_t parent);

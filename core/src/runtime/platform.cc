@@ -1,0 +1,260 @@
+// The platform layer for Linux: pthreads, ELF, glibc's loader and GCC's libbacktrace.
+#include "runtime/platform.h"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <stdexcept>
+#include <system_error>
+
+#include "runtime/support.h"
+
+#if __has_include(<backtrace.h>)
+#include <backtrace.h>
+#define TETHER_HAS_LIBBACKTRACE
+#endif
+
+namespace tether {
+
+std::mutex& TableMutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+namespace platform {
+namespace {
+
+[[gnu::constructor]] void KeepTablesWholeAcrossFork() {
+  auto unlock = [] { TableMutex().unlock(); };
+  pthread_atfork([] { TableMutex().lock(); }, unlock, unlock);
+}
+
+using MallocText = std::unique_ptr<char, decltype(&std::free)>;
+
+[[noreturn]] void ThrowErrno() { throw std::runtime_error(std::generic_category().message(errno)); }
+
+// Calls `visit` on each loaded object until it returns true.
+template <typename F>
+void ForEachLoaded(F visit) {
+  auto step = [](dl_phdr_info* info, size_t, void* f) -> int {
+    return (*static_cast<F*>(f))(*info);
+  };
+  dl_iterate_phdr(step, &visit);
+}
+
+const link_map& LinkMap(void* library) {
+  link_map* map = nullptr;
+  dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map));
+  return *map;
+}
+
+// NULL if the library has no such table.
+template <typename T>
+const T* DynamicTable(const link_map& map, int64_t tag) {
+  for (const Elf64_Dyn* entry = map.l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != tag) continue;
+    // The loader relocates these addresses only where the section is writable.
+    uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < map.l_addr ? map.l_addr : 0);
+    return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
+  }
+  return nullptr;
+}
+
+// ELF stores no count of the dynamic symbols, but the hash tables imply one.
+uint32_t SymbolCount(const link_map& map) {
+  if (const auto* hash = DynamicTable<uint32_t>(map, DT_HASH)) return hash[1];
+  const auto* hash = DynamicTable<uint32_t>(map, DT_GNU_HASH);
+  if (!hash || hash[0] == 0) return 0;
+  const uint32_t* buckets = hash + 4 + size_t{2} * hash[2];
+  const uint32_t* chains = buckets + hash[0];
+  uint32_t last = *std::max_element(buckets, chains);
+  if (last < hash[1]) return 0;
+  while (!(chains[last - hash[1]] & 1)) ++last;
+  return last + 1;
+}
+
+// The loader recognises a path that it has seen without looking at the file again. A new spelling
+// makes it compare inodes, and leaves $ORIGIN as it was.
+std::string Respell(const std::string& path) {
+  static std::atomic<uint64_t> spellings{1};
+  std::string detour;
+  for (uint64_t bits = spellings++; bits; bits >>= 1) detour += bits & 1 ? "/." : "//.";
+  return std::string(path).insert(path.rfind('/'), detour);
+}
+
+}  // namespace
+
+void AtThreadExit(void (*handler)(void*)) {
+  static pthread_key_t key;
+  static bool has_key = false;
+  // pthread_once, unlike a guarded static, starts over in a forked child.
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static std::atomic<void (*)(void*)> on_exit;
+  on_exit = handler;
+  pthread_once(&once, [] { has_key = pthread_key_create(&key, on_exit) == 0; });
+  if (has_key) pthread_setspecific(key, &key);
+}
+
+int ProcessId() { return getpid(); }
+
+bool EnvironmentFlag(const char* name) {
+  const char* value = std::getenv(name);
+  return value && *value && std::strcmp(value, "0") != 0;
+}
+
+#ifdef TETHER_HAS_LIBBACKTRACE
+namespace {
+
+void IgnoreMissingDebugInfo(void* /*data*/, const char* /*message*/, int /*code*/) {}
+
+// A state knows only the libraries that were loaded when it was first used, and cannot be freed.
+backtrace_state* CurrentBacktraceState() {
+  static std::atomic<backtrace_state*> state;
+  static std::atomic<uint64_t> loads_seen;
+  uint64_t loads = 0;
+  ForEachLoaded([&](const dl_phdr_info& info) { return (loads = info.dlpi_adds, true); });
+  if (loads_seen.exchange(loads) != loads || !state) {
+    state = backtrace_create_state(nullptr, 1, IgnoreMissingDebugInfo, nullptr);
+  }
+  return state;
+}
+
+struct StackWalk {
+  backtrace_state* state;
+  const std::function<bool(const Frame&)>& visit;
+};
+
+int VisitFrame(void* data, uintptr_t pc, const char* file, int line, const char* function) {
+  const auto& walk = *static_cast<StackWalk*>(data);
+  if (!function) {
+    auto keep = [](void* out, uintptr_t, const char* name, uintptr_t, uintptr_t) {
+      *static_cast<const char**>(out) = name;
+    };
+    backtrace_syminfo(walk.state, pc, keep, IgnoreMissingDebugInfo, static_cast<void*>(&function));
+  }
+  if (!function) return 0;
+  Dl_info object{};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  if (!file && dladdr(reinterpret_cast<void*>(pc), &object)) file = object.dli_fname;
+  bool is_mangled = std::strncmp(function, "_Z", 2) == 0;
+  MallocText readable(
+      is_mangled ? abi::__cxa_demangle(function, nullptr, nullptr, nullptr) : nullptr, std::free);
+  return !walk.visit({file ? file : "<unknown>", readable ? readable.get() : function, line});
+}
+
+}  // namespace
+
+void WalkStack(const std::function<bool(const Frame&)>& visit) {
+  StackWalk walk{CurrentBacktraceState(), visit};
+  if (walk.state) backtrace_full(walk.state, 0, VisitFrame, IgnoreMissingDebugInfo, &walk);
+}
+#else
+void WalkStack(const std::function<bool(const Frame&)>& /*visit*/) {}
+#endif
+
+std::string ResolveLibraryPath(const std::string& name) {
+  if (name.find('\0') != std::string::npos) throw std::runtime_error("the path holds a NUL byte");
+  size_t slash = name.rfind('/');
+  if (slash == std::string::npos && access(name.c_str(), F_OK) != 0) return name;
+  // Only the folder is resolved: $ORIGIN of a linked file is the folder of the link.
+  std::string folder = slash == std::string::npos ? "." : name.substr(0, slash + 1);
+  MallocText real(realpath(folder.c_str(), nullptr), std::free);
+  if (!real) ThrowErrno();
+  return (real.get()[1] ? real.get() : "") + ("/" + name.substr(slash + 1));
+}
+
+LibraryFile InspectLibrary(const std::string& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) ThrowErrno();
+  std::unique_ptr<int, void (*)(int*)> closer(&file, [](int* open_file) { close(*open_file); });
+  struct stat status{};
+  if (fstat(file, &status) != 0) ThrowErrno();
+  if (!S_ISREG(status.st_mode)) throw std::runtime_error("it is not a regular file");
+  auto size = static_cast<uint64_t>(status.st_size);
+  auto require = [&](uint64_t offset, uint64_t count) {
+    if (offset <= size && count <= size - offset) return;
+    throw std::runtime_error("the file is truncated at " + std::to_string(size) + " bytes");
+  };
+  auto read = [&](uint64_t offset, uint64_t count) {
+    require(offset, count);
+    std::string bytes(count, '\0');
+    if (pread(file, bytes.data(), count, static_cast<off_t>(offset)) < 0) ThrowErrno();
+    return bytes;
+  };
+  std::string start = read(0, std::min<uint64_t>(size, 4096));
+  if (start.compare(0, SELFMAG, ELFMAG) != 0) throw std::runtime_error("it is not an ELF file");
+  Elf64_Ehdr header;
+  require(0, sizeof(header));
+  std::memcpy(&header, start.data(), sizeof(header));
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_type != ET_DYN) {
+    throw std::runtime_error("it is not a 64-bit shared library");
+  }
+  for (uint64_t i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment;
+    std::string bytes = read(header.e_phoff + i * sizeof(segment), sizeof(segment));
+    std::memcpy(&segment, bytes.data(), sizeof(segment));
+    if (segment.p_type == PT_LOAD) require(segment.p_offset, segment.p_filesz);
+  }
+  return {{status.st_dev, status.st_ino}, std::hash<std::string>()(start) ^ size};
+}
+
+void* OpenLibrary(const std::string& path) {
+  bool is_known = path[0] == '/' && dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  // Bound lazily, a missing symbol would end the process at its first call.
+  int binding = EnvironmentFlag("TVM_FFI_LAZY_BINDING") ? RTLD_LAZY : RTLD_NOW;
+  void* library = dlopen((is_known ? Respell(path) : path).c_str(), binding | RTLD_LOCAL);
+  if (!library) throw std::runtime_error(dlerror());
+  return library;
+}
+
+void OpenCompanionLibrary(const char* file_name) {
+  Dl_info core{};
+  if (!dladdr(reinterpret_cast<void*>(&ProcessId), &core)) return;
+  std::string path = core.dli_fname;
+  dlopen((path.substr(0, path.rfind('/') + 1) + file_name).c_str(), RTLD_LAZY | RTLD_GLOBAL);
+}
+
+std::string LibraryPath(void* library) { return ResolveLibraryPath(LinkMap(library).l_name); }
+
+void* FindSymbol(void* library, const char* name) { return dlsym(library, name); }
+
+std::vector<std::string> ExportedFunctions(void* library) {
+  const link_map& map = LinkMap(library);
+  const auto* symbols = DynamicTable<Elf64_Sym>(map, DT_SYMTAB);
+  const auto* names = DynamicTable<char>(map, DT_STRTAB);
+  std::vector<std::string> functions;
+  if (!symbols || !names) return functions;
+  for (uint32_t i = 0, count = SymbolCount(map); i < count; ++i) {
+    int type = ELF64_ST_TYPE(symbols[i].st_info);
+    if (symbols[i].st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC)) continue;
+    functions.emplace_back(names + symbols[i].st_name);
+  }
+  return functions;
+}
+
+size_t BytesMappedAt(const void* address) {
+  size_t bytes = SIZE_MAX;
+  ForEachLoaded([&](const dl_phdr_info& info) {
+    for (int i = 0; i < info.dlpi_phnum; ++i) {
+      const Elf64_Phdr& segment = info.dlpi_phdr[i];
+      uintptr_t offset = reinterpret_cast<uintptr_t>(address) - info.dlpi_addr - segment.p_vaddr;
+      if (segment.p_type == PT_LOAD && offset < segment.p_memsz) bytes = segment.p_memsz - offset;
+    }
+    return bytes != SIZE_MAX;
+  });
+  return bytes;
+}
+
+}  // namespace platform
+}  // namespace tether

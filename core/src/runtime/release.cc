@@ -1,0 +1,153 @@
+// Reference counting, and freeing that keeps the stack shallow.
+//
+// A deleter that calls TVMFFIObjectDecRef is easy to bound: past a small depth the reference goes
+// on the thread's list, and an outer call drops it in a loop. But libraries built with other
+// headers release their members inline, and a long chain of their objects recurses without ever
+// coming back here. So before an object dies, what it owns is walked through reflected fields and
+// sequences, and the list takes a reference wherever the recursion could get long: at a fixed
+// depth, and at shared objects, which are not safe to look into. A shallow tree dies in its natural
+// order.
+#include <cstring>
+
+#include "runtime/support.h"
+#include "runtime/thread_state.h"
+#include "runtime/type_table.h"
+
+namespace tether {
+namespace {
+
+constexpr int kMaxNesting = 16;
+constexpr int kMaxInlineDepth = 32;
+
+uint64_t Counts(const TVMFFIObject* object) {
+  return __atomic_load_n(&object->combined_ref_count, __ATOMIC_ACQUIRE);
+}
+
+uint32_t Strong(uint64_t counts) { return static_cast<uint32_t>(counts); }
+
+bool IsSequence(int32_t index) { return index == kTVMFFIArray || index == kTVMFFIList; }
+
+// Calls `visit` on `index` and its ancestors until it returns true.
+template <typename F>
+bool AnyTypeInLine(int32_t index, F visit) {
+  const TypeEntry* type = index >= kTVMFFIDynObjectBegin ? FindType(index) : nullptr;
+  if (!type) return false;
+  for (int32_t depth = 1; depth < type->type_depth; ++depth) {
+    if (visit(*static_cast<const TypeEntry*>(type->type_ancestors[depth]))) return true;
+  }
+  return visit(*type);
+}
+
+bool CanOwnObjects(int32_t index) {
+  return IsSequence(index) ||
+         AnyTypeInLine(index, [](const TypeEntry& type) { return type.links.size() > 0; });
+}
+
+// Takes over a reference. False if there was no memory to note it in.
+bool Postpone(TVMFFIObject* object, ThreadState* thread) {
+  try {
+    thread->to_release.push_back(object);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
+void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread);
+
+// `borrowed` is how many of the child's references belong to the walk itself.
+void HoldChild(const TVMFFIAny& value, int borrowed, int depth, ThreadState* thread) {
+  if (!CanOwnObjects(value.type_index)) return;
+  if (depth < kMaxInlineDepth && Counts(value.v_obj) == kUniquelyOwned + borrowed) {
+    HoldDescendants(value.v_obj, depth + 1, thread);
+  } else if (Postpone(value.v_obj, thread)) {
+    Retain(value.v_obj);
+  }
+}
+
+void HoldField(TVMFFIObject* object, const Link& link, int depth, ThreadState* thread) {
+  char* address = reinterpret_cast<char*>(object) + link.offset;
+  uint64_t word = 0;
+  std::memcpy(&word, address, sizeof(word));
+  if (link.is_tagged ? !CanOwnObjects(static_cast<int32_t>(word)) : word == 0) return;
+  // Field storage differs between releases, so only the getter can tell what it holds.
+  TVMFFIAny value{};
+  if (link.getter(address, &value) != 0) return;
+  HoldChild(value, 1, depth, thread);
+  TVMFFIObjectDecRef(ObjectOf(value));
+}
+
+void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread) {
+  if (IsSequence(object->type_index)) {
+    const auto* cell = reinterpret_cast<const TVMFFISeqCell*>(object + 1);
+    const auto* items = static_cast<const TVMFFIAny*>(cell->data);
+    for (int64_t i = 0; i < cell->size; ++i) {
+      if (items[i].type_index >= kTVMFFIArray) HoldChild(items[i], 0, depth, thread);
+    }
+    return;
+  }
+  AnyTypeInLine(object->type_index, [&](const TypeEntry& type) {
+    for (int32_t i = 0, count = type.links.size(); i < count; ++i) {
+      HoldField(object, type.links.data()[i], depth, thread);
+    }
+    return false;
+  });
+}
+
+// Drops a strong reference, and returns the counts as they were.
+uint64_t Decrement(TVMFFIObject* object) {
+  if (Counts(object) != kUniquelyOwned) {
+    return __atomic_fetch_sub(&object->combined_ref_count, 1, __ATOMIC_ACQ_REL);
+  }
+  // No other thread can reach the object, which saves the locked instruction.
+  __atomic_store_n(&object->combined_ref_count, kOneWeak, __ATOMIC_RELAXED);
+  return kUniquelyOwned;
+}
+
+void Destroy(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
+  if (CanOwnObjects(object->type_index)) HoldDescendants(object, 0, thread);
+  auto run_deleter = [&](int flags) {
+    if (object->deleter) object->deleter(object, flags);
+  };
+  if (counts == kUniquelyOwned) return run_deleter(kTVMFFIObjectDeleterFlagBitMaskBoth);
+  run_deleter(kTVMFFIObjectDeleterFlagBitMaskStrong);
+  if (__atomic_fetch_sub(&object->combined_ref_count, kOneWeak, __ATOMIC_ACQ_REL) == kOneWeak) {
+    run_deleter(kTVMFFIObjectDeleterFlagBitMaskWeak);
+  }
+}
+
+[[gnu::noinline]] void DestroyAll(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
+  size_t not_ours = thread->to_release.size();
+  ++thread->release_depth;
+  Destroy(object, counts, thread);
+  while (thread->to_release.size() > not_ours) {
+    object = static_cast<TVMFFIObject*>(thread->to_release.back());
+    thread->to_release.pop_back();
+    counts = Decrement(object);
+    if (Strong(counts) == 1) Destroy(object, counts, thread);
+  }
+  --thread->release_depth;
+}
+
+}  // namespace
+}  // namespace tether
+
+using namespace tether;
+
+int TVMFFIObjectIncRef(TVMFFIObjectHandle object) {
+  Retain(object);
+  return 0;
+}
+
+int TVMFFIObjectDecRef(TVMFFIObjectHandle object) {
+  if (!object) return 0;
+  auto* header = static_cast<TVMFFIObject*>(object);
+  ThreadState* thread = nullptr;
+  if (Strong(Counts(header)) == 1) {
+    thread = &ThisThread();
+    if (thread->release_depth >= kMaxNesting && Postpone(header, thread)) return 0;
+  }
+  uint64_t counts = Decrement(header);
+  if (Strong(counts) == 1) DestroyAll(header, counts, thread ? thread : &ThisThread());
+  return 0;
+}

@@ -1,0 +1,206 @@
+// Registers a type's fields, methods, metadata and attributes.
+//
+// Each entry is written in full before the count or tag that makes it visible. The values in it are
+// retained before the TableLock is taken, and released after it if the entry is refused.
+#include <cstdio>
+#include <map>
+
+#include "runtime/load_scope.h"
+#include "runtime/type_table.h"
+
+namespace tether {
+namespace {
+
+// Inline readers throw on a missing column, or remember that it was missing.
+constexpr const char* kStandardColumns[] = {"__ffi_new__",
+                                            "__ffi_init__",
+                                            "__ffi_shallow_copy__",
+                                            "__ffi_convert__",
+                                            "__ffi_convert_type_schema__",
+                                            "__ffi_repr__",
+                                            "__ffi_hash__",
+                                            "__ffi_eq__",
+                                            "__ffi_compare__",
+                                            "__any_hash__",
+                                            "__any_equal__",
+                                            "__s_equal__",
+                                            "__s_hash__",
+                                            "__s_visit__",
+                                            "__data_to_json__",
+                                            "__data_from_json__",
+                                            "__ffi_enum__",
+                                            "__ffi_enum_entries__",
+                                            "__ffi_enum_attrs__",
+                                            "__ffi_enum_value_entries__"};
+
+struct Column : TVMFFITypeAttrColumn {
+  GrowingArray<TVMFFIAny> values;
+};
+
+struct Columns : std::map<std::string, Column, std::less<>> {
+  Columns() {
+    for (const char* name : kStandardColumns) try_emplace(name);
+  }
+};
+
+// An owned copy of a view, which is released unless Keep() is called.
+class OwnedValue {
+ public:
+  int CopyFrom(const TVMFFIAny& view) {
+    int status = TVMFFIAnyViewToOwnedAny(&view, &value_);
+    object_.reset(ObjectOf(value_));
+    return status;
+  }
+  const TVMFFIAny& get() const { return value_; }
+  void Keep() { static_cast<void>(object_.release()); }
+
+ private:
+  TVMFFIAny value_{};
+  OwnedHandle object_;
+};
+
+std::string Describe(const char* what, std::string_view name, const TVMFFITypeInfo& type) {
+  return what + (" `" + std::string(name)) + "` of type `" + type.type_key.data + "`";
+}
+
+// Runs `change` on the type under the TableLock. It returns why it refused, or "".
+template <typename F>
+int ChangeType(int32_t index, F change) {
+  return Guarded([&] {
+    if (LoadScope::IsIgnored(index)) return 0;
+    if (TVMFFIGetTypeInfo(index)->type_index < 0) {
+      return LoadScope::Refuse("No type has the index " + std::to_string(index));
+    }
+    std::string problem;
+    {
+      TableLock lock(TableMutex());
+      problem = change(FindType(index));
+    }
+    return problem.empty() ? 0 : LoadScope::Refuse(problem);
+  });
+}
+
+template <typename Info>
+void KeepTexts(Info* info) {
+  for (TVMFFIByteArray* text : {&info->name, &info->doc, &info->metadata}) {
+    *text = KeepText(View(text));
+  }
+}
+
+bool HasField(const TVMFFITypeInfo& type, std::string_view name) {
+  return std::any_of(type.fields, type.fields + type.num_fields,
+                     [&](const TVMFFIFieldInfo& field) { return View(&field.name) == name; });
+}
+
+// Whether release.cc should follow the field. It must not follow a raw pointer, which may dangle,
+// and a standard container would be copied by its getter.
+bool MayOwnObject(const TVMFFIFieldInfo& field) {
+  int32_t held = field.field_static_type_index;
+  if (!field.getter) return false;
+  if (field.size == sizeof(TVMFFIAny)) return held == kTVMFFIAny;
+  if (field.size != sizeof(TVMFFIObjectHandle)) return false;
+  if (held != kTVMFFIAny) {
+    return held == kTVMFFIObject || held == kTVMFFIArray || held == kTVMFFIList ||
+           held >= kTVMFFIDynObjectBegin;
+  }
+  std::string_view schema = View(&field.metadata);
+  return schema.find(R"(\"Optional\")") != schema.npos ||
+         schema.find(R"(\"Variant\")") != schema.npos;
+}
+
+void AppendField(TypeEntry* type, TVMFFIFieldInfo field) {
+  KeepTexts(&field);
+  type->field_array.Append(field);
+  Publish<const TVMFFIFieldInfo*>(&type->fields, type->field_array.data());
+  Publish(&type->num_fields, type->field_array.size());
+  if (MayOwnObject(field)) {
+    type->links.Append({field.offset, field.getter, field.size == sizeof(TVMFFIAny)});
+  }
+}
+
+}  // namespace
+}  // namespace tether
+
+using namespace tether;
+
+int TVMFFITypeRegisterField(int32_t index, const TVMFFIFieldInfo* field) {
+  if (!field) return RaiseNull(__func__);
+  bool has_default = field->flags & kTVMFFIFieldFlagBitMaskHasDefault;
+  bool has_function = field->flags & kTVMFFIFieldFlagBitSetterIsFunctionObj;
+  OwnedValue default_value;
+  if (has_default && default_value.CopyFrom(field->default_value_or_factory) != 0) return -1;
+  return ChangeType(index, [&](TypeEntry* type) {
+    std::string_view name = View(&field->name);
+    if (HasField(*type, name)) return Describe("Field", name, *type) + " is already registered";
+    for (const TVMFFITypeInfo* ancestor : type->ancestors) {
+      if (!HasField(*ancestor, name)) continue;
+      std::fprintf(stderr, "Warning: %s hides that of `%s`\n",
+                   Describe("field", name, *type).c_str(), ancestor->type_key.data);
+    }
+    TVMFFIFieldInfo copy = *field;
+    copy.default_value_or_factory = default_value.get();
+    default_value.Keep();
+    if (has_function) Retain(field->setter);
+    AppendField(type, copy);
+    return std::string();
+  });
+}
+
+int TVMFFITypeRegisterMethod(int32_t index, const TVMFFIMethodInfo* method) {
+  if (!method) return RaiseNull(__func__);
+  OwnedValue function;
+  if (function.CopyFrom(method->method) != 0) return -1;
+  return ChangeType(index, [&](TypeEntry* type) {
+    TVMFFIMethodInfo copy = *method;
+    copy.method = function.get();
+    KeepTexts(&copy);
+    type->method_array.Append(copy);
+    function.Keep();
+    Publish<const TVMFFIMethodInfo*>(&type->methods, type->method_array.data());
+    Publish(&type->num_methods, type->method_array.size());
+    return std::string();
+  });
+}
+
+int TVMFFITypeRegisterMetadata(int32_t index, const TVMFFITypeMetadata* metadata) {
+  if (!metadata) return RaiseNull(__func__);
+  return ChangeType(index, [&](TypeEntry* type) {
+    if (type->metadata) {
+      LoadScope::IgnoreType(index);
+      return std::string("Type `") + type->type_key.data + "` is already registered";
+    }
+    type->own_metadata = *metadata;
+    type->own_metadata.doc = KeepText(View(&metadata->doc));
+    Publish<const TVMFFITypeMetadata*>(&type->metadata, &type->own_metadata);
+    return std::string();
+  });
+}
+
+int TVMFFITypeRegisterAttr(int32_t index, const TVMFFIByteArray* name, const TVMFFIAny* value) {
+  if (!name || (!value && index != kTVMFFINone)) return RaiseNull(__func__);
+  OwnedValue owned;
+  if (index != kTVMFFINone && owned.CopyFrom(*value) != 0) return -1;
+  return ChangeType(index, [&](TypeEntry* type) {
+    Column& column = Table<Columns>()[std::string(View(name))];
+    if (index == kTVMFFINone) return std::string();
+    column.values.GrowTo(index + 1);
+    TVMFFIAny& entry = column.values.data()[index];
+    if (entry.type_index != kTVMFFINone) {
+      return Describe("Attribute", View(name), *type) + " is already registered";
+    }
+    entry.zero_padding = owned.get().zero_padding;
+    entry.v_uint64 = owned.get().v_uint64;
+    Publish(&entry.type_index, owned.get().type_index);
+    owned.Keep();
+    Publish<const TVMFFIAny*>(&column.data, column.values.data());
+    Publish(&column.size, column.values.size());
+    return std::string();
+  });
+}
+
+const TVMFFITypeAttrColumn* TVMFFIGetTypeAttrColumn(const TVMFFIByteArray* name) {
+  TableLock lock(TableMutex());
+  const auto& columns = Table<Columns>();
+  auto found = columns.find(View(name));
+  return found == columns.end() ? nullptr : &found->second;
+}

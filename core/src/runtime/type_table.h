@@ -1,0 +1,101 @@
+// The table of types. Writers hold the TableLock. Readers, among them inline code in other
+// libraries, take no lock, so nothing that has been published is ever freed or moved.
+#ifndef TETHER_RUNTIME_TYPE_TABLE_H_
+#define TETHER_RUNTIME_TYPE_TABLE_H_
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "runtime/support.h"
+
+namespace tether {
+
+template <typename T>
+void Publish(T* place, T value) {
+  __atomic_store_n(place, value, __ATOMIC_RELEASE);
+}
+
+// A zero-filled array of plain values that grows by copying and keeps its old buffers. It moves
+// when half full, so a reader that pairs the old buffer with a newer size still stays in bounds.
+template <typename T>
+class GrowingArray {
+ public:
+  int32_t size() const { return __atomic_load_n(&size_, __ATOMIC_ACQUIRE); }
+  T* data() const { return __atomic_load_n(&data_, __ATOMIC_ACQUIRE); }
+
+  void GrowTo(int32_t size) {
+    if (size <= size_) return;
+    Reserve(size);
+    Publish(&size_, size);
+  }
+
+  void Append(const T& item) {
+    Reserve(size_ + 1);
+    data_[size_] = item;
+    Publish(&size_, size_ + 1);
+  }
+
+ private:
+  // Keeps the old buffers reachable, for leak checkers.
+  struct Buffer {
+    Buffer* previous;
+  };
+
+  void Reserve(int32_t size) {
+    if (size <= capacity_ / 2) return;
+    size_t capacity = size_t{4} * size;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+    auto* buffer = static_cast<Buffer*>(std::calloc(1, sizeof(Buffer) + capacity * sizeof(T)));
+    if (!buffer) throw std::bad_alloc();
+    buffer->previous = newest_;
+    newest_ = buffer;
+    auto* items = reinterpret_cast<T*>(buffer + 1);
+    std::copy_n(data_, size_, items);
+    Publish(&data_, items);
+    capacity_ = static_cast<int32_t>(capacity);
+  }
+
+  T* data_ = nullptr;
+  int32_t size_ = 0, capacity_ = 0;
+  Buffer* newest_ = nullptr;
+};
+
+// A field that may own another object.
+struct Link {
+  int64_t offset;
+  TVMFFIFieldGetter getter;
+  bool is_tagged;  // stored as a TVMFFIAny rather than a handle
+};
+
+struct TypeEntry : TVMFFITypeInfo {
+  int32_t next_child, children_end;  // the unused part of the reserved range
+  bool can_overflow;
+  std::vector<const TVMFFITypeInfo*> ancestors;
+  GrowingArray<TVMFFIFieldInfo> field_array;
+  GrowingArray<TVMFFIMethodInfo> method_array;
+  GrowingArray<Link> links;
+  TVMFFITypeMetadata own_metadata;
+};
+
+// Empty until the first call of a function that registers or looks up a type.
+extern GrowingArray<TypeEntry*> types_by_index;
+
+inline TypeEntry* FindType(int32_t index) {
+  if (index < 0 || index >= types_by_index.size()) return nullptr;
+  return __atomic_load_n(&types_by_index.data()[index], __ATOMIC_ACQUIRE);
+}
+
+// A NUL-terminated copy that lives as long as the process. Call under the TableLock.
+TVMFFIByteArray KeepText(std::string_view text);
+
+// The keys in use, in the order of their indices.
+std::vector<std::string_view> RegisteredTypeKeys();
+
+// Lets a dynamic key be registered afresh; its old type stays valid. False if there is no such key.
+bool RetireTypeKey(std::string_view key);
+
+}  // namespace tether
+
+#endif  // TETHER_RUNTIME_TYPE_TABLE_H_
