@@ -1,0 +1,175 @@
+// The extras that may follow a function where it is exported or registered:
+//
+//   arg("x"), arg("scale") = 2.0, hold_gil(), "A docstring."
+//
+// They change nothing about the call, which stays positional. DescribeSignature turns them and the
+// function's type into JSON metadata, from which a binding fills in keywords and defaults.
+#ifndef TVM_FFI_REFLECTION_SIGNATURE_H_
+#define TVM_FFI_REFLECTION_SIGNATURE_H_
+
+#include <tvm/ffi/details/json_literal.h>
+#include <tvm/ffi/function_details.h>
+
+#include <string>
+
+namespace tvm::ffi::reflection {
+
+struct DefaultedArg {
+  const char* name;
+  std::string literal;
+};
+
+// Names a parameter. Give one for every parameter but `self`, or none at all.
+struct arg {
+  constexpr explicit arg(const char* parameter) : name(parameter) {}
+
+  // A default is None, a number, a string, bytes, a dtype, a device, or a sequence of those.
+  // NOLINTBEGIN(misc-unconventional-assign-operator): this spells Python's `name=value`.
+  template <typename T>
+  DefaultedArg operator=(const T& value) const {
+    return {name, ffi::details::JSONLiteral(value)};
+  }
+  template <typename T = int64_t>
+  DefaultedArg operator=(std::initializer_list<T> items) const {
+    return {name, ffi::details::ArrayLiteral(items.begin(), items.end())};
+  }
+  // NOLINTEND(misc-unconventional-assign-operator)
+
+  const char* name;
+};
+
+// Python keeps its lock during the call. That is quicker for a short function that never waits.
+struct hold_gil {};
+
+// A function's docstring and metadata, as DescribeSignature collects them.
+class Signature {
+ public:
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE explicit Signature(const std::string& type_schema) {
+    AddKey("type_schema", ffi::details::QuoteJSON(type_schema));
+  }
+
+  // Appends a member to the metadata. `json` is its value, already in JSON.
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddKey(std::string_view key, std::string_view json) {
+    AddMember(&members_, key, json);
+  }
+
+  std::string metadata() const { return ffi::details::JoinText({"{", members_, "}"}); }
+
+  std::string doc;
+
+  static void AddMember(std::string* members, std::string_view key, std::string_view json) {
+    members->append(ffi::details::JoinText(
+        {members->empty() ? "" : ",", ffi::details::QuoteJSON(key), ":", json}));
+  }
+
+ private:
+  std::string members_;
+};
+
+}  // namespace tvm::ffi::reflection
+
+namespace tvm::ffi::details {
+
+template <typename T>
+inline constexpr bool is_defaulted_arg_v = std::is_same_v<T, reflection::DefaultedArg>;
+template <typename T>
+inline constexpr bool is_arg_v = std::is_same_v<T, reflection::arg> || is_defaulted_arg_v<T>;
+template <typename T>
+inline constexpr bool is_docstring_v =
+    std::is_convertible_v<const T&, std::string_view> || std::is_same_v<T, String>;
+// Whether T is one of the extras that DescribeSignature understands.
+template <typename T>
+inline constexpr bool is_signature_extra_v =
+    is_arg_v<T> || is_docstring_v<T> || std::is_same_v<T, reflection::hold_gil>;
+
+template <typename... Extras>
+constexpr bool DefaultsComeLast() {
+  [[maybe_unused]] bool defaulted = false;
+  bool ordered = true;
+  ((defaulted = defaulted || is_defaulted_arg_v<Extras>,
+    ordered = ordered && !(defaulted && std::is_same_v<Extras, reflection::arg>)),
+   ...);
+  return ordered;
+}
+
+// What any extra says about a parameter: nothing, if `name` is null.
+struct NamedParameter {
+  NamedParameter(const reflection::arg& extra) : name(extra.name) {}
+  NamedParameter(const reflection::DefaultedArg& extra)
+      : name(extra.name), literal(extra.literal) {}
+  template <typename Other>
+  NamedParameter(const Other& /*extra*/) {}
+
+  const char* name = nullptr;
+  std::string_view literal;
+};
+
+TVM_FFI_COLD_FUNC void AddNames(reflection::Signature* signature, bool add_self,
+                                std::initializer_list<NamedParameter> extras) {
+  std::string names = add_self ? "\"self\"" : "";
+  std::string defaults;
+  for (const NamedParameter& extra : extras) {
+    if (extra.name == nullptr) continue;
+    names.append(names.empty() ? "" : ",").append(QuoteJSON(extra.name));
+    if (!extra.literal.empty())
+      reflection::Signature::AddMember(&defaults, extra.name, extra.literal);
+  }
+  signature->AddKey("arg_names", JoinText({"[", names, "]"}));
+  if (!defaults.empty()) signature->AddKey("arg_defaults", JoinText({"{", defaults, "}"}));
+}
+
+TVM_FFI_COLD_FUNC void AddTensors(reflection::Signature* signature,
+                                  std::initializer_list<TextMaker> constraints) {
+  std::string entries;
+  for (const TextMaker constraint : constraints) {
+    entries.append(entries.empty() ? "" : ",")
+        .append(constraint != nullptr ? constraint() : "null");
+  }
+  signature->AddKey("arg_tensors", JoinText({"[", entries, "]"}));
+}
+
+template <typename R, typename... A>
+void AddTensorsOf(Prototype<R, A...> /*prototype*/,
+                  [[maybe_unused]] reflection::Signature* signature) {
+  if constexpr ((TensorParameter<RemoveCVRef<A>>::enabled || ...)) {
+    AddTensors(signature, {TensorParameter<RemoveCVRef<A>>::constraint...});
+  }
+}
+
+template <typename Extra>
+void TakeDocstring([[maybe_unused]] std::string* doc, [[maybe_unused]] const Extra& extra) {
+  if constexpr (is_docstring_v<Extra>) *doc = std::string(extra);
+}
+
+}  // namespace tvm::ffi::details
+
+namespace tvm::ffi::reflection {
+
+// F is a callable's type, a function type such as `ObjectRef(int, int)`, or void for a packed
+// function. With kHasSelf its first parameter needs no arg(), and is then called "self".
+// Extras of other types are left to the caller.
+template <typename F, bool kHasSelf = false, typename... Extras>
+TVM_FFI_COLD_CODE Signature DescribeSignature(const Extras&... extras) {
+  namespace details = ffi::details;
+  constexpr bool kPacked = std::is_void_v<F>;
+  using Proto = details::PrototypeFor<std::conditional_t<kPacked, void(), F>>;
+  constexpr size_t kNamed = (size_t{0} + ... + size_t{details::is_arg_v<Extras>});
+  constexpr bool kAddSelf = kHasSelf && (kPacked || kNamed + 1 == Proto::num_args);
+  static_assert(kPacked || kNamed == 0 || kAddSelf || kNamed == Proto::num_args,
+                "Give one arg() for each parameter, or none at all");
+  static_assert(details::DefaultsComeLast<Extras...>(),
+                "An arg() without a default cannot follow one with a default");
+
+  Signature signature(kPacked ? details::MakeSchema(StaticTypeKey::kTVMFFIFunction)
+                              : Proto::TypeSchema());
+  if constexpr (kNamed != 0)
+    details::AddNames(&signature, kAddSelf, {details::NamedParameter(extras)...});
+  details::AddTensorsOf(Proto{}, &signature);
+  if constexpr ((std::is_same_v<Extras, hold_gil> || ...)) signature.AddKey("hold_gil", "true");
+  (details::TakeDocstring(&signature.doc, extras), ...);
+  return signature;
+}
+
+}  // namespace tvm::ffi::reflection
+
+#endif  // TVM_FFI_REFLECTION_SIGNATURE_H_
