@@ -14,7 +14,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <stdexcept>
 #include <system_error>
 
 #include "runtime/support.h"
@@ -41,7 +40,7 @@ namespace {
 
 using MallocText = std::unique_ptr<char, decltype(&std::free)>;
 
-[[noreturn]] void ThrowErrno() { throw std::runtime_error(std::generic_category().message(errno)); }
+[[noreturn]] void ThrowErrno() { throw LoadFailure(std::generic_category().message(errno)); }
 
 // Calls `visit` on each loaded object until it returns true.
 template <typename F>
@@ -163,7 +162,7 @@ void WalkStack(const std::function<bool(const Frame&)>& /*visit*/) {}
 #endif
 
 std::string ResolveLibraryPath(const std::string& name) {
-  if (name.find('\0') != std::string::npos) throw std::runtime_error("the path holds a NUL byte");
+  if (name.find('\0') != std::string::npos) throw LoadFailure("the path holds a NUL byte");
   size_t slash = name.rfind('/');
   if (slash == std::string::npos && access(name.c_str(), F_OK) != 0) return name;
   // Only the folder is resolved: $ORIGIN of a linked file is the folder of the link.
@@ -180,11 +179,11 @@ LibraryFile InspectLibrary(const std::string& path) {
   std::unique_ptr<int, void (*)(int*)> closer(&file, [](int* open_file) { close(*open_file); });
   struct stat status{};
   if (fstat(file, &status) != 0) ThrowErrno();
-  if (!S_ISREG(status.st_mode)) throw std::runtime_error("it is not a regular file");
+  if (!S_ISREG(status.st_mode)) throw LoadFailure("it is not a regular file");
   auto size = static_cast<uint64_t>(status.st_size);
   auto require = [&](uint64_t offset, uint64_t count) {
     if (offset <= size && count <= size - offset) return;
-    throw std::runtime_error("the file is truncated at " + std::to_string(size) + " bytes");
+    throw LoadFailure("the file is truncated at " + std::to_string(size) + " bytes");
   };
   auto read = [&](uint64_t offset, uint64_t count) {
     require(offset, count);
@@ -193,12 +192,12 @@ LibraryFile InspectLibrary(const std::string& path) {
     return bytes;
   };
   std::string start = read(0, std::min<uint64_t>(size, 4096));
-  if (start.compare(0, SELFMAG, ELFMAG) != 0) throw std::runtime_error("it is not an ELF file");
+  if (start.compare(0, SELFMAG, ELFMAG) != 0) throw LoadFailure("it is not an ELF file");
   Elf64_Ehdr header;
   require(0, sizeof(header));
   std::memcpy(&header, start.data(), sizeof(header));
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_type != ET_DYN) {
-    throw std::runtime_error("it is not a 64-bit shared library");
+    throw LoadFailure("it is not a 64-bit shared library");
   }
   for (uint64_t i = 0; i < header.e_phnum; ++i) {
     Elf64_Phdr segment;
@@ -214,7 +213,7 @@ void* OpenLibrary(const std::string& path) {
   // Bound lazily, a missing symbol would end the process at its first call.
   int binding = EnvironmentFlag("TVM_FFI_LAZY_BINDING") ? RTLD_LAZY : RTLD_NOW;
   void* library = dlopen((is_known ? Respell(path) : path).c_str(), binding | RTLD_LOCAL);
-  if (!library) throw std::runtime_error(dlerror());
+  if (!library) throw LoadFailure(dlerror());
   return library;
 }
 

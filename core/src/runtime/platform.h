@@ -1,16 +1,21 @@
 // Every call into the operating system and the dynamic loader. Functions that can fail throw
-// std::runtime_error with a reason meant for the user.
+// LoadFailure, with a reason meant for the user.
 #ifndef TETHER_RUNTIME_PLATFORM_H_
 #define TETHER_RUNTIME_PLATFORM_H_
 
 #include <cstdint>
 #include <functional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace tether::platform {
+
+struct LoadFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 // Has `handler` called when this thread ends. Every caller must pass the same one.
 void AtThreadExit(void (*handler)(void*));

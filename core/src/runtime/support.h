@@ -1,5 +1,5 @@
-// What the C entry points share. They are built on the C header alone, so that they work before any
-// static initialiser has run, and they report failure by return code: nothing here throws an Error.
+// What the C entry points share. They work before any static initialiser has run, and report
+// failure by return code: nothing here throws an Error.
 #ifndef TETHER_RUNTIME_SUPPORT_H_
 #define TETHER_RUNTIME_SUPPORT_H_
 

@@ -2,6 +2,7 @@
 //
 // However it was made, a Tensor here is one block: the DLTensor, a callback that lets go of the
 // memory's owner, and its own copy of the shape and strides.
+#include <tvm/ffi/container/tensor_layout.h>
 #include <tvm/ffi/extra/c_env_api.h>
 
 #include <algorithm>
@@ -27,24 +28,8 @@ bool IsReadOnly(TVMFFIObjectHandle object) {
          static_cast<TVMFFIObject*>(object)->__padding == kTVMFFITensorReadOnlyMark;
 }
 
-bool HasPlainAddresses(DLDevice device) {
-  int32_t type = device.device_type;
-  return type <= kDLCUDAHost || type == kDLROCM || type == kDLROCMHost || type == kDLCUDAManaged;
-}
-
 bool IsEmpty(const DLTensor& tensor) {
   return std::count(tensor.shape, tensor.shape + tensor.ndim, 0) > 0;
-}
-
-// Unsigned, so that the extents of an empty or broadcast tensor may wrap.
-bool IsRowMajor(const DLTensor& tensor) {
-  if (!tensor.strides || IsEmpty(tensor)) return true;
-  uint64_t expected = 1;
-  for (int32_t i = tensor.ndim - 1; i >= 0; --i) {
-    if (tensor.shape[i] != 1 && static_cast<uint64_t>(tensor.strides[i]) != expected) return false;
-    expected *= tensor.shape[i];
-  }
-  return true;
 }
 
 int CheckShape(const DLTensor& tensor) {
@@ -86,18 +71,16 @@ int Import(Managed* source, bool read_only, int32_t alignment, bool contiguous,
            TVMFFIObjectHandle* out) {
   DLTensor layout = source->dl_tensor;
   if (CheckShape(layout) != 0) return -1;
-  uint64_t position = layout.byte_offset;
-  if (HasPlainAddresses(layout.device)) {
-    position += reinterpret_cast<uintptr_t>(layout.data);
+  if (tvm::ffi::IsDirectAddressDevice(layout.device)) {
     // Kernels read `data` and forget the offset.
     if (layout.data) layout.data = static_cast<char*>(layout.data) + layout.byte_offset;
     layout.byte_offset = 0;
   }
-  if (alignment > 0 && position % alignment != 0) {
+  if (alignment > 0 && !tvm::ffi::IsAligned(layout, alignment)) {
     return Raise("RuntimeError",
                  {"FromDLPack: Data is not aligned to ", std::to_string(alignment), " bytes."});
   }
-  if (contiguous && !IsRowMajor(layout)) {
+  if (contiguous && !tvm::ffi::IsContiguous(layout)) {
     return Raise("RuntimeError", {"FromDLPack: Tensor is not contiguous."});
   }
   return NewTensor(layout, read_only, ReleaseManaged<Managed>, source, out);
