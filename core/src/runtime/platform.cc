@@ -104,6 +104,16 @@ void AtThreadExit(void (*handler)(void*)) {
   if (has_key) pthread_setspecific(key, &key);
 }
 
+StackBounds CurrentStack() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* lowest = nullptr;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &lowest, &size);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<uintptr_t>(lowest), size};
+}
+
 int ProcessId() { return getpid(); }
 
 bool EnvironmentFlag(const char* name) {

@@ -23,6 +23,13 @@ int ProcessId();
 // Whether the environment variable is set to anything but "" or "0".
 bool EnvironmentFlag(const char* name);
 
+struct StackBounds {
+  uintptr_t lowest;
+  size_t size;
+};
+// Of the calling thread; all zero if they cannot be found out.
+StackBounds CurrentStack();
+
 struct Frame {
   std::string_view file, function;
   int line;
