@@ -1,0 +1,130 @@
+// The ways to make an object of a class: blank, copied, or by one of its constructors.
+//
+// A host language derives from a C++ class by asking for a larger object. Each way therefore takes
+// a `size`, the least number of bytes from the header on; those past the C++ object are zero. These
+// type attributes offer them, and make the trampoline if there is one:
+//
+//   __ffi_subclass_size__   the first free offset from the header
+//   __ffi_subclass_init__   (a constructor's arguments..., size)
+//   __ffi_subclass_new__    (size)
+//   __ffi_subclass_copy__   (self, size)
+//   __ffi_overridable__     true if there is a trampoline
+//   __ffi_final__           true if the class can have no subtypes
+#ifndef TVM_FFI_REFLECTION_DETAILS_INSTANCE_H_
+#define TVM_FFI_REFLECTION_DETAILS_INSTANCE_H_
+
+#include <tvm/ffi/function.h>
+
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace tvm::ffi::details {
+
+TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline size_t CheckedObjectSize(int64_t size) {
+  if (size < 0 || size > INT32_MAX) {
+    throw ErrorOfKind("ValueError", {"An object cannot have the size ", std::to_string(size)});
+  }
+  return static_cast<size_t>(size);
+}
+
+template <typename T, typename... Args>
+TVM_FFI_INLINE ObjectRef MakeSized(size_t size, Args&&... args) {
+  return ObjectRef(TVM_FFI_PREDICT_TRUE(size == 0)
+                       ? make_object<T>(std::forward<Args>(args)...)
+                       : make_object_with_zeroed_tail<T>(size, std::forward<Args>(args)...));
+}
+
+// Serves both `__ffi_init__` and, when `sized`, `__ffi_subclass_init__`, whose errors thereby do
+// not mention the size.
+template <typename T, typename... Args>
+class TVM_FFI_LOCAL ConstructorObj : public FunctionObj {
+ public:
+  ConstructorObj(std::string name, bool sized)
+      : FunctionObj(Enter), name_(std::move(name)), sized_(sized) {}
+
+ private:
+  static int Enter(void* handle, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) {
+    TVM_FFI_SAFE_CALL_BEGIN();
+    const auto* self = static_cast<ConstructorObj*>(static_cast<Object*>(handle));
+    size_t size = 0;
+    if (TVM_FFI_PREDICT_FALSE(self->sized_)) {
+      const AnyView last = count > 0 ? AnyView::CopyFromTVMFFIAny(args[--count]) : AnyView();
+      size = CheckedObjectSize(last.cast<int64_t>());
+    }
+    auto make = [size](Args&&... values) {
+      return MakeSized<T>(size, std::forward<Args>(values)...);
+    };
+    Prototype<ObjectRef, Args...>::Call(self->name_.c_str(), make, args, count, result);
+    TVM_FFI_SAFE_CALL_END();
+  }
+
+  std::string name_;
+  bool sized_;
+};
+
+// What registration needs to know of a class. The functions are null where the class lacks them.
+struct ClassLayout {
+  int32_t type_index, type_depth, total_size, subclass_size;
+  TVMFFISEqHashKind structural_kind;
+  bool is_final, has_trampoline;
+  TVMFFIObjectCreator creator;
+  ObjectRef (*make_blank)(size_t size);
+  ObjectRef (*make_copy)(const Object* source, size_t size);
+};
+
+template <typename Cls, typename Trampoline>
+class TVM_FFI_LOCAL InstancesOf {
+ public:
+  static ClassLayout Layout() {
+    ClassLayout layout{};
+    layout.type_index = Cls::_GetOrAllocRuntimeTypeIndex();
+    layout.type_depth = Cls::_type_depth;
+    layout.total_size = sizeof(Cls);
+    layout.subclass_size = static_cast<int32_t>(sizeof(Trampoline) - HeaderOffset<Trampoline>());
+    layout.structural_kind = Cls::_type_s_eq_hash_kind;
+    layout.is_final = Cls::_type_final;
+    layout.has_trampoline = !std::is_same_v<Cls, Trampoline>;
+    if constexpr (std::is_default_constructible_v<Trampoline> ||
+                  std::is_constructible_v<Trampoline, UnsafeInit>) {
+      layout.creator = Create;
+      layout.make_blank = MakeBlank;
+    }
+    if constexpr (std::is_copy_constructible_v<Trampoline>) layout.make_copy = MakeCopy;
+    return layout;
+  }
+
+ private:
+  // Always the trampoline: unpickling may give a blank object to a Python subclass.
+  static ObjectRef MakeBlank(size_t size) {
+    if constexpr (std::is_default_constructible_v<Trampoline>) {
+      return MakeSized<Trampoline>(size);
+    } else {
+      return MakeSized<Trampoline>(size, UnsafeInit{});
+    }
+  }
+
+  static int Create(TVMFFIObjectHandle* out) {
+    TVM_FFI_SAFE_CALL_BEGIN();
+    *out = ObjectUnsafe::MoveObjectRefToTVMFFIObjectPtr(MakeBlank(0));
+    TVM_FFI_SAFE_CALL_END();
+  }
+
+  static ObjectRef MakeCopy(const Object* source, size_t size) {
+    const auto* original = static_cast<const Cls*>(source);
+    if constexpr (!std::is_same_v<Cls, Trampoline>) {
+      if (const auto* overridable = dynamic_cast<const Trampoline*>(original)) {
+        return MakeSized<Trampoline>(size, *overridable);
+      }
+    }
+    if constexpr (std::is_copy_constructible_v<Cls>) {
+      return MakeSized<Cls>(size, *original);
+    } else {
+      throw ErrorOfKind("TypeError", {"Cannot copy a C++ subclass of `", Cls::_type_key, "`"});
+    }
+  }
+};
+
+}  // namespace tvm::ffi::details
+
+#endif  // TVM_FFI_REFLECTION_DETAILS_INSTANCE_H_
