@@ -45,7 +45,9 @@ void* OpenNotingProblems(const std::string& path, std::string* problems) {
   } catch (const platform::LoadFailure&) {
     throw;
   } catch (const std::exception& error) {
-    LoadScope::Refuse(error.what());
+    LoadScope::Refuse(std::string(error.what()) +
+                      " (thrown through the dynamic loader, which is now locked to other threads: "
+                      "restart the process)");
     return nullptr;
   }
 }
@@ -125,6 +127,9 @@ Any RunLibraryInitializers(const Function& run) {
 TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltin("ffi.ModuleLoadFromFile", LoadFromFile);
   DefBuiltin("ffi.Module.load_from_file.so", LoadSharedObject);
+  DefBuiltin("ffi._DeferLoadError", [](const String& message) {
+    return tether::ThisThread().load != nullptr && LoadScope::Refuse(message) == 0;
+  });
   DefBuiltin("ffi.RunLibraryInitializers", RunLibraryInitializers);
 }
 

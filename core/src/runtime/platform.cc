@@ -222,7 +222,9 @@ void* OpenLibrary(const std::string& path) {
   bool is_known = path[0] == '/' && dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   // Bound lazily, a missing symbol would end the process at its first call.
   int binding = EnvironmentFlag("TVM_FFI_LAZY_BINDING") ? RTLD_LAZY : RTLD_NOW;
-  void* library = dlopen((is_known ? Respell(path) : path).c_str(), binding | RTLD_LOCAL);
+  // dlopen is declared noexcept, so a direct call would turn an initialiser's throw into an abort.
+  void* (*volatile open_library)(const char*, int) = dlopen;
+  void* library = open_library((is_known ? Respell(path) : path).c_str(), binding | RTLD_LOCAL);
   if (!library) throw LoadFailure(dlerror());
   return library;
 }

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <exception>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -40,9 +41,10 @@
   Type& operator=(const Type&) = default;                 \
   Type& operator=(Type&&) noexcept = default;
 
-#define TVM_FFI_STATIC_INIT_BLOCK_(body)                                             \
-  static void body();                                                                \
-  [[maybe_unused]] static const bool TVM_FFI_STR_CONCAT(body, Ran) = (body(), true); \
+#define TVM_FFI_STATIC_INIT_BLOCK_(body)                             \
+  static void body();                                                \
+  [[maybe_unused]] static const bool TVM_FFI_STR_CONCAT(body, Ran) = \
+      ::tvm::ffi::details::RunStaticInit(body);                      \
   static void body()
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -71,6 +73,27 @@ TVM_FFI_COLD_FUNC std::string JoinText(std::initializer_list<std::string_view> p
   std::string text;
   for (const std::string_view part : parts) text.append(part.data(), part.size());
   return text;
+}
+
+// An exception must not cross the dynamic loader. If a module is being loaded, the core takes the
+// message and fails the load once the loader has returned.
+TVM_FFI_COLD_FUNC bool RunStaticInit(void (*body)()) {
+  try {
+    body();
+  } catch (const std::exception& error) {
+    constexpr std::string_view kName = "ffi._DeferLoadError";
+    const TVMFFIByteArray name{kName.data(), kName.size()};
+    TVMFFIObjectHandle defer = nullptr;
+    TVMFFIAny message{};
+    TVMFFIAny deferred{};
+    message.type_index = kTVMFFIRawStr;
+    message.v_c_str = error.what();
+    TVMFFIFunctionGetGlobal(&name, &defer);
+    if (defer != nullptr) TVMFFIFunctionCall(defer, &message, 1, &deferred);
+    TVMFFIObjectDecRef(defer);
+    if (deferred.v_int64 == 0) throw;
+  }
+  return true;
 }
 
 // The two hashes decide where keys lie in maps that other libraries edit, so they cannot change.
