@@ -3,6 +3,7 @@
 // A search takes each module's imports as a snapshot under the TableLock, and calls the module's
 // virtual functions without it.
 #include <tvm/ffi/extra/c_env_api.h>
+#include <tvm/ffi/reflection/registry.h>
 
 #include <unordered_map>
 
@@ -112,6 +113,8 @@ void UnpinModule(const Module& module) {
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
+  reflection::ObjectDef<ModuleObj>().def_ro("imports_", ModuleAccess::kImports);
+
   DefQuery("ffi.ModuleGetFunction", OwnFunction);
   DefQuery("ffi.ModuleImplementsFunction",
            [](ModuleObj* module, const String& name) { return module->ImplementsFunction(name); });

@@ -7,6 +7,9 @@
 // sequences, and the list takes a reference wherever the recursion could get long: at a fixed
 // depth, and at shared objects, which are not safe to look into. A shallow tree dies in its natural
 // order.
+#include <tvm/ffi/container/map_base.h>
+#include <tvm/ffi/container/seq_base.h>
+
 #include <cstring>
 
 #include "runtime/support.h"
@@ -15,6 +18,8 @@
 
 namespace tether {
 namespace {
+
+namespace ffi = tvm::ffi;
 
 constexpr int kMaxNesting = 16;
 constexpr int kMaxInlineDepth = 32;
@@ -26,6 +31,7 @@ uint64_t Counts(const TVMFFIObject* object) {
 uint32_t Strong(uint64_t counts) { return static_cast<uint32_t>(counts); }
 
 bool IsSequence(int32_t index) { return index == kTVMFFIArray || index == kTVMFFIList; }
+bool IsMapping(int32_t index) { return index == kTVMFFIMap || index == kTVMFFIDict; }
 
 // Calls `visit` on `index` and its ancestors until it returns true.
 template <typename F>
@@ -39,7 +45,7 @@ bool AnyTypeInLine(int32_t index, F visit) {
 }
 
 bool CanOwnObjects(int32_t index) {
-  return IsSequence(index) ||
+  return IsSequence(index) || IsMapping(index) ||
          AnyTypeInLine(index, [](const TypeEntry& type) { return type.links.size() > 0; });
 }
 
@@ -67,24 +73,31 @@ void HoldChild(const TVMFFIAny& value, int borrowed, int depth, ThreadState* thr
 
 void HoldField(TVMFFIObject* object, const Link& link, int depth, ThreadState* thread) {
   char* address = reinterpret_cast<char*>(object) + link.offset;
-  uint64_t word = 0;
-  std::memcpy(&word, address, sizeof(word));
-  if (link.is_tagged ? !CanOwnObjects(static_cast<int32_t>(word)) : word == 0) return;
-  // Field storage differs between releases, so only the getter can tell what it holds.
   TVMFFIAny value{};
+  std::memcpy(&value.v_uint64, address, sizeof(value.v_uint64));
+  if (value.v_uint64 == 0) return;
+  if (link.storage == Link::kHandle) {
+    value.type_index = value.v_obj->type_index;
+    return HoldChild(value, 0, depth, thread);
+  }
+  if (link.storage == Link::kLikelyAny && !CanOwnObjects(static_cast<int32_t>(value.v_int64)))
+    return;
+  value = {};
   if (link.getter(address, &value) != 0) return;
   HoldChild(value, 1, depth, thread);
   TVMFFIObjectDecRef(ObjectOf(value));
 }
 
 void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread) {
+  auto hold = [&](const ffi::Any& item) {
+    if (item.type_index() < kTVMFFIArray) return;
+    HoldChild(*ffi::details::RawElement(item), 0, depth, thread);
+  };
   if (IsSequence(object->type_index)) {
-    const auto* cell = reinterpret_cast<const TVMFFISeqCell*>(object + 1);
-    const auto* items = static_cast<const TVMFFIAny*>(cell->data);
-    for (int64_t i = 0; i < cell->size; ++i) {
-      if (items[i].type_index >= kTVMFFIArray) HoldChild(items[i], 0, depth, thread);
-    }
-    return;
+    for (const ffi::Any& item : *reinterpret_cast<const ffi::SeqBaseObj*>(object)) hold(item);
+  } else if (IsMapping(object->type_index)) {
+    const auto& map = *reinterpret_cast<const ffi::MapBaseObj*>(object);
+    for (const auto& [key, value] : map) hold(key), hold(value);
   }
   AnyTypeInLine(object->type_index, [&](const TypeEntry& type) {
     for (int32_t i = 0, count = type.links.size(); i < count; ++i) {

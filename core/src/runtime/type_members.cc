@@ -4,6 +4,7 @@
 // retained before the TableLock is taken, and released after it if the entry is refused.
 #include <cstdio>
 #include <map>
+#include <optional>
 
 #include "runtime/load_scope.h"
 #include "runtime/type_table.h"
@@ -92,20 +93,18 @@ bool HasField(const TVMFFITypeInfo& type, std::string_view name) {
                      [&](const TVMFFIFieldInfo& field) { return View(&field.name) == name; });
 }
 
-// Whether release.cc should follow the field. It must not follow a raw pointer, which may dangle,
-// and a standard container would be copied by its getter.
-bool MayOwnObject(const TVMFFIFieldInfo& field) {
+// Nothing if release.cc should not follow the field: a raw pointer may dangle, and a standard
+// container would be copied by its getter.
+std::optional<Link::Storage> LinkStorage(const TVMFFIFieldInfo& field) {
   int32_t held = field.field_static_type_index;
-  if (!field.getter) return false;
-  if (field.size == sizeof(TVMFFIAny)) return held == kTVMFFIAny;
-  if (field.size != sizeof(TVMFFIObjectHandle)) return false;
-  if (held != kTVMFFIAny) {
-    return held == kTVMFFIObject || held == kTVMFFIArray || held == kTVMFFIList ||
-           held >= kTVMFFIDynObjectBegin;
-  }
+  bool is_word = field.size == sizeof(TVMFFIObjectHandle);
+  if (is_word && held >= kTVMFFIStaticObjectBegin) return Link::kHandle;
+  if (held != kTVMFFIAny || !field.getter) return std::nullopt;
+  if (field.size == sizeof(TVMFFIAny)) return Link::kLikelyAny;
   std::string_view schema = View(&field.metadata);
-  return schema.find(R"(\"Optional\")") != schema.npos ||
-         schema.find(R"(\"Variant\")") != schema.npos;
+  bool is_choice =
+      schema.find(R"(\"Optional\")") != schema.npos || schema.find(R"(\"Variant\")") != schema.npos;
+  return is_word && is_choice ? std::optional(Link::kLikelyHandle) : std::nullopt;
 }
 
 void AppendField(TypeEntry* type, TVMFFIFieldInfo field) {
@@ -113,8 +112,8 @@ void AppendField(TypeEntry* type, TVMFFIFieldInfo field) {
   type->field_array.Append(field);
   Publish<const TVMFFIFieldInfo*>(&type->fields, type->field_array.data());
   Publish(&type->num_fields, type->field_array.size());
-  if (MayOwnObject(field)) {
-    type->links.Append({field.offset, field.getter, field.size == sizeof(TVMFFIAny)});
+  if (std::optional<Link::Storage> storage = LinkStorage(field)) {
+    type->links.Append({field.offset, field.getter, *storage});
   }
 }
 

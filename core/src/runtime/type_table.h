@@ -66,7 +66,8 @@ class GrowingArray {
 struct Link {
   int64_t offset;
   TVMFFIFieldGetter getter;
-  bool is_tagged;  // stored as a TVMFFIAny rather than a handle
+  // How Optional and Variant are stored differs between releases, so only the getter can be sure.
+  enum Storage : uint8_t { kHandle, kLikelyHandle, kLikelyAny } storage;
 };
 
 struct TypeEntry : TVMFFITypeInfo {
