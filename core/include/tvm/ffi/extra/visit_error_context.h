@@ -1,0 +1,106 @@
+// Tells where in a graph an error arose, at no cost while there is none. Each level of a visit adds
+// its node to the passing Error, and whoever catches it turns those nodes into paths from the root.
+//
+//   void Check(const Expr& node) {
+//     TVM_FFI_VISIT_BEGIN();
+//     if (IsBad(node)) TVM_FFI_VISIT_THROW(ValueError, node) << "why";
+//     for (const Expr& child : node->args) Check(child);
+//     TVM_FFI_VISIT_END(node);
+//   }
+#ifndef TVM_FFI_EXTRA_VISIT_ERROR_CONTEXT_H_
+#define TVM_FFI_EXTRA_VISIT_ERROR_CONTEXT_H_
+
+#include <tvm/ffi/container/list.h>
+#include <tvm/ffi/details/core_call.h>
+#include <tvm/ffi/reflection/access_path.h>
+
+namespace tvm::ffi {
+
+class VisitErrorContextObj : public Object {
+ public:
+  /// The nodes that the error has passed, innermost first.
+  List<ObjectRef> reverse_visit_pattern;
+  /// The extra context that the error had before.
+  Optional<ObjectRef> prev_error_context;
+
+  static constexpr bool _type_mutable = true;
+  TVM_FFI_DECLARE_OBJECT_INFO_FINAL("ffi.VisitErrorContext", VisitErrorContextObj, Object);
+};
+
+class VisitErrorContext : public ObjectRef {
+ public:
+  explicit VisitErrorContext(ObjectPtr<VisitErrorContextObj> context)
+      : ObjectRef(std::move(context)) {}
+
+  static Optional<VisitErrorContext> TryGetFromError(const Error& error) {
+    const auto context = error.extra_context();
+    return context ? context->as<VisitErrorContext>() : std::nullopt;
+  }
+
+  /// Every path from `root` that meets the recorded nodes in order, and ends at the innermost. With
+  /// `allow_prefix_match`, a path that gets only part of the way ends at the last node it meets.
+  static Array<reflection::AccessPath> FindAccessPaths(const ObjectRef& root,
+                                                       const VisitErrorContext& context,
+                                                       bool allow_prefix_match = false) {
+    const Function& find = TVM_FFI_CORE_FUNCTION_("ffi.VisitErrorContext.FindAccessPaths");
+    return find(root, context, allow_prefix_match).cast<Array<reflection::AccessPath>>();
+  }
+
+  TVM_FFI_DEFINE_OBJECT_REF_METHODS_NOTNULLABLE(VisitErrorContext, ObjectRef, VisitErrorContextObj);
+};
+
+namespace details {
+
+/// Changes the Error in place and returns it. Only objects are recorded.
+TVM_FFI_COLD_CODE inline const Error& AddVisitedNode(const Error& error, AnyView node) {
+  auto* cell = const_cast<ErrorObj*>(static_cast<const ErrorObj*>(error.get()));
+  // An Error from before release 0.1.8 has its own text where the context would be.
+  const bool has_room = cell->cause_chain != cell->kind.data;
+  if (!has_room || node.type_index() < kTVMFFIStaticObjectBegin) return error;
+  if (!VisitErrorContext::TryGetFromError(error).has_value()) {
+    auto context = make_object<VisitErrorContextObj>();
+    context->prev_error_context = error.extra_context();
+    TVMFFIObjectHandle handle = ObjectUnsafe::MoveObjectPtrToTVMFFIObjectPtr(std::move(context));
+    TVMFFIObjectDecRef(std::exchange(cell->extra_context, handle));
+  }
+  auto* object = reinterpret_cast<Object*>(node.CopyToTVMFFIAny().v_obj);
+  auto* context = static_cast<VisitErrorContextObj*>(static_cast<Object*>(cell->extra_context));
+  context->reverse_visit_pattern.push_back(ObjectRef(GetObjectPtr<Object>(object)));
+  return error;
+}
+
+struct VisitThrower {
+  ThrowSite site;
+  Any node;
+
+  Error operator&(std::ostream& draft) const {
+    return AddVisitedNode(Thrower<false>{site} & draft, node);
+  }
+};
+
+}  // namespace details
+}  // namespace tvm::ffi
+
+#define TVM_FFI_VISIT_BEGIN() \
+  try {                       \
+  static_cast<void>(0)
+
+#define TVM_FFI_VISIT_END(node)                                  \
+  }                                                              \
+  catch (const ::tvm::ffi::Error& tvm_ffi_caught) {              \
+    ::tvm::ffi::details::AddVisitedNode(tvm_ffi_caught, (node)); \
+    throw;                                                       \
+  }
+
+// For a function that returns an Expected.
+#define TVM_FFI_VISIT_END_RETURN_EXPECTED(node)                                                 \
+  }                                                                                             \
+  catch (const ::tvm::ffi::Error& tvm_ffi_caught) {                                             \
+    return ::tvm::ffi::Unexpected(::tvm::ffi::details::AddVisitedNode(tvm_ffi_caught, (node))); \
+  }
+
+#define TVM_FFI_VISIT_THROW(Kind, node)                                                            \
+  throw ::tvm::ffi::details::VisitThrower{{#Kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, (node)} & \
+      ::tvm::ffi::details::MessageDraft().stream()
+
+#endif  // TVM_FFI_EXTRA_VISIT_ERROR_CONTEXT_H_

@@ -1,0 +1,107 @@
+// Makes plans. Each slot of `recent_plans` heads a list of all the plans ever made for the indices
+// that share it, and a new plan is pushed there without a lock, so `fork` cannot strand one.
+#include "structural/plan.h"
+
+#include <tvm/ffi/enum.h>
+#include <tvm/ffi/extra/structural_visit.h>
+
+namespace tvm::ffi::graph {
+namespace {
+
+using Storage = Field::Storage;
+
+bool SchemaIs(const TVMFFIFieldInfo& field, std::string_view type) {
+  constexpr std::string_view kStart = R"({"type_schema":"{\"type\":\")";
+  const std::string expected = std::string(kStart).append(type).append("\\\"");
+  return ToStringView(field.metadata).substr(0, expected.size()) == expected;
+}
+
+/// A host language's classes get their getters from the core, which says what each one reads.
+bool HasCoreGetter(const TVMFFIFieldInfo& field, int32_t static_index) {
+  const auto make = Function::GetGlobal("ffi.MakeFieldGetter");
+  return make && (*make)(static_index).cast<int64_t>() == reinterpret_cast<int64_t>(field.getter);
+}
+
+Storage StorageOf(const TVMFFIFieldInfo& field) {
+  const int32_t index = field.field_static_type_index;
+  if (field.size == sizeof(Any) && index == kTVMFFIAny) {
+    // Optional and Variant of this size are std::optional or std::variant in some releases.
+    const bool is_any = SchemaIs(field, "Any") || SchemaIs(field, "ffi.String") ||
+                        SchemaIs(field, "ffi.Bytes") || HasCoreGetter(field, kTVMFFIAny);
+    return is_any ? Storage::kAny : Storage::kUnknown;
+  }
+  if (field.size != sizeof(void*) || field.alignment != alignof(void*)) return Storage::kUnknown;
+  if (index == kTVMFFIInt) return Storage::kInt64;
+  if (index == kTVMFFIFloat) return Storage::kDouble;
+  const bool is_handle = index >= kTVMFFIStaticObjectBegin || SchemaIs(field, "Optional");
+  return is_handle ? Storage::kHandle : Storage::kUnknown;
+}
+
+Field MakeField(const TVMFFIFieldInfo& info) {
+  Field field{};
+  field.info = info;
+  field.name = ToStringView(info.name);
+  field.json_name = std::string(EscapeStringJSON(String(info.name))) + ":";
+  field.storage = StorageOf(info);
+  field.region = details::RegionOfField(info, kTVMFFIDefRegionKindNone);
+  const int32_t index = info.field_static_type_index;
+  field.is_literal = (index >= kTVMFFINone && index <= kTVMFFIFloat) || index == kTVMFFIDataType;
+  return field;
+}
+
+Plan MakePlan(int32_t type_index) {
+  Plan plan{};
+  plan.type = TVMFFIGetTypeInfo(type_index);
+  plan.own_fields = plan.type->num_fields;
+  plan.metadata = plan.type->metadata;
+  plan.key = ToStringView(plan.type->type_key);
+  plan.json_key = EscapeStringJSON(String(plan.type->type_key));
+  reflection::ForEachFieldInfo(
+      plan.type, [&](const TVMFFIFieldInfo* info) { plan.fields.push_back(MakeField(*info)); });
+  if (plan.metadata != nullptr) plan.kind = plan.metadata->structural_eq_hash_kind;
+  plan.is_enum = details::IsObjectInstance<EnumObj>(type_index);
+  plan.is_int_enum = details::IsObjectInstance<IntEnumObj>(type_index);
+  const bool hides_state = plan.metadata != nullptr ? plan.metadata->total_size != sizeof(Object)
+                                                    : !AllHooks().CanCreate(plan);
+  plan.is_opaque = type_index < kTVMFFIVisitInterrupt ? !IsContainer(type_index)
+                                                      : plan.fields.empty() && hides_state;
+  return plan;
+}
+
+}  // namespace
+
+Any Field::CallGetter(void* address) const {
+  Any value;
+  TVM_FFI_CHECK_SAFE_CALL(info.getter(address, reinterpret_cast<TVMFFIAny*>(&value)));
+  return value;
+}
+
+const Plan& FindPlan(int32_t type_index) {
+  std::atomic<const Plan*>& slot = PlanSlot(type_index);
+  const Plan* newest = slot.load(std::memory_order_acquire);
+  for (const Plan* plan = newest; plan != nullptr; plan = plan->replaced) {
+    if (IsCurrent(plan, type_index)) return *plan;
+  }
+  auto* plan = new Plan(MakePlan(type_index));
+  plan->replaced = newest;
+  while (!slot.compare_exchange_weak(plan->replaced, plan, std::memory_order_acq_rel)) {
+  }
+  return *plan;
+}
+
+const Hooks& AllHooks() {
+  static const Hooks hooks;
+  return hooks;
+}
+
+const Plan& StructuralPlanOf(int32_t type_index) {
+  const Plan& plan = PlanOf(type_index);
+  if (plan.kind == kTVMFFISEqHashKindUnsupported) {
+    TVM_FFI_THROW(TypeError) << "Type `" << plan.key
+                             << "` has no structural kind, so it cannot be compared or hashed "
+                                "structurally. Give it one, or mark the field as ignored";
+  }
+  return plan;
+}
+
+}  // namespace tvm::ffi::graph

@@ -1,0 +1,56 @@
+// Reads the elements of a tensor in any layout.
+#include "structural/tensor_content.h"
+
+#include <tvm/ffi/container/tensor.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace tvm::ffi::graph {
+
+std::string_view TensorBytes(const DLTensor& tensor, std::string* scratch) {
+  if (!IsOnHost(tensor)) {
+    TVM_FFI_THROW(RuntimeError) << "Only the content of a CPU tensor can be read; copy this one "
+                                   "to the CPU, or skip tensor content";
+  }
+  const size_t size = GetDataSize(tensor);
+  if (size == 0) return {};
+  const char* element = static_cast<const char*>(tensor.data) + tensor.byte_offset;
+  if (IsContiguous(tensor)) return {element, size};
+  const int64_t bits = int64_t{tensor.dtype.bits} * tensor.dtype.lanes;
+  if (bits % 8 != 0) {
+    TVM_FFI_THROW(RuntimeError) << "The content of a sub-byte tensor can be read only if it is "
+                                   "contiguous";
+  }
+  const int64_t width = bits / 8;
+  std::vector<int64_t> index(tensor.ndim);
+  scratch->reserve(size);
+  while (scratch->size() < size) {
+    scratch->append(element, width);
+    for (int axis = tensor.ndim - 1; axis >= 0; --axis) {
+      if (++index[axis] < tensor.shape[axis]) {
+        element += tensor.strides[axis] * width;
+        break;
+      }
+      element -= (std::exchange(index[axis], 0) - 1) * tensor.strides[axis] * width;
+    }
+  }
+  return *scratch;
+}
+
+bool HaveSameShapeAndType(const DLTensor& lhs, const DLTensor& rhs) {
+  return lhs.dtype == rhs.dtype &&
+         std::equal(lhs.shape, lhs.shape + lhs.ndim, rhs.shape, rhs.shape + rhs.ndim);
+}
+
+bool HaveSameBytes(const DLTensor& lhs, const DLTensor& rhs) {
+  std::string left;
+  std::string right;
+  return TensorBytes(lhs, &left) == TensorBytes(rhs, &right);
+}
+
+uint64_t CombineShapeAndType(uint64_t hash, const DLTensor& tensor) {
+  return Combine(CombineExtents(hash, tensor.shape, tensor.ndim), Payload(Any(tensor.dtype)));
+}
+
+}  // namespace tvm::ffi::graph
