@@ -16,13 +16,14 @@
 #include <tvm/ffi/function.h>
 
 #include <atomic>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
 namespace tvm::ffi::details {
 
 // Null while no host has registered. The reference that is kept is never released.
-inline TVMFFIObjectHandle OverrideFinder() {
+TVM_FFI_LOCAL inline TVMFFIObjectHandle OverrideFinder() {
   static std::atomic<TVMFFIObjectHandle> cached{nullptr};
   TVMFFIObjectHandle finder = cached.load(std::memory_order_acquire);
   if (finder == nullptr) {
@@ -46,59 +47,58 @@ inline Function FindOverride(const Object* self, const char* name) {
   return std::move(found).cast<Function>();
 }
 
-[[noreturn]] TVM_FFI_COLD_CODE inline void ThrowPureVirtual(const Object* self, const char* name) {
-  TVM_FFI_THROW(NotImplementedError)
-      << "`" << self->GetTypeKey() << "." << name << "` is pure virtual; override it in a subclass";
-  TVM_FFI_UNREACHABLE();
-}
+// The host's override of one method of one object, if there is any.
+class Override {
+ public:
+  Override(const Object* self, const char* name)
+      : self_(self), name_(name), function_(FindOverride(self, name)) {}
 
-template <typename R>
-R OverrideResult(Any&& result, const Object* self, const char* name) {
-  if constexpr (std::is_same_v<R, Any>) {
-    return std::move(result);
-  } else if constexpr (!std::is_void_v<R>) {
-    if (auto value = result.template try_cast<R>()) return *std::move(value);
-    TVM_FFI_THROW(TypeError) << "The override of `" << self->GetTypeKey() << "." << name
-                             << "` must return `" << Type2Str<R>::v() << "` but returned `"
-                             << result.GetTypeKey() << "`";
-    TVM_FFI_UNREACHABLE();
-  }
-}
+  explicit operator bool() const { return function_.defined(); }
 
-// With kPure, `base` only tells the result type and is never called.
-template <bool kPure, typename Base, typename... Args>
-auto CallOverride(const Object* self, [[maybe_unused]] Base base, const char* name, Args&&... args)
-    -> std::remove_cv_t<decltype(base(std::forward<Args>(args)...))> {
-  using R = std::remove_cv_t<decltype(base(std::forward<Args>(args)...))>;
-  static_assert(!std::is_reference_v<R> && !std::is_same_v<R, AnyView> &&
-                    (!std::is_pointer_v<R> || std::is_same_v<R, void*>),
-                "an overridable method must return a value that owns its content");
-  if (Function found = FindOverride(self, name); found != nullptr) {
-    return OverrideResult<R>(found(self, std::forward<Args>(args)...), self, name);
+  template <typename R, typename... Args>
+  std::remove_cv_t<R> Call(Args&&... args) const {
+    using Result = std::remove_cv_t<R>;
+    static_assert(!std::is_reference_v<R> && !std::is_same_v<Result, AnyView> &&
+                      (!std::is_pointer_v<R> || std::is_same_v<Result, void*>),
+                  "An overridable method must return a value that owns its content");
+    if (!function_.defined()) Throw("NotImplementedError", "is pure virtual; override it");
+    [[maybe_unused]] Any result = function_(self_, std::forward<Args>(args)...);
+    if constexpr (std::is_same_v<Result, Any>) {
+      return result;
+    } else if constexpr (!std::is_void_v<R>) {
+      auto converted = result.template try_cast<Result>();
+      if (!converted) ThrowWrongResult(DescribeMismatch<Result>(AnyUnsafe::Raw(&result)));
+      return *std::move(converted);
+    }
   }
-  if constexpr (kPure) {
-    ThrowPureVirtual(self, name);
-  } else {
-    return base(std::forward<Args>(args)...);
+
+ private:
+  [[noreturn]] TVM_FFI_COLD_CODE void Throw(const char* kind, std::string_view problem) const {
+    throw ErrorOfKind(kind, {"`", self_->GetTypeKey(), ".", name_, "` ", problem});
   }
-}
+
+  [[noreturn]] TVM_FFI_COLD_CODE void ThrowWrongResult(const Mismatch& why) const {
+    Throw(why.kind(), JoinText({"must return `", why.expected, "`, but its override returned `",
+                                why.got, "`"}));
+  }
+
+  const Object* self_;
+  const char* name_;
+  Function function_;
+};
 
 }  // namespace tvm::ffi::details
 
-#define TVM_FFI_OVERRIDE_IMPL_(pure, Base, Method, ...)                                           \
-  return ::tvm::ffi::details::CallOverride<pure>(                                                 \
-      this,                                                                                       \
-      [this](auto&&... tvm_ffi_args) -> decltype(this->Base::Method(                              \
-                                         static_cast<decltype(tvm_ffi_args)>(tvm_ffi_args)...)) { \
-        return this->Base::Method(static_cast<decltype(tvm_ffi_args)>(tvm_ffi_args)...);          \
-      },                                                                                          \
-      __VA_ARGS__)
-
-// The whole body of a trampoline's method: (Base, Method, "python_name", arguments...).
-#define TVM_FFI_OVERRIDE(Base, Method, ...) TVM_FFI_OVERRIDE_IMPL_(false, Base, Method, __VA_ARGS__)
+// The whole body of a trampoline's method. The method's arguments follow its Python name.
+#define TVM_FFI_OVERRIDE(Base, Method, name, ...)                                            \
+  if (const ::tvm::ffi::details::Override tvm_ffi_override{this, name}) {                    \
+    return tvm_ffi_override.template Call<decltype(Base::Method(__VA_ARGS__))>(__VA_ARGS__); \
+  }                                                                                          \
+  return Base::Method(__VA_ARGS__)
 
 // The same for a pure virtual method. Without an override it throws NotImplementedError.
-#define TVM_FFI_OVERRIDE_PURE(Base, Method, ...) \
-  TVM_FFI_OVERRIDE_IMPL_(true, Base, Method, __VA_ARGS__)
+#define TVM_FFI_OVERRIDE_PURE(Base, Method, name, ...) \
+  return ::tvm::ffi::details::Override(this, name)     \
+      .template Call<decltype(Base::Method(__VA_ARGS__))>(__VA_ARGS__)
 
 #endif  // TVM_FFI_REFLECTION_OVERRIDE_H_
