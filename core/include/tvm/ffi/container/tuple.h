@@ -44,7 +44,8 @@ class Tuple : public ObjectRef {
   Tuple() : ObjectRef(Pack(Types()...)) {}
   explicit Tuple(UnsafeInit tag) : ObjectRef(tag) {}
   template <typename... Args, typename = std::enable_if_t<AreElements<std::decay_t<Args>...>()>>
-  explicit Tuple(Args&&... items) : ObjectRef(Pack(Types(std::forward<Args>(items))...)) {}
+  explicit Tuple(Args&&... items)
+      : ObjectRef(Pack(static_cast<Types>(std::forward<Args>(items))...)) {}
   template <typename... From, typename = std::enable_if_t<type_subsumes_v<Tuple, Tuple<From...>>>>
   Tuple(Tuple<From...> other) : ObjectRef(std::move(other)) {}
 
@@ -56,7 +57,7 @@ class Tuple : public ObjectRef {
   // Other holders keep the old elements.
   template <size_t I, typename U>
   void Set(U&& value) {
-    Any item = TypeAt<I>(std::forward<U>(value));
+    Any item = static_cast<TypeAt<I>>(std::forward<U>(value));
     ArrayObj::Writable(&data_, 0)->SetItem(I, std::move(item));
   }
 
