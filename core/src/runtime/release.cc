@@ -33,20 +33,19 @@ uint32_t Strong(uint64_t counts) { return static_cast<uint32_t>(counts); }
 bool IsSequence(int32_t index) { return index == kTVMFFIArray || index == kTVMFFIList; }
 bool IsMapping(int32_t index) { return index == kTVMFFIMap || index == kTVMFFIDict; }
 
-// Calls `visit` on `index` and its ancestors until it returns true.
-template <typename F>
-bool AnyTypeInLine(int32_t index, F visit) {
+bool HasLinks(int32_t index) {
   const TypeEntry* type = index >= kTVMFFIDynObjectBegin ? FindType(index) : nullptr;
-  if (!type) return false;
-  for (int32_t depth = 1; depth < type->type_depth; ++depth) {
-    if (visit(*static_cast<const TypeEntry*>(type->type_ancestors[depth]))) return true;
-  }
-  return visit(*type);
+  return type && type->has_links;
 }
 
 bool CanOwnObjects(int32_t index) {
-  return IsSequence(index) || IsMapping(index) ||
-         AnyTypeInLine(index, [](const TypeEntry& type) { return type.links.size() > 0; });
+  return IsSequence(index) || IsMapping(index) || HasLinks(index);
+}
+
+// These skip the bookkeeping, which would double the cost of freeing them.
+bool IsLeaf(int32_t index) {
+  if (index >= kTVMFFIDynObjectBegin) return !HasLinks(index);
+  return index == kTVMFFIStr || index == kTVMFFIBytes || index == kTVMFFIShape;
 }
 
 // Takes over a reference. False if there was no memory to note it in.
@@ -98,13 +97,16 @@ void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread) {
   } else if (IsMapping(object->type_index)) {
     const auto& map = *reinterpret_cast<const ffi::MapBaseObj*>(object);
     for (const auto& [key, value] : map) hold(key), hold(value);
-  }
-  AnyTypeInLine(object->type_index, [&](const TypeEntry& type) {
-    for (int32_t i = 0, count = type.links.size(); i < count; ++i) {
-      HoldField(object, type.links.data()[i], depth, thread);
+  } else {
+    const TypeEntry* own = FindType(object->type_index);
+    for (int32_t level = 1; level <= own->type_depth; ++level) {
+      const auto* type =
+          level < own->type_depth ? static_cast<const TypeEntry*>(own->type_ancestors[level]) : own;
+      for (int32_t i = 0, count = type->links.size(); i < count; ++i) {
+        HoldField(object, type->links.data()[i], depth, thread);
+      }
     }
-    return false;
-  });
+  }
 }
 
 // Drops a strong reference, and returns the counts as they were.
@@ -129,15 +131,21 @@ void Destroy(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
   }
 }
 
-[[gnu::noinline]] void DestroyAll(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
+[[gnu::noinline]] void DestroyAll(TVMFFIObject* object, uint64_t counts) {
+  ThreadState* thread = &ThisThread();
+  if (thread->release_depth >= kMaxNesting && counts == kUniquelyOwned &&
+      Postpone(object, thread)) {
+    object->combined_ref_count = kUniquelyOwned;
+    return;
+  }
   size_t not_ours = thread->to_release.size();
   ++thread->release_depth;
-  Destroy(object, counts, thread);
-  while (thread->to_release.size() > not_ours) {
+  for (;;) {
+    if (Strong(counts) == 1) Destroy(object, counts, thread);
+    if (thread->to_release.size() == not_ours) break;
     object = static_cast<TVMFFIObject*>(thread->to_release.back());
     thread->to_release.pop_back();
     counts = Decrement(object);
-    if (Strong(counts) == 1) Destroy(object, counts, thread);
   }
   --thread->release_depth;
 }
@@ -155,12 +163,12 @@ int TVMFFIObjectIncRef(TVMFFIObjectHandle object) {
 int TVMFFIObjectDecRef(TVMFFIObjectHandle object) {
   if (!object) return 0;
   auto* header = static_cast<TVMFFIObject*>(object);
-  ThreadState* thread = nullptr;
-  if (Strong(Counts(header)) == 1) {
-    thread = &ThisThread();
-    if (thread->release_depth >= kMaxNesting && Postpone(header, thread)) return 0;
-  }
   uint64_t counts = Decrement(header);
-  if (Strong(counts) == 1) DestroyAll(header, counts, thread ? thread : &ThisThread());
+  if (Strong(counts) != 1) return 0;
+  if (counts != kUniquelyOwned || !IsLeaf(header->type_index)) {
+    DestroyAll(header, counts);
+  } else if (header->deleter) {
+    header->deleter(header, kTVMFFIObjectDeleterFlagBitMaskBoth);
+  }
   return 0;
 }

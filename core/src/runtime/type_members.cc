@@ -107,13 +107,25 @@ std::optional<Link::Storage> LinkStorage(const TVMFFIFieldInfo& field) {
   return is_word && is_choice ? std::optional(Link::kLikelyHandle) : std::nullopt;
 }
 
+void AppendLink(TypeEntry* type, const Link& link) {
+  type->links.Append(link);
+  if (type->has_links.exchange(true)) return;
+  for (int32_t index = type->type_index + 1; index < types_by_index.size(); ++index) {
+    TypeEntry* other = FindType(index);
+    if (other && other->type_depth > type->type_depth &&
+        other->ancestors[type->type_depth] == type) {
+      other->has_links = true;
+    }
+  }
+}
+
 void AppendField(TypeEntry* type, TVMFFIFieldInfo field) {
   KeepTexts(&field);
   type->field_array.Append(field);
   Publish<const TVMFFIFieldInfo*>(&type->fields, type->field_array.data());
   Publish(&type->num_fields, type->field_array.size());
   if (std::optional<Link::Storage> storage = LinkStorage(field)) {
-    type->links.Append({field.offset, field.getter, *storage});
+    AppendLink(type, {field.offset, field.getter, *storage});
   }
 }
 

@@ -96,6 +96,7 @@ class TypeTable {
     if (parent) {
       type.ancestors = parent->ancestors;
       type.ancestors.push_back(parent);
+      type.has_links = parent->has_links.load();
     }
     type.type_index = index;
     type.type_depth = static_cast<int32_t>(type.ancestors.size());

@@ -4,7 +4,7 @@
 #define TETHER_RUNTIME_TYPE_TABLE_H_
 
 #include <algorithm>
-#include <cstring>
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -73,6 +73,7 @@ struct Link {
 struct TypeEntry : TVMFFITypeInfo {
   int32_t next_child, children_end;  // the unused part of the reserved range
   bool can_overflow;
+  std::atomic<bool> has_links;  // its own or an ancestor's
   std::vector<const TVMFFITypeInfo*> ancestors;
   GrowingArray<TVMFFIFieldInfo> field_array;
   GrowingArray<TVMFFIMethodInfo> method_array;
