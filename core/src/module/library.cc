@@ -59,6 +59,16 @@ const size_t kPrefixSize = std::char_traits<char>::length(symbol::tvm_ffi_symbol
 class LibraryModule final : public ModuleObj {
  public:
   explicit LibraryModule(SymbolSource symbols) : symbols_(std::move(symbols)) {}
+  LibraryModule(const LibraryModule&) = delete;
+  // A closure may outlive the module, and must then get an error for its context.
+  ~LibraryModule() {
+    if (context_variable_) *context_variable_ = nullptr;
+  }
+
+  void BecomeContext(void* variable) {
+    context_variable_ = static_cast<void**>(variable);
+    *context_variable_ = static_cast<ModuleObj*>(this);
+  }
 
   // NULL for any other class. Clients may be built without RTTI, which rules out dynamic_cast.
   static const LibraryModule* From(const Module& module) {
@@ -126,6 +136,7 @@ class LibraryModule final : public ModuleObj {
   }
 
   SymbolSource symbols_;
+  void** context_variable_ = nullptr;
 };
 
 SymbolSource SystemSource(const std::string& prefix) {
@@ -175,7 +186,7 @@ Module ModuleFromSymbols(const Function& lookup, const Array<String>& names, con
     }
     return symbols;
   };
-  return OpenLibraryModule({find, list, std::nullopt});
+  return OpenLibraryModule({find, list, std::nullopt, /*transient=*/true});
 }
 
 }  // namespace
@@ -192,8 +203,8 @@ Module OpenLibraryModule(SymbolSource symbols) {
       // The library keeps this pointer, and functions borrowed through it, for as long as it is
       // mapped.
       TableLock lock(TableMutex());
-      Table<ContextModules>().push_back(module);
-      *static_cast<void**>(variable) = static_cast<ModuleObj*>(library.get());
+      if (!library->symbols().transient) Table<ContextModules>().push_back(module);
+      library->BecomeContext(variable);
     }
     return module;
   };

@@ -17,6 +17,8 @@ struct SymbolSource {
   // Symbols among which are those of all the functions.
   std::function<std::vector<std::string>()> list;
   Optional<String> path;
+  // Whether the code may be unmapped once `find` is destroyed. Otherwise it stays for good.
+  bool transient = false;
 };
 
 // Fills in the context symbols and builds the modules of the blob, if there is one.

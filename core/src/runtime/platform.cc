@@ -7,6 +7,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -265,6 +266,15 @@ size_t BytesMappedAt(const void* address) {
     return bytes != SIZE_MAX;
   });
   return bytes;
+}
+
+bool ReadIfMapped(void* address, void* out, size_t size) {
+  const iovec to{out, size}, from{address, size};
+  const ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+  if (copied >= 0 || errno == EFAULT) return copied == static_cast<ssize_t>(size);
+  // A sandbox forbids the call, so there is no way to ask first.
+  std::memcpy(out, address, size);
+  return true;
 }
 
 }  // namespace platform

@@ -45,7 +45,8 @@ class TVM_FFI_LOCAL NestedDeleters {
     int flags;
   };
 
-  // Out of line, or the compiler looks the thread's storage up again after every call.
+  // Out of line, or the compiler looks the thread's storage up again after every call. The
+  // loader of object files, which has no thread-local storage, replaces this function by its name.
   TVM_FFI_NO_INLINE static NestedDeleters* Current() noexcept {
     static thread_local NestedDeleters state;
     return &state;

@@ -1,0 +1,226 @@
+"""Reads an object file's symbols and sections, and edits its symbol table before LLVM links it.
+
+LLVM tells only the addresses of global symbols, and runs no initialisers of an object file. So a
+global symbol is added at the start of each array of initialisers, and imports that must go through
+a hook are renamed. The edited tables are appended to the file; nothing in it moves.
+"""
+
+from __future__ import annotations
+
+import platform
+import struct
+from typing import NamedTuple
+
+_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
+_SECTION = struct.Struct("<IIQQQQIIQQ")
+_SYMBOL = struct.Struct("<IBBHQQ")
+_RELOCATION_SIZE = 24
+
+_MACHINES = {3: "i386", 21: "ppc64", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64"}
+_MACHINES |= {190: "CUDA", 224: "AMD GPU", 243: "riscv"}
+_RELOCATABLE = 1
+_SYMTAB, _RELA, _NOBITS = 2, 4, 8
+_ALLOCATED = 0x2
+_GLOBAL, _WEAK = 1, 2
+_TLS_SYMBOL, _IFUNC = 6, 10
+_HIDDEN = 2
+_ABSOLUTE_32_BIT = {10, 11}  # R_X86_64_32 and R_X86_64_32S
+
+# The one thread-local variable of our own headers, and the only function that touches it.
+DELETER_STATE_GETTER = "_ZN3tvm3ffi7details14NestedDeleters7CurrentEv"
+# The assembler for aarch64 also puts a marker, "$d", in the section of such a variable.
+_EMULATED = ("_ZZN3tvm3ffi7details14NestedDeleters7CurrentEvE5state", "$d")
+
+_OTHER_FORMATS = {
+    b"BC\xc0\xde": "holds LLVM bitcode and no machine code; compile it without -flto",
+    b"!<ar": "is an archive; extract its objects with `ar x`",
+    b"\xcf\xfa\xed\xfe": "is a Mach-O file, for macOS",
+}
+
+
+class _Section(NamedTuple):
+    name: int
+    kind: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+    entry_size: int
+
+
+class Symbol(NamedTuple):
+    """A global symbol, and its position in the table."""
+
+    number: int
+    section: int
+    weak: bool
+    hidden: bool
+
+    @property
+    def defined(self) -> bool:
+        return self.section != 0
+
+
+class Calls(NamedTuple):
+    """An array of initialisers or finalisers. Lower priorities come first."""
+
+    priority: int
+    symbol: str
+    length: int
+
+
+def _text(strings: bytes | bytearray, offset: int) -> str:
+    return strings[offset : strings.index(0, offset)].decode()
+
+
+class ObjectFile:
+    """A relocatable ELF file for this machine. Anything else raises RuntimeError."""
+
+    def __init__(self, label: str, data: bytes) -> None:
+        self.label = label
+        self._data = data
+        try:
+            self._read_sections()
+            self._read_symbols()
+            self._drop_needless_relocations()
+        except (struct.error, IndexError, ValueError) as error:
+            raise self.refusal("is truncated or damaged") from error
+
+    def refusal(self, reason: str) -> RuntimeError:
+        """Return the error that says why this file cannot be loaded."""
+        return RuntimeError(f"Cannot load {self.label}: it {reason}")
+
+    def _contents(self, section: _Section) -> bytes:
+        return self._data[section.offset : section.offset + section.size]
+
+    def _read_sections(self) -> None:
+        data = self._data
+        if not data.startswith(b"\x7fELF"):
+            raise self.refusal(_OTHER_FORMATS.get(data[:4], "is not an ELF object file"))
+        machine = int.from_bytes(data[18:20], "little" if data[5] == 1 else "big")
+        ident, kind, *_, self._table, _, _, _, _, _, count, names = _HEADER.unpack_from(data)
+        target, host = _MACHINES.get(machine, f"machine {machine}"), platform.machine()
+        if target != host or ident[4:6] != b"\x02\x01":
+            bits = 32 * ident[4]
+            raise self.refusal(f"is for {bits}-bit {target}, and this machine is {host}")
+        if kind != _RELOCATABLE:
+            raise self.refusal("is already linked; give a shared library a name that ends in .so")
+        if count == 0:
+            raise self.refusal("has too many sections; link it into a shared library")
+        table = data[self._table : self._table + count * _SECTION.size]
+        self._sections = [_Section(*fields) for fields in _SECTION.iter_unpack(table)]
+        ends = [s.offset + s.size for s in self._sections if s.kind != _NOBITS]
+        if len(self._sections) != count or max(ends) > len(data):
+            raise ValueError("a section lies past the end")
+        self._section_names = self._contents(self._sections[names])
+
+    def _read_symbols(self) -> None:
+        tables = [i for i, section in enumerate(self._sections) if section.kind == _SYMTAB]
+        if not tables:
+            raise self.refusal("has no symbols")
+        self._symtab = tables[0]
+        table = self._sections[self._symtab]
+        self._symbols = bytearray(self._contents(table))
+        self._strings = bytearray(self._contents(self._sections[table.link]))
+        self.symbols: dict[str, Symbol] = {}
+        for number, (name, info, other, section, _, _) in enumerate(
+            _SYMBOL.iter_unpack(self._symbols)
+        ):
+            if info & 0xF in (_TLS_SYMBOL, _IFUNC) and _text(self._strings, name) not in _EMULATED:
+                feature = "an ifunc" if info & 0xF == _IFUNC else "the thread-local variable"
+                raise self.refusal(
+                    f"uses {feature} {_text(self._strings, name)}, which only a shared library can"
+                )
+            if number >= table.info:
+                symbol = Symbol(number, section, info >> 4 == _WEAK, other & 3 in (1, _HIDDEN))
+                self.symbols[_text(self._strings, name)] = symbol
+        if "__gnu_lto_slim" in self.symbols:
+            raise self.refusal("holds no machine code; compile it without -flto")
+        if b"\0.ctors\0" in self._section_names or b".rela.ctors" in self._section_names:
+            raise self.refusal("lists its initialisers in .ctors; compile it with -fuse-init-array")
+
+    def _drop_needless_relocations(self) -> None:
+        """Spare LLVM the debug information, and turn the deleter state's getter into an import."""
+        getter = self.symbols.get(DELETER_STATE_GETTER)
+        for index, section in enumerate(self._sections):
+            if section.kind == _RELA and (
+                not self._sections[section.info].flags & _ALLOCATED
+                or (getter and getter.section == section.info)
+            ):
+                self._sections[index] = section._replace(size=0)
+        if getter:
+            self._redefine(getter, self._entry(DELETER_STATE_GETTER, 0))
+            self.symbols[DELETER_STATE_GETTER] = getter._replace(section=0)
+            # Only the getter called it.
+            self.symbols.pop("__tls_get_addr", None)
+
+    def _redefine(self, symbol: Symbol, entry: bytes) -> None:
+        offset = symbol.number * _SYMBOL.size
+        self._symbols[offset : offset + _SYMBOL.size] = entry
+
+    def has_absolute_addresses(self) -> bool:
+        """Whether the code can only run in the first 4 GB of memory, as without -fPIC."""
+        loaded = (self._contents(section) for section in self._sections if section.kind == _RELA)
+        return platform.machine() == "x86_64" and any(
+            _ABSOLUTE_32_BIT.intersection(table[8::_RELOCATION_SIZE]) for table in loaded
+        )
+
+    def _add_string(self, text: str) -> int:
+        offset = len(self._strings)
+        self._strings += text.encode() + b"\0"
+        return offset
+
+    def rename(self, old: str, new: str) -> None:
+        """Give a global symbol another name."""
+        offset = self.symbols[old].number * _SYMBOL.size
+        struct.pack_into("<I", self._symbols, offset, self._add_string(new))
+
+    def _entry(self, name: str, section: int) -> bytes:
+        return _SYMBOL.pack(self._add_string(name), _GLOBAL << 4, 0, section, 0, 0)
+
+    def add_anchor(self, name: str) -> bool:
+        """Define `name`, whose lookup links the whole file; False if the file is empty.
+
+        The anchor also serves as `__dso_handle`, which must lie near the code that refers to it.
+        """
+        loaded = (i for i, s in enumerate(self._sections) if s.flags & _ALLOCATED and s.size)
+        section = next(loaded, None)
+        if section is None:
+            return False
+        handle = self.symbols.get("__dso_handle")
+        if handle is None or handle.defined:
+            self._symbols += self._entry(name, section)
+        else:
+            self._redefine(self.symbols.pop("__dso_handle"), self._entry(name, section))
+        return True
+
+    def mark_calls(self, stem: str, prefix: str) -> list[Calls]:
+        """Put a symbol at each section called `stem` or `stem.<priority>`, and list them."""
+        found = []
+        if stem.encode() not in self._section_names:
+            return []
+        for index, section in enumerate(self._sections):
+            if self._section_names.startswith(stem.encode(), section.name) and section.size:
+                digits = _text(self._section_names, section.name)[len(stem) + 1 :]
+                priority = int(digits) if digits.isdigit() else 1 << 16
+                found.append(Calls(priority, f"{prefix}{stem}.{index}", section.size // 8))
+                self._symbols += self._entry(found[-1].symbol, index)
+                # Without its dot, LLVM no longer makes up a symbol that would clash between files.
+                self._sections[index] = section._replace(name=section.name + 1)
+        return found
+
+    def edited(self) -> bytes:
+        """Return the file with the changes made so far."""
+        data = bytearray(self._data)
+        sections = list(self._sections)
+        strtab = sections[self._symtab].link
+        for index, table in ((self._symtab, self._symbols), (strtab, self._strings)):
+            data += bytes(-len(data) % 8)
+            sections[index] = sections[index]._replace(offset=len(data), size=len(table))
+            data += table
+        headers = b"".join([_SECTION.pack(*section) for section in sections])
+        data[self._table : self._table + len(headers)] = headers
+        return bytes(data)
