@@ -250,6 +250,16 @@ TEST(a_cast_shares_what_fits_and_copies_what_converts) {
   EXPECT(!Any().try_cast<Array<Any>>() && !Any(Shape{1}).try_cast<Array<int>>());
 }
 
+TEST(a_container_widens_without_a_copy_and_never_narrows) {
+  Map<String, Array<Shape>> narrow;
+  Map<Any, Array<ObjectRef>> wide = narrow;
+  EXPECT(wide.same_as(narrow));
+  static_assert(std::is_convertible_v<List<int>, List<Any>>);
+  static_assert(!std::is_convertible_v<Array<Any>, Array<int>>);
+  static_assert(!std::is_convertible_v<Array<int>, List<int>>);
+  static_assert(!std::is_convertible_v<Dict<int, Any>, Dict<int, int>>);
+}
+
 TEST(a_failed_cast_names_the_element_at_fault) {
   for (int bad = 0; bad < 9; ++bad) {
     Array<Any> items(9, 1);
@@ -289,7 +299,7 @@ TEST(a_typed_read_refuses_what_another_holder_stored) {
 
 TEST(a_list_may_change_during_a_loop) {
   List<int> list{1, 2, 3};
-  for (int item : list) list.resize(100 * item);
+  for (int item : list) list.resize(int64_t{100} * item);
   EXPECT(list.size() == 300);
   EXPECT_ERROR(IndexError, "out of bounds", for (int item : list) list.resize(item));
 }
@@ -322,13 +332,13 @@ TEST(variants_of_objects_hash_by_identity) {
 }
 
 TEST(a_deleter_sees_a_finished_list_edit_and_may_edit_again) {
-  using Edit = void (*)(List<Any>);
+  using Edit = void (*)(List<Any>&);
   const std::pair<Edit, size_t> edits[] = {
-      {[](List<Any> list) { list.Set(1, 0); }, 3},
-      {[](List<Any> list) { list.erase(list.begin() + 1); }, 2},
-      {[](List<Any> list) { list.resize(1); }, 1},
-      {[](List<Any> list) { Call("ListReplaceSlice", list, 0, 2, List<int>{7}); }, 2},
-      {[](List<Any> list) { list.clear(); }, 0}};
+      {[](List<Any>& list) { list.Set(1, 0); }, 3},
+      {[](List<Any>& list) { list.erase(list.begin() + 1); }, 2},
+      {[](List<Any>& list) { list.resize(1); }, 1},
+      {[](List<Any>& list) { Call("ListReplaceSlice", list, 0, 2, List<int>{7}); }, 2},
+      {[](List<Any>& list) { list.clear(); }, 0}};
   for (auto [edit, size] : edits) {
     List<Any> list;
     size_t seen = 99;

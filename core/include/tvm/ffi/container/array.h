@@ -60,9 +60,6 @@ class Array : public details::SeqRef<ArrayObj, T> {
  public:
   using Base::Base;
   Array() = default;
-  template <typename U, typename = std::enable_if_t<type_subsumes_v<T, U>>>
-  Array(Array<U> other)
-      : Base(details::ObjectUnsafe::ObjectPtrFromObjectRef<Object>(std::move(other))) {}
 
   ArrayObj* GetArrayObj() const { return this->Seq(); }
   ArrayObj* CopyOnWrite() { return this->Writable(); }

@@ -59,13 +59,15 @@ struct Element {
   static bool Convert(Any* item) {
     if (Is(*item)) return true;
     std::optional<T> converted = TypeTraits<T>::TryCastFromAnyView(RawElement(*item));
-    if (converted) *item = Any(*std::move(converted));
-    return converted.has_value();
+    if (!converted) return false;
+    *item = Any(*std::move(converted));
+    return true;
   }
 
   // What `item` is, if it cannot become a T; otherwise empty.
-  static std::string Mismatch(Any item) {
-    return Convert(&item) ? std::string() : TypeTraits<T>::GetMismatchTypeInfo(RawElement(item));
+  static std::string Mismatch(const Any& item) {
+    Any copy = item;
+    return Convert(&copy) ? std::string() : TypeTraits<T>::GetMismatchTypeInfo(RawElement(copy));
   }
 };
 
@@ -86,7 +88,7 @@ using IfYields = std::enable_if_t<std::is_convertible_v<decltype(*std::declval<I
 
 // The length of a range that can be measured without consuming it, else 0.
 template <typename It>
-int64_t LengthHint(It first, It last) {
+int64_t LengthHint(const It& first, const It& last) {
   using Category = typename std::iterator_traits<It>::iterator_category;
   if constexpr (std::is_base_of_v<std::forward_iterator_tag, Category>) {
     return static_cast<int64_t>(std::distance(first, last));

@@ -29,10 +29,6 @@ class Dict : public details::MapRef<DictObj, K, V> {
  public:
   using Base::Base;
   Dict() = default;
-  template <typename K2, typename V2,
-            typename = std::enable_if_t<type_subsumes_v<K, K2> && type_subsumes_v<V, V2>>>
-  Dict(Dict<K2, V2> other)
-      : Base(details::ObjectUnsafe::ObjectPtrFromObjectRef<Object>(std::move(other))) {}
 
   DictObj* GetDictObj() const { return this->Entries(); }
 };

@@ -58,9 +58,6 @@ class List : public details::SeqRef<ListObj, T> {
  public:
   using Base::Base;
   List() = default;
-  template <typename U, typename = std::enable_if_t<type_subsumes_v<T, U>>>
-  List(List<U> other)
-      : Base(details::ObjectUnsafe::ObjectPtrFromObjectRef<Object>(std::move(other))) {}
 
   ListObj* GetListObj() const { return this->Seq(); }
 };

@@ -37,10 +37,6 @@ class Map : public details::MapRef<MapObj, K, V> {
  public:
   using Base::Base;
   Map() = default;
-  template <typename K2, typename V2,
-            typename = std::enable_if_t<type_subsumes_v<K, K2> && type_subsumes_v<V, V2>>>
-  Map(Map<K2, V2> other)
-      : Base(details::ObjectUnsafe::ObjectPtrFromObjectRef<Object>(std::move(other))) {}
 
   MapObj* CopyOnWrite() { return this->Writable(); }
 };

@@ -64,6 +64,9 @@ class MapRef : public ObjectRef {
   template <typename Hash, typename Equal>
   MapRef(const std::unordered_map<K, V, Hash, Equal>& entries)
       : MapRef(entries.begin(), entries.end()) {}
+  template <typename K2, typename V2,
+            typename = std::enable_if_t<type_subsumes_v<K, K2> && type_subsumes_v<V, V2>>>
+  MapRef(MapRef<Obj, K2, V2> other) : ObjectRef(std::move(other)) {}
 
   size_t size() const { return Entries() == nullptr ? 0 : Entries()->size(); }
   bool empty() const { return size() == 0; }
@@ -123,10 +126,10 @@ template <typename KeyElement, typename ValueElement>
 std::string MapMismatch(const TVMFFIAny* src) {
   if (const MapBaseObj* map = AsMap(src)) {
     std::string kind = src->type_index == kTVMFFIDict ? "Dict" : "Map";
-    for (MapBaseObj::KVType entry : *map) {
-      std::string inner = KeyElement::Mismatch(std::move(entry.first));
+    for (auto at = map->begin(); at != map->end(); ++at) {
+      std::string inner = KeyElement::Mismatch(at->first);
       if (!inner.empty()) return kind.append("[some key is ").append(inner).append(", V]");
-      inner = ValueElement::Mismatch(std::move(entry.second));
+      inner = ValueElement::Mismatch(at->second);
       if (!inner.empty()) return kind.append("[K, some value is ").append(inner).append("]");
     }
   }

@@ -86,6 +86,8 @@ class SeqRef : public ObjectRef {
   }
   SeqRef(std::initializer_list<T> items) : SeqRef(items.begin(), items.end()) {}
   SeqRef(const std::vector<T>& items) : SeqRef(items.begin(), items.end()) {}
+  template <typename U, typename = std::enable_if_t<type_subsumes_v<T, U>>>
+  SeqRef(SeqRef<Obj, U> other) : ObjectRef(std::move(other)) {}
 
   size_t size() const { return Seq() == nullptr ? 0 : Seq()->size(); }
   size_t capacity() const { return Seq() == nullptr ? 0 : Seq()->capacity(); }
@@ -181,13 +183,16 @@ TVM_FFI_INLINE const SeqBaseObj* AsSeq(const TVMFFIAny* src) {
   return is_seq ? ContainerOf<SeqBaseObj>(src) : nullptr;
 }
 
+// Says what an item is if it does not fit, and nothing if it does.
+using ItemDescriber = std::string (*)(const Any&);
+
 inline std::string ItemMismatch(const TVMFFIAny* src, size_t index, const std::string& inner) {
   const char* kind = src->type_index == kTVMFFIList ? "List" : "Array";
   return std::string(kind) + "[index " + std::to_string(index) + ": " + inner + "]";
 }
 
 // Describes the first item for which `mismatch` has something to say, else `src` itself.
-inline std::string SeqMismatch(const TVMFFIAny* src, std::string (*mismatch)(const Any&)) {
+inline std::string SeqMismatch(const TVMFFIAny* src, ItemDescriber mismatch) {
   const SeqBaseObj* seq = AsSeq(src);
   for (size_t i = 0; seq != nullptr && i < seq->size(); ++i) {
     std::string inner = mismatch(seq->begin()[i]);
@@ -201,11 +206,13 @@ template <typename... Elements>
 std::string FixedSeqMismatch(const TVMFFIAny* src) {
   if (src->type_index != kTVMFFIArray) return TypeTraitsBase::GetMismatchTypeInfo(src);
   const SeqBaseObj* seq = AsSeq(src);
-  std::string inner;
-  size_t i = 0;
-  if (seq->size() == sizeof...(Elements) &&
-      !((inner = Elements::Mismatch(seq->begin()[i++])).empty() && ...)) {
-    return ItemMismatch(src, i - 1, inner);
+  if (seq->size() == sizeof...(Elements)) {
+    size_t index = 0;
+    for (auto* mismatch : std::initializer_list<ItemDescriber>{Elements::Mismatch...}) {
+      std::string inner = mismatch(seq->begin()[index]);
+      if (!inner.empty()) return ItemMismatch(src, index, inner);
+      ++index;
+    }
   }
   return "Array[size=" + std::to_string(seq->size()) + "]";
 }
@@ -231,7 +238,7 @@ struct SeqTypeTraits : ObjectRefTypeTraitsBase<Ref> {
   }
 
   static std::string GetMismatchTypeInfo(const TVMFFIAny* src) {
-    return SeqMismatch(src, [](const Any& item) { return Element<T>::Mismatch(item); });
+    return SeqMismatch(src, Element<T>::Mismatch);
   }
   static std::string TypeStr() { return GenericTypeStr<T>(Obj::kShared ? "List" : "Array"); }
   static std::string TypeSchema() { return GenericTypeSchema<T>(Obj::_type_key); }

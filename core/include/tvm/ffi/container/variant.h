@@ -75,8 +75,9 @@ struct TypeTraits<Variant<V...>> : TypeTraitsBase {
   static bool ConvertTo(const TVMFFIAny* src, Any* result) {
     static_assert(TypeTraits<T>::storage_enabled, "An alternative must own its value");
     std::optional<T> converted = TypeTraits<T>::TryCastFromAnyView(src);
-    if (converted) *result = Any(*std::move(converted));
-    return converted.has_value();
+    if (!converted) return false;
+    *result = Any(*std::move(converted));
+    return true;
   }
 };
 
