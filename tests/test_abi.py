@@ -28,6 +28,16 @@ EXPORTS = """
     TensorToDLPack TensorToDLPackVersioned TypeGetOrAllocIndex TypeKeyToIndex TypeRegisterAttr
     TypeRegisterField TypeRegisterMetadata TypeRegisterMethod
 """
+DTYPES = """
+    int int8 uint1 uint64 float float16 bfloat bfloat16 bool handle void i8 u16 f64 bf16 float8_e3m4
+    float8_e4m3 float8_e4m3b11fnuz float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
+    float8_e8m0fnu float6_e2m3fn float6_e3m2fn float4_e2m1fn f8_e4m3fn fp8_e5m2 fp6_e2m3fn f4_e2m1fn
+    float32x4 int8xvscalex4 boolx2 float4_e2m1fnx2 i32x8
+"""
+MALFORMED_DTYPES = """
+    int0 int256 int99999999999 int-8 i f float32x float32x0 float32x65537 float32xvscalex1
+    float8_e4m3fn8 float8_e9m9 bool_ Float32 custom[ custom[posit]8 voidx2
+"""
 C_TESTS = re.findall(r"^ +TEST\((\w+)\)", (TESTS / "c/client.c").read_text(), re.MULTILINE)
 
 
@@ -45,7 +55,11 @@ def official_dlpack():
 
 @pytest.mark.parametrize(
     "folder",
-    [lambda: ROOT / "core/include", official_dlpack, lambda: reference_folder() / "tvm_ffi/include"],
+    [
+        lambda: ROOT / "core/include",
+        official_dlpack,
+        lambda: reference_folder() / "tvm_ffi/include",
+    ],
     ids=["ours", "official_dlpack", "reference"],
 )
 def test_layouts_are_the_pinned_ones(folder):
@@ -76,20 +90,13 @@ def parse_dtype(text):
     return dtype[0], dtype[1], dtype[2] + 256 * dtype[3]
 
 
-@pytest.mark.parametrize(
-    "text",
-    "int0 int256 int99999999999 int-8 i f float32x float32x0 float32x65537 float32xvscalex1 "
-    "float8_e4m3fn8 float8_e9m9 bool_ Float32 custom[ custom[posit]8 voidx2".split(),
-)
+@pytest.mark.parametrize("text", MALFORMED_DTYPES.split())
 def test_malformed_dtype_is_refused(text):
     assert parse_dtype(text) is None
 
 
 def test_dtypes_read_and_print_as_on_the_reference():
-    names = """int int8 uint1 uint64 float float16 bfloat bfloat16 bool handle void i8 u16 f64 bf16
-        float8_e3m4 float8_e4m3 float8_e4m3b11fnuz float8_e4m3fn float8_e4m3fnuz float8_e5m2
-        float8_e5m2fnuz float8_e8m0fnu float6_e2m3fn float6_e3m2fn float4_e2m1fn f8_e4m3fn fp8_e5m2
-        fp6_e2m3fn f4_e2m1fn float32x4 int8xvscalex4 boolx2 float4_e2m1fnx2 i32x8""".split()
+    names = DTYPES.split()
     code = """
         import sys, tvm_ffi
         for text in sys.argv[1:]:

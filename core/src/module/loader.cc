@@ -22,11 +22,13 @@ using tether::TableMutex;
 
 struct LoadRecord {
   std::optional<size_t> fingerprint;  // once the file is mapped
+  void* library = nullptr;
   std::string problems;
 };
 struct RecordsByFile : std::map<std::pair<uint64_t, uint64_t>, LoadRecord> {};
 
-LoadRecord* RecordOf(const platform::LibraryFile& file) {
+// Also gives the library, if the file has been loaded before.
+std::pair<LoadRecord*, void*> RecordOf(const platform::LibraryFile& file) {
   TableLock lock(TableMutex());
   LoadRecord* record = &Table<RecordsByFile>()[file.identity];
   if (record->fingerprint.value_or(file.fingerprint) != file.fingerprint) {
@@ -34,7 +36,7 @@ LoadRecord* RecordOf(const platform::LibraryFile& file) {
         "the file was overwritten while it was loaded, which has damaged the loaded copy. Restart "
         "the process, and replace a library by deleting it or renaming another over it");
   }
-  return record;
+  return {record, record->library};
 }
 
 // NULL if an initialiser threw.
@@ -64,11 +66,12 @@ SymbolSource OpenSharedObject(const std::string& name) {
     path = platform::LibraryPath(library);
   }
   platform::LibraryFile file = platform::InspectLibrary(path);
-  LoadRecord* record = RecordOf(file);
-  if (!library) library = OpenNotingProblems(path, &record->problems);
+  auto [record, loaded] = RecordOf(file);
+  if (!library) library = loaded ? loaded : OpenNotingProblems(path, &record->problems);
   {
     TableLock lock(TableMutex());
     record->fingerprint = file.fingerprint;
+    record->library = library;
     if (!record->problems.append(problems).empty()) throw std::runtime_error(record->problems);
   }
   return {[library](const std::string& symbol) {

@@ -121,9 +121,8 @@ bool IsBoundary(std::string_view function) {
   int room = NativeFrameLimit();
   platform::WalkStack([&](const platform::Frame& frame) {
     if (!cross && IsBoundary(frame.function)) return false;
-    bool is_plumbing = frame.file.find("src/runtime/") != frame.file.npos ||
-                       Mentions(frame.function, {"tether::", "TVMFFIBacktrace", "TVMFFIError",
-                                                 "tvm::ffi::details::"});
+    bool is_plumbing = Mentions(
+        frame.function, {"tether::", "TVMFFIBacktrace", "TVMFFIError", "tvm::ffi::details::"});
     if (is_plumbing || (frame.line == site.line && frame.file == site.file)) return true;
     AppendFrame(frame, text);
     return --room > 0;
