@@ -25,7 +25,7 @@ TVM_FFI_COLD_FUNC std::string FormatSignature(std::initializer_list<TextMaker> p
     ++index;
   }
   out << ") -> " << result();
-  return draft.text();
+  return std::string(draft.text());
 }
 
 // What an error says about the function being called.

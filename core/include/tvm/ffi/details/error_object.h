@@ -24,55 +24,15 @@ class ErrorObj : public Object, public TVMFFIErrorCell {
 
 namespace details {
 
-// Keeps its three texts right behind itself. The backtrace moves out when it is first updated.
-class TVM_FFI_LOCAL PackedErrorObj : public ErrorObj {
- public:
-  PackedErrorObj(std::string_view kind_text, std::string_view message_text,
-                 std::string_view backtrace_text) noexcept {
-    char* next = reinterpret_cast<char*>(this + 1);
-    kind = Store(kind_text, &next);
-    message = Store(message_text, &next);
-    backtrace = Store(backtrace_text, &next);
-    update_backtrace = Update;
-  }
-  PackedErrorObj(const PackedErrorObj&) = delete;
-  PackedErrorObj& operator=(const PackedErrorObj&) = delete;
-
-  ~PackedErrorObj() {
-    ObjectUnsafe::DecRefObjectHandle(cause_chain);
-    ObjectUnsafe::DecRefObjectHandle(extra_context);
-  }
-
- private:
-  static TVMFFIByteArray Store(std::string_view text, char** next) noexcept {
-    char* start = *next;
-    if (!text.empty()) std::memcpy(start, text.data(), text.size());
-    start[text.size()] = '\0';
-    *next += text.size() + 1;
-    return {start, text.size()};
-  }
-
-  TVM_FFI_COLD_CODE static void Update(TVMFFIObjectHandle handle, const TVMFFIByteArray* text,
-                                       int32_t mode) {
-    auto* self = static_cast<PackedErrorObj*>(static_cast<Object*>(handle));
-    std::string& updated = self->updated_backtrace_;
-    if (mode == kTVMFFIBacktraceUpdateModeReplace) {
-      updated.assign(text->data, text->size);
-    } else {
-      if (self->backtrace.data != updated.data()) updated = ToStringView(self->backtrace);
-      updated.append(text->data, text->size);
-    }
-    self->backtrace = {updated.data(), updated.size()};
-  }
-
-  std::string updated_backtrace_;
-};
-
 TVM_FFI_COLD_FUNC ObjectPtr<ErrorObj> NewErrorObject(std::string_view kind,
                                                      std::string_view message,
                                                      std::string_view backtrace) {
-  const size_t size = kind.size() + message.size() + backtrace.size() + 3;
-  return make_inplace_array_object<PackedErrorObj, char>(size, kind, message, backtrace);
+  const TVMFFIByteArray texts[] = {{kind.data(), kind.size()},
+                                   {message.data(), message.size()},
+                                   {backtrace.data(), backtrace.size()}};
+  TVMFFIObjectHandle handle = nullptr;
+  if (TVMFFIErrorCreate(&texts[0], &texts[1], &texts[2], &handle) != 0) throw std::bad_alloc();
+  return ObjectUnsafe::ObjectPtrFromOwned<ErrorObj>(static_cast<Object*>(handle));
 }
 
 }  // namespace details

@@ -90,20 +90,21 @@ inline void ReleaseWeak(TVMFFIObject* header) {
   }
 }
 
-TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline void ReleaseLastStrong(TVMFFIObject* header,
-                                                              uint64_t before) {
-  if (header->deleter == nullptr) return;
-  if (TVM_FFI_PREDICT_TRUE(before == kSoleOwner)) {
-    header->deleter(header, kTVMFFIObjectDeleterFlagBitMaskBoth);
+// Out of line: beside a locked instruction the call is free, and every destructor has one of these.
+TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline void ReleaseStrong(TVMFFIObject* header) {
+  uint64_t before = __atomic_load_n(&header->combined_ref_count, __ATOMIC_ACQUIRE);
+  if (before == kSoleOwner) {
+    // No other thread can reach the object, which saves the locked instruction.
+    __atomic_store_n(&header->combined_ref_count, kOneWeakRef, __ATOMIC_RELAXED);
   } else {
-    header->deleter(header, kTVMFFIObjectDeleterFlagBitMaskStrong);
-    ReleaseWeak(header);
+    before = __atomic_fetch_sub(&header->combined_ref_count, 1, __ATOMIC_ACQ_REL);
   }
-}
-
-TVM_FFI_INLINE void ReleaseStrong(TVMFFIObject* header) {
-  const uint64_t before = __atomic_fetch_sub(&header->combined_ref_count, 1, __ATOMIC_ACQ_REL);
-  if (static_cast<uint32_t>(before) == 1) ReleaseLastStrong(header, before);
+  if (static_cast<uint32_t>(before) != 1 || header->deleter == nullptr) return;
+  if (TVM_FFI_PREDICT_TRUE(before == kSoleOwner)) {
+    return header->deleter(header, kTVMFFIObjectDeleterFlagBitMaskBoth);
+  }
+  header->deleter(header, kTVMFFIObjectDeleterFlagBitMaskStrong);
+  ReleaseWeak(header);
 }
 
 // Takes a strong reference unless the last one has already gone.

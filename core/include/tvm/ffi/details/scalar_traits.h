@@ -58,7 +58,7 @@ TVM_FFI_COLD_FUNC std::string DescribeNonInteger(const TVMFFIAny* value, const c
   if (value->type_index != kTVMFFIInt) return TypeIndexToTypeKey(value->type_index);
   MessageDraft draft;
   draft.stream() << value->v_int64 << kOutOfRangeNote << wanted << ")";
-  return draft.text();
+  return std::string(draft.text());
 }
 
 // T is an integer or an enum, and Int the integer type that holds it.

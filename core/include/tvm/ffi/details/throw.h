@@ -3,10 +3,12 @@
 // Nearly all the cost of an exception is unwinding, paid per frame and again per cleanup. So the
 // macro is a throw-expression in the caller's own frame:
 //
-//   throw ThrowSite{...} & MessageDraft().stream() << "text" << value
+//   throw Thrower(...) || MessageDraft::Latest() << "text" << value
 //
-// `&` binds less tightly than `<<`, so it receives the finished text and makes the Error. The
-// stream is a real std::ostream, borrowed from a one-slot cache because building one is slow.
+// `||` runs its left side first and binds less tightly than `<<`. So the Thrower starts a draft,
+// the operands write to it, and the operator turns it into the Error. By then the Thrower owns
+// nothing, and the compiler drops its cleanup. The draft is a real std::ostream, borrowed from a
+// one-slot cache because building one is slow.
 #ifndef TVM_FFI_DETAILS_THROW_H_
 #define TVM_FFI_DETAILS_THROW_H_
 
@@ -28,23 +30,43 @@ class TVM_FFI_LOCAL MessageDraft {
   TVM_FFI_INLINE explicit MessageDraft(std::ostringstream* begun) noexcept : stream_(begun) {}
   MessageDraft(const MessageDraft&) = delete;
   MessageDraft& operator=(const MessageDraft&) = delete;
-  TVM_FFI_INLINE ~MessageDraft() { GiveBack(stream_); }
+  TVM_FFI_INLINE ~MessageDraft() {
+    if (stream_ != nullptr) GiveBack(stream_);
+  }
 
-  TVM_FFI_INLINE std::ostream& stream() const noexcept { return *stream_; }
-  std::string text() const { return stream_->str(); }
-  std::ostringstream* Detach() noexcept { return std::exchange(stream_, nullptr); }
+  // The stream of the draft that this thread has just started.
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static std::ostream& Latest() noexcept { return *latest_; }
+
+  std::ostream& stream() const noexcept { return *stream_; }
+  std::string_view text() const noexcept { return Written::Text(stream_->rdbuf()); }
+  TVM_FFI_INLINE std::ostringstream* Detach() noexcept {
+    std::ostringstream* stream = stream_;
+    stream_ = nullptr;
+    return stream;
+  }
 
  private:
-  static constexpr std::streamoff kLongestKept = 4096;
+  static constexpr size_t kLongestKept = 4096;
+
+  // Before C++20 a string stream's public members can only copy its text out.
+  struct Written : std::stringbuf {
+    static std::string_view Text(const std::stringbuf* buffer) {
+      const char* start = (buffer->*&Written::pbase)();
+      return {start, static_cast<size_t>((buffer->*&Written::pptr)() - start)};
+    }
+    static void Erase(std::stringbuf* buffer) {
+      (buffer->*&Written::pbump)(-static_cast<int>(Text(buffer).size()));
+    }
+  };
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static std::ostringstream* Borrow() {
     std::ostringstream* stream = __atomic_exchange_n(&spare_, nullptr, __ATOMIC_ACQUIRE);
-    return stream != nullptr ? stream : new std::ostringstream;
+    return latest_ = stream != nullptr ? stream : new std::ostringstream;
   }
 
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static void GiveBack(std::ostringstream* stream) noexcept {
-    if (stream != nullptr && stream->good() && stream->tellp() <= kLongestKept) {
-      stream->str(std::string());
+  TVM_FFI_NO_INLINE static void GiveBack(std::ostringstream* stream) noexcept {
+    if (stream->good() && Written::Text(stream->rdbuf()).size() <= kLongestKept) {
+      Written::Erase(stream->rdbuf());
       stream->flags(std::ios::dec | std::ios::skipws);
       stream->precision(6);
       stream->width(0);
@@ -55,6 +77,7 @@ class TVM_FFI_LOCAL MessageDraft {
   }
 
   static inline std::ostringstream* spare_ = nullptr;
+  static inline thread_local std::ostringstream* latest_ = nullptr;
   std::ostringstream* stream_;
 };
 
@@ -72,12 +95,22 @@ TVM_FFI_COLD_FUNC Error ErrorAt(const ThrowSite& site, std::string_view message)
 
 // A template, so that only the libraries that log compile the logging.
 template <bool kLog>
-struct Thrower : ThrowSite {
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE TVM_FFI_LOCAL Error operator&(std::ostream& draft) const {
-    Error error = ErrorAt(*this, static_cast<std::ostringstream&>(draft).str());
+struct TVM_FFI_LOCAL Thrower {
+  TVM_FFI_INLINE Error operator||(std::ostream& /*written*/) && {
+    return Finish(draft.Detach(), site.kind, site.file, site.function, site.line);
+  }
+
+  // Takes no pointer into the Thrower, which could then no longer be optimised away.
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static Error Finish(std::ostringstream* stream,
+                                                          const char* kind, const char* file,
+                                                          const char* function, int line) {
+    Error error = ErrorAt({kind, file, function, line}, MessageDraft(stream).text());
     if constexpr (kLog) std::cerr << error.FullMessage();
     return error;
   }
+
+  ThrowSite site;
+  MessageDraft draft;
 };
 
 // For errors about a caller's values, where a line of these headers would say nothing.
@@ -88,13 +121,16 @@ TVM_FFI_COLD_FUNC Error ErrorOfKind(const char* kind,
 
 }  // namespace tvm::ffi::details
 
-// `kind` is a string here, and `begun` is empty or a stream that already holds some text.
-#define TVM_FFI_THROW_(kind, log, begun)                                                    \
-  throw ::tvm::ffi::details::Thrower<(log)>{{kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}} & \
-      ::tvm::ffi::details::MessageDraft(begun).stream()
+// `kind` is a string here. `begun` is empty, or a stream that already holds some text.
+#define TVM_FFI_THROW_FROM_(kind, log, begun, stream)                                    \
+  throw ::tvm::ffi::details::Thrower<(log)>{{kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, \
+                                            ::tvm::ffi::details::MessageDraft(begun)} || \
+      (stream)
+#define TVM_FFI_THROW_(kind, log) \
+  TVM_FFI_THROW_FROM_(kind, log, , ::tvm::ffi::details::MessageDraft::Latest())
 
 // `Kind` is only ever spelled, never evaluated. Python raises its built-in exception of that name.
-#define TVM_FFI_THROW(Kind) TVM_FFI_THROW_(#Kind, TVM_FFI_ALWAYS_LOG_BEFORE_THROW, )
-#define TVM_FFI_LOG_AND_THROW(Kind) TVM_FFI_THROW_(#Kind, true, )
+#define TVM_FFI_THROW(Kind) TVM_FFI_THROW_(#Kind, TVM_FFI_ALWAYS_LOG_BEFORE_THROW)
+#define TVM_FFI_LOG_AND_THROW(Kind) TVM_FFI_THROW_(#Kind, true)
 
 #endif  // TVM_FFI_DETAILS_THROW_H_
