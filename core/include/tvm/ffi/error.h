@@ -83,14 +83,16 @@ TVM_FFI_INLINE T RequireNotNull(T&& pointer, const ThrowSite& site, const char* 
 
 }  // namespace tvm::ffi::details
 
-#define TVM_FFI_CHECK(cond, Kind)                                                             \
-  while (TVM_FFI_PREDICT_FALSE(!(cond)))                                                      \
-  TVM_FFI_THROW_(#Kind, TVM_FFI_ALWAYS_LOG_BEFORE_THROW) << "Check failed: (" #cond ") is " \
-                                                                                      "false: "
+#define TVM_FFI_CHECK(cond, Kind)                                                   \
+  while (TVM_FFI_PREDICT_FALSE(!(cond)))                                            \
+  TVM_FFI_THROW_(#Kind, TVM_FFI_ALWAYS_LOG_BEFORE_THROW) << "Check failed: (" #cond \
+                                                            ") is "                 \
+                                                            "false: "
 
-#define TVM_FFI_CHECK_OP_(name, x, y, text, kind)                                              \
-  while (::std::ostringstream* tvm_ffi_begun = ::tvm::ffi::details::Require##name(x, y, text)) \
-  TVM_FFI_THROW_FROM_(kind, TVM_FFI_ALWAYS_LOG_BEFORE_THROW, tvm_ffi_begun, *tvm_ffi_begun) << ": "
+#define TVM_FFI_CHECK_OP_(name, x, y, text, kind)                                                  \
+  while (::std::ostringstream* tvm_ffi_begun = ::tvm::ffi::details::Require##name(x, y, text))     \
+  TVM_FFI_THROW_FROM_(kind, TVM_FFI_ALWAYS_LOG_BEFORE_THROW, tvm_ffi_begun, *tvm_ffi_begun) << ":" \
+                                                                                               " "
 
 #define TVM_FFI_CHECK_EQ(x, y, Kind) TVM_FFI_CHECK_OP_(EQ, x, y, #x " == " #y, #Kind)
 #define TVM_FFI_CHECK_NE(x, y, Kind) TVM_FFI_CHECK_OP_(NE, x, y, #x " != " #y, #Kind)

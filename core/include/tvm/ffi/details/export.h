@@ -67,11 +67,10 @@ TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), boo
   struct Doc {};                                                                              \
   template <typename Unused>                                                                  \
   struct Doc<::std::true_type, Unused> {                                                      \
-    __attribute__((used)) friend int doc_symbol(void*, const TVMFFIAny*, int32_t,             \
-                                                TVMFFIAny* tvm_ffi_result) {                  \
+    friend int doc_symbol(void*, const TVMFFIAny*, int32_t, TVMFFIAny* tvm_ffi_result) {      \
       return ::tvm::ffi::details::ReturnDescription(Describe, true, tvm_ffi_result);          \
     }                                                                                         \
-    static TVMFFISafeCallType Use() { return doc_symbol; }                                    \
+    __attribute__((used)) static TVMFFISafeCallType Use() { return doc_symbol; }              \
   };                                                                                          \
   template struct Doc<decltype(::tvm::ffi::details::HasDocstring(__VA_ARGS__))>;              \
   }                                                                                           \

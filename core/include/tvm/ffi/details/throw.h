@@ -38,7 +38,10 @@ class TVM_FFI_LOCAL MessageDraft {
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static std::ostream& Latest() noexcept { return *latest_; }
 
   std::ostream& stream() const noexcept { return *stream_; }
-  std::string_view text() const noexcept { return Written::Text(stream_->rdbuf()); }
+  std::string_view text() const noexcept { return TextOf(*stream_); }
+  static std::string_view TextOf(std::ostream& draft) noexcept {
+    return Written::Text(static_cast<std::ostringstream&>(draft).rdbuf());
+  }
   TVM_FFI_INLINE std::ostringstream* Detach() noexcept {
     std::ostringstream* stream = stream_;
     stream_ = nullptr;
@@ -122,9 +125,9 @@ TVM_FFI_COLD_FUNC Error ErrorOfKind(const char* kind,
 }  // namespace tvm::ffi::details
 
 // `kind` is a string here. `begun` is empty, or a stream that already holds some text.
-#define TVM_FFI_THROW_FROM_(kind, log, begun, stream)                                    \
+#define TVM_FFI_THROW_FROM_(kind, log, begun, stream)                                     \
   throw ::tvm::ffi::details::Thrower<(log)>{{kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, \
-                                            ::tvm::ffi::details::MessageDraft(begun)} || \
+                                            ::tvm::ffi::details::MessageDraft(begun)} ||  \
       (stream)
 #define TVM_FFI_THROW_(kind, log) \
   TVM_FFI_THROW_FROM_(kind, log, , ::tvm::ffi::details::MessageDraft::Latest())

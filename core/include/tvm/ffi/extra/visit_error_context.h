@@ -74,7 +74,7 @@ struct VisitThrower {
   Any node;
 
   Error operator&(std::ostream& draft) const {
-    return AddVisitedNode(Thrower<false>{site} & draft, node);
+    return AddVisitedNode(ErrorAt(site, MessageDraft::TextOf(draft)), node);
   }
 };
 
