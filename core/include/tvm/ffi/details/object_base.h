@@ -21,35 +21,29 @@ using FObjectDeleter = void (*)(void* header, int flags);
 // Asks a reference for a null state, even one whose type rules null out.
 struct UnsafeInit {};
 
+// The keys of the built-in types, under the names of their indices.
 struct StaticTypeKey {
+  // Values that hold no reference.
+  static constexpr const char *kTVMFFINone = "None", *kTVMFFIBool = "bool", *kTVMFFIInt = "int",
+                              *kTVMFFIFloat = "float", *kTVMFFIDataType = "DataType",
+                              *kTVMFFIDevice = "Device", *kTVMFFISmallStr = "ffi.SmallStr",
+                              *kTVMFFISmallBytes = "ffi.SmallBytes";
+  // Pointers that someone else owns.
+  static constexpr const char *kTVMFFIOpaquePtr = "void*", *kTVMFFIRawStr = "const char*",
+                              *kTVMFFIByteArrayPtr = "TVMFFIByteArray*",
+                              *kTVMFFIDLTensorPtr = "DLTensor*",
+                              *kTVMFFIObjectRValueRef = "ObjectRValueRef";
+  // Counted objects.
+  static constexpr const char *kTVMFFIObject = "ffi.Object", *kTVMFFIStr = "ffi.String",
+                              *kTVMFFIBytes = "ffi.Bytes", *kTVMFFIArray = "ffi.Array",
+                              *kTVMFFIList = "ffi.List", *kTVMFFIMap = "ffi.Map",
+                              *kTVMFFIDict = "ffi.Dict", *kTVMFFIShape = "ffi.Shape",
+                              *kTVMFFITensor = "ffi.Tensor", *kTVMFFIFunction = "ffi.Function",
+                              *kTVMFFIModule = "ffi.Module", *kTVMFFIError = "ffi.Error",
+                              *kTVMFFIOpaquePyObject = "ffi.OpaquePyObject",
+                              *kTVMFFIVisitInterrupt = "ffi.VisitInterrupt";
+  // Only ever an annotation.
   static constexpr const char* kTVMFFIAny = "Any";
-  static constexpr const char* kTVMFFINone = "None";
-  static constexpr const char* kTVMFFIInt = "int";
-  static constexpr const char* kTVMFFIBool = "bool";
-  static constexpr const char* kTVMFFIFloat = "float";
-  static constexpr const char* kTVMFFIOpaquePtr = "void*";
-  static constexpr const char* kTVMFFIDataType = "DataType";
-  static constexpr const char* kTVMFFIDevice = "Device";
-  static constexpr const char* kTVMFFIDLTensorPtr = "DLTensor*";
-  static constexpr const char* kTVMFFIRawStr = "const char*";
-  static constexpr const char* kTVMFFIByteArrayPtr = "TVMFFIByteArray*";
-  static constexpr const char* kTVMFFIObjectRValueRef = "ObjectRValueRef";
-  static constexpr const char* kTVMFFISmallStr = "ffi.SmallStr";
-  static constexpr const char* kTVMFFISmallBytes = "ffi.SmallBytes";
-  static constexpr const char* kTVMFFIObject = "ffi.Object";
-  static constexpr const char* kTVMFFIStr = "ffi.String";
-  static constexpr const char* kTVMFFIBytes = "ffi.Bytes";
-  static constexpr const char* kTVMFFIError = "ffi.Error";
-  static constexpr const char* kTVMFFIFunction = "ffi.Function";
-  static constexpr const char* kTVMFFIShape = "ffi.Shape";
-  static constexpr const char* kTVMFFITensor = "ffi.Tensor";
-  static constexpr const char* kTVMFFIArray = "ffi.Array";
-  static constexpr const char* kTVMFFIMap = "ffi.Map";
-  static constexpr const char* kTVMFFIModule = "ffi.Module";
-  static constexpr const char* kTVMFFIOpaquePyObject = "ffi.OpaquePyObject";
-  static constexpr const char* kTVMFFIList = "ffi.List";
-  static constexpr const char* kTVMFFIDict = "ffi.Dict";
-  static constexpr const char* kTVMFFIVisitInterrupt = "ffi.VisitInterrupt";
 };
 
 inline std::string_view ToStringView(TVMFFIByteArray bytes) { return {bytes.data, bytes.size}; }
