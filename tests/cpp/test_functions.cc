@@ -88,9 +88,9 @@ TEST(static_init_blocks_run_in_order) { EXPECT(blocks_run == 10); }
 
 TEST(a_throw_records_its_kind_text_and_site) {
   const Error error =
-      Caught([] { TVM_FFI_THROW(NotDeclared) << std::vector<int>(2) << std::endl; });
+      Caught([] { TVM_FFI_THROW(NotDeclared) << std::vector<int>(2) << std::flush; });
   const std::string line = "line " + std::to_string(__LINE__ - 1) + ",";
-  EXPECT(error.kind() == "NotDeclared" && std::string(error.what()) == "2 items\n");
+  EXPECT(error.kind() == "NotDeclared" && std::string(error.what()) == "2 items");
   EXPECT(error.backtrace().find(line) != std::string::npos);
   EXPECT(Caught([] { TVM_FFI_THROW("Quoted"); }).kind() == "\"Quoted\"");
 }
@@ -140,7 +140,9 @@ TEST(an_error_keeps_its_cause_and_prints_in_python_order) {
 }
 
 TEST(every_exception_crosses_a_call_as_an_error) {
-  const auto through_call = [](auto thrown) { Function::FromTyped([=] { throw thrown; })(); };
+  const auto through_call = [](const auto& thrown) {
+    Function::FromTyped([=] { throw thrown; })();
+  };
   EXPECT_ERROR(ValueError, "a", through_call(std::invalid_argument("a")));
   EXPECT_ERROR(IndexError, "b", through_call(std::out_of_range("b")));
   EXPECT_ERROR(MemoryError, "", through_call(std::bad_alloc()));
@@ -221,7 +223,7 @@ TEST(text_parameters_take_every_form_of_their_kind) {
 TEST(an_optional_tensor_view_is_a_parameter) {
   const Function rank = Function::FromTyped(
       [](Optional<TensorView> x) { return x.has_value() ? x.value().ndim() : -1; });
-  DLTensor scalar{};
+  DLTensor scalar{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
   EXPECT(rank(&scalar).cast<int>() == 0 && rank(nullptr).cast<int>() == -1);
   EXPECT(rank(Optional<TensorView>(TensorView(&scalar))).cast<int>() == 0);
 }

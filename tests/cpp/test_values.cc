@@ -175,7 +175,7 @@ TEST(as_is_strict_and_cast_converts) {
   EXPECT(!Any(true).cast<Handle>().defined() && Any(3).cast<Handle>()->Answer() == 42);
   EXPECT_ERROR(TypeError, "Cannot convert from type `float` to `int`", Any(1.5).cast<int>());
   EXPECT_ERROR(TypeError, "Cannot treat type `int` as type `float`", Any(1).as_or_throw<float>());
-  DLTensor tensor{};
+  DLTensor tensor{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
   EXPECT(Any(AnyView(&tensor)).cast<DLTensor*>() == &tensor);
   EXPECT_ERROR(RuntimeError, "DLTensor*", Any{&tensor});
 }
@@ -261,8 +261,8 @@ TEST(a_type_can_supply_its_own_key_hash_and_equality) {
 }
 
 TEST(an_optional_behaves_alike_in_every_storage) {
-  const auto exercise = [](auto value) {
-    using T = decltype(value);
+  const auto exercise = [](const auto& value) {
+    using T = std::decay_t<decltype(value)>;
     Optional<T> optional;
     EXPECT(!optional && optional == std::nullopt && optional != value && Any(optional) == nullptr);
     EXPECT(optional.value_or(value) == value && optional == Optional<T>(std::optional<T>()));

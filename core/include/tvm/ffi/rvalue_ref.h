@@ -34,7 +34,8 @@ struct TypeTraits<RValueRef<Ref>> : TypeTraitsBase {
   static constexpr bool storage_enabled = false;
 
   static void CopyToAnyView(const RValueRef<Ref>& value, TVMFFIAny* out) {
-    details::SetPointer(out, kTVMFFIObjectRValueRef, &details::ObjectUnsafe::Slot(value.data_));
+    details::SetPointer(out, kTVMFFIObjectRValueRef,
+                        static_cast<void*>(&details::ObjectUnsafe::Slot(value.data_)));
   }
   static std::optional<RValueRef<Ref>> TryCastFromAnyView(const TVMFFIAny* source) {
     TVMFFIAny value = Resolve(source);

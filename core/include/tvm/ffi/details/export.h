@@ -80,12 +80,12 @@ TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), boo
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define TVM_FFI_DLL_EXPORT_TYPED_FUNC_DOC(name, text)                                       \
-  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi__doc_##name(void*, const TVMFFIAny*, int32_t, \
-                                                          TVMFFIAny* tvm_ffi_result) {      \
-    TVM_FFI_SAFE_CALL_BEGIN();                                                              \
-    ::tvm::ffi::details::SetText(tvm_ffi_result, kTVMFFIStr, ::std::string(text));          \
-    TVM_FFI_SAFE_CALL_END();                                                                \
+#define TVM_FFI_DLL_EXPORT_TYPED_FUNC_DOC(name, text)                                          \
+  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi__doc_##name(void*, const TVMFFIAny*, int32_t,    \
+                                                          TVMFFIAny* tvm_ffi_result) {         \
+    TVM_FFI_SAFE_CALL_BEGIN();                                                                 \
+    ::tvm::ffi::details::SetText(tvm_ffi_result, kTVMFFIStr, ::tvm::ffi::String(text).view()); \
+    TVM_FFI_SAFE_CALL_END();                                                                   \
   }
 
 #else
