@@ -49,3 +49,5 @@ $(VENV)/.has-reference: | $(VENV)/bin/python
 $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/python
 	python -m pip install -q --group $*
 	touch $@
+
+include tests/fuzz/fuzz.mk

@@ -22,6 +22,40 @@ struct Host {
   Function copied;       // (node, copy), for the root and for nodes with wrappers
 };
 
+AnyView CopyFunction(int32_t type, bool is_for_subclass) {
+  const AnyView copy =
+      is_for_subclass ? Hooks::ForSubclass(type, reflection::type_attr::kSubclassCopy) : AnyView();
+  return copy != nullptr ? copy : AllHooks().shallow_copy[type];
+}
+
+bool CanCopy(int32_t type) {
+  return IsContainer(type) || CopyFunction(type, false) != nullptr ||
+         CopyFunction(type, true) != nullptr;
+}
+
+/// A new node with the same children. Its type must pass CanCopy.
+Any ShallowCopy(const Any& node, bool is_for_subclass) {
+  const int32_t type = node.type_index();
+  if (type == kTVMFFIMap) return ObjectRef(MapObj::CopyFrom(As<MapBaseObj>(node)));
+  if (type == kTVMFFIDict) return ObjectRef(DictObj::CopyFrom(As<MapBaseObj>(node)));
+  if (IsSequence(type)) {
+    const auto size = static_cast<int64_t>(ContainerSize(node));
+    return type == kTVMFFIList ? ObjectRef(ListObj::CopyFrom(size, As<SeqBaseObj>(node)))
+                               : ObjectRef(ArrayObj::CopyFrom(size, As<ArrayObj>(node)));
+  }
+  const AnyView plain = CopyFunction(type, false);
+  const AnyView chosen = CopyFunction(type, is_for_subclass || plain == nullptr);
+  const bool takes_size = !Any(chosen).same_as(Any(plain));
+  const auto function = chosen.cast<Function>();
+  Any copy = takes_size ? function(node, 0) : function(node);
+  // The setters write at this type's offsets.
+  if (copy.type_index() != type) {
+    TVM_FFI_THROW(TypeError) << "The shallow copy of a `" << node.GetTypeKey() << "` is a `"
+                             << copy.GetTypeKey() << "`";
+  }
+  return copy;
+}
+
 class Copier {
  public:
   /// May be called again, also from a host's function; all calls share their copies.
@@ -82,7 +116,7 @@ class Copier {
 
   void Start(const Any& node, const Host& host, std::vector<Task*>* stack) {
     const int32_t type = node.type_index();
-    const bool is_copyable = IsContainer(type) || hooks_.shallow_copy[type] != nullptr;
+    const bool is_copyable = CanCopy(type);
     const bool is_hosted = host.has_wrapper != nullptr &&
                            (stack->empty() || !is_copyable || host.has_wrapper(node).cast<bool>());
     Any copy;
@@ -100,7 +134,10 @@ class Copier {
                                   << DescribePlace(*stack, children_of)
                                   << ": its type is not copy-constructible";
     }
-    if (!is_finished && !IsImmutable(type)) copy = ShallowCopy(node);
+    if (!is_finished && !IsImmutable(type)) {
+      copy = type == kTVMFFIDict ? ObjectRef(DictObj::Empty(ContainerSize(node)))
+                                 : ShallowCopy(node, is_hosted);
+    }
     Task& task = tasks_.emplace_back(node);
     task.copy = copy;
     task.is_finished = is_finished;
@@ -109,20 +146,6 @@ class Copier {
     ++progress_;
     stack->push_back(&task);
     if (is_hosted && !is_finished && copy != nullptr) host.copied(node, copy);
-  }
-
-  Any ShallowCopy(const Any& node) const {
-    if (node.type_index() == kTVMFFIDict) return ObjectRef(DictObj::Empty(ContainerSize(node)));
-    if (node.type_index() == kTVMFFIList) {
-      const auto size = static_cast<int64_t>(ContainerSize(node));
-      return ObjectRef(ListObj::CopyFrom(size, As<SeqBaseObj>(node)));
-    }
-    Any copy = hooks_.shallow_copy[node.type_index()].cast<Function>()(node);
-    if (copy.type_index() != node.type_index()) {
-      TVM_FFI_THROW(TypeError) << "The shallow copy of a `" << node.GetTypeKey() << "` is a `"
-                               << copy.GetTypeKey() << "`";
-    }
-    return copy;
   }
 
   void Store(Task* task, const Any& copy) {
@@ -155,7 +178,6 @@ class Copier {
     if (task->is_hosted) host.copied(node, task->copy);
   }
 
-  const Hooks& hooks_ = AllHooks();
   std::deque<Task> tasks_;
   Table<Task*> tasks_by_node_;
   uint64_t progress_ = 1;
@@ -176,6 +198,14 @@ Function MakeCopier() {
 TVM_FFI_STATIC_INIT_BLOCK() {
   details::DefBuiltin("ffi.DeepCopy", [](const Any& root) { return Copier().Copy(root, {}); });
   details::DefBuiltin("ffi.MakeDeepCopier", MakeCopier);
+  details::DefBuiltin("ffi.CanCopy", [](const Any& node) { return CanCopy(node.type_index()); });
+  details::DefBuiltin("ffi.ShallowCopy", [](const Any& node) {
+    if (!CanCopy(node.type_index())) {
+      TVM_FFI_THROW(TypeError) << "Cannot copy a `" << node.GetTypeKey()
+                               << "`: its type is not copy-constructible";
+    }
+    return ShallowCopy(node, true);
+  });
 }
 
 }  // namespace tvm::ffi::graph

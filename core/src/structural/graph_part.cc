@@ -16,6 +16,14 @@ Form FormOf(const Plan& plan, const Hooks& hooks) {
                                                                 : Form::kUnsupported;
 }
 
+Form FormInPart(const Plan& plan, const Hooks& hooks) {
+  const Form form = FormOf(plan, hooks);
+  if (form != Form::kUnsupported && (form != Form::kFields || !plan.is_opaque)) return form;
+  const AnyView make =
+      Hooks::ForSubclass(plan.type->type_index, reflection::type_attr::kSubclassNew);
+  return make != nullptr ? Form::kFields : Form::kUnsupported;
+}
+
 Part::Part(const Any& root, Function has_wrapper, bool stops_at_fillable)
     : root_(root), has_wrapper_(std::move(has_wrapper)), stops_at_fillable_(stops_at_fillable) {
   std::vector<Any> joined;
@@ -26,7 +34,7 @@ Part::Part(const Any& root, Function has_wrapper, bool stops_at_fillable)
   while (!joined.empty()) {
     Any node = std::move(joined.back());
     joined.pop_back();
-    const Form form = FormOf(PlanOf(node.type_index()), hooks_);
+    const Form form = FormInPart(PlanOf(node.type_index()), hooks_);
     if (form == Form::kMapping) {
       // Not through Children, whose snapshot would add to the counts.
       for (const auto& [key, value] : *As<MapBaseObj>(node)) {
@@ -54,10 +62,8 @@ bool Part::Claim(const Any& child) {
 
 bool Part::IsAlwaysExternal(const Any& child) const {
   const int32_t type = child.type_index();
-  const Plan& plan = PlanOf(type);
-  const Form form = FormOf(plan, hooks_);
-  const bool hides_state = form == Form::kFields && plan.is_opaque;
-  return form == Form::kUnsupported || hides_state || child.same_as(root_) ||
+  const Form form = FormInPart(PlanOf(type), hooks_);
+  return form == Form::kUnsupported || child.same_as(root_) ||
          (stops_at_fillable_ && IsFillable(type, form)) || has_wrapper_(child).cast<bool>();
 }
 

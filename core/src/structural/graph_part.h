@@ -28,6 +28,10 @@ enum class Form : uint8_t {
 
 Form FormOf(const Plan& plan, const Hooks& hooks);
 
+/// A part also takes an abstract class that a host can derive from, and refuses an object that
+/// would come back blank.
+Form FormInPart(const Plan& plan, const Hooks& hooks);
+
 /// Whether an empty one can be made first and filled later, so that a cycle can lead back to it.
 inline bool IsFillable(int32_t type, Form form) {
   return form == Form::kFields || type == kTVMFFIList || type == kTVMFFIDict;

@@ -36,7 +36,12 @@ bool BlamesData(const std::string& kind) {
   return std::find(std::begin(kKinds), std::end(kKinds), kind) != std::end(kKinds);
 }
 
-Any MakeEmpty(const Plan& plan) {
+Any MakeEmpty(const Plan& plan, bool is_for_subclass) {
+  if (is_for_subclass) {
+    const AnyView make =
+        Hooks::ForSubclass(plan.type->type_index, reflection::type_attr::kSubclassNew);
+    if (make != nullptr) return make.cast<Function>()(0);
+  }
   if (plan.type->type_index == kTVMFFIList) return ObjectRef(ListObj::Empty());
   if (plan.type->type_index == kTVMFFIDict) return ObjectRef(DictObj::Empty());
   return ObjectRef(CreateEmptyObject(plan.type));
@@ -162,7 +167,7 @@ class GraphReader {
       return hook.cast<Function>()(in_.ReadValue());
     }
     links_.clear();
-    const Form form = FormOf(*plan, hooks_);
+    const Form form = (part_ != nullptr ? FormInPart : FormOf)(*plan, hooks_);
     if (form == Form::kFields) {
       ReadFields(*plan);
     } else if (IsContainer(type)) {
@@ -304,7 +309,9 @@ class GraphReader {
   }
 
   Any Start(const Plan& plan) const {
-    if (part_ == nullptr || current_ != root_ || part_->root == nullptr) return MakeEmpty(plan);
+    if (part_ == nullptr || current_ != root_ || part_->root == nullptr) {
+      return MakeEmpty(plan, !hooks_.CanCreate(plan) && !IsContainer(plan.type->type_index));
+    }
     if (part_->root.type_index() != plan.type->type_index) {
       TVM_FFI_THROW(ValueError) << "It is a `" << plan.key << "`, not a `"
                                 << part_->root.GetTypeKey() << "`";
@@ -363,7 +370,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   });
   details::DefBuiltin("ffi.GraphPartRead", ReadPart);
   details::DefBuiltin("ffi.GraphPartMakeEmpty", [](const String& key) {
-    return MakeEmpty(PlanOfKey({key.data(), key.size()}));
+    return MakeEmpty(PlanOfKey({key.data(), key.size()}), true);
   });
 }
 

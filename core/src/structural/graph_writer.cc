@@ -108,7 +108,7 @@ class GraphWriter {
       if (equal != by_hook_.end()) return Record(node, tracked, equal->second);
     }
     const Plan& plan = PlanOf(type);
-    const Form form = FormOf(plan, hooks_);
+    const Form form = (part_ != nullptr ? FormInPart : FormOf)(plan, hooks_);
     if (form == Form::kUnsupported) {
       TVM_FFI_THROW(TypeError) << "Cannot store the `" << plan.key << "` at " << Place()
                                << " in a JSON graph: its type has neither a default constructor "
@@ -262,9 +262,8 @@ Array<Any> WritePart(const Any& root, Function has_wrapper, bool stops_at_fillab
 /// filled.
 int PartRootKind(const Any& root) {
   if (IsPlain(root)) return 1;
-  const Plan& plan = PlanOf(root.type_index());
-  const Form form = FormOf(plan, AllHooks());
-  if (form == Form::kUnsupported || (form == Form::kFields && plan.is_opaque)) return 0;
+  const Form form = FormInPart(PlanOf(root.type_index()), AllHooks());
+  if (form == Form::kUnsupported) return 0;
   return IsFillable(root.type_index(), form) ? 2 : 1;
 }
 

@@ -106,6 +106,13 @@ struct Hooks {
   Column to_json{reflection::type_attr::kDataToJson};
   Column from_json{reflection::type_attr::kDataFromJson};
 
+  /// The function of that name which makes an object whose virtual calls reach a host's subclass.
+  static AnyView ForSubclass(int32_t type, const char* name) {
+    const bool overridable =
+        details::FindTypeAttr(type, reflection::type_attr::kOverridable) != nullptr;
+    return overridable ? details::FindTypeAttr(type, name) : AnyView();
+  }
+
   bool CanCreate(const Plan& plan) const {
     return (plan.metadata != nullptr && plan.metadata->creator != nullptr) ||
            make[plan.type->type_index] != nullptr;

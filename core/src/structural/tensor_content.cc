@@ -1,10 +1,13 @@
-// Reads the elements of a tensor in any layout.
+// Reads the elements of a tensor in any layout, and makes the tensors that a host copies them into.
 #include "structural/tensor_content.h"
 
 #include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/extra/c_env_api.h>
 
 #include <algorithm>
 #include <vector>
+
+#include "runtime/builtin.h"
 
 namespace tvm::ffi::graph {
 
@@ -51,6 +54,27 @@ bool HaveSameBytes(const DLTensor& lhs, const DLTensor& rhs) {
 
 uint64_t CombineShapeAndType(uint64_t hash, const DLTensor& tensor) {
   return Combine(CombineExtents(hash, tensor.shape, tensor.ndim), Payload(Any(tensor.dtype)));
+}
+
+namespace {
+
+Tensor AllocateOnHost(const Shape& shape, DLDataType dtype) {
+  return Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, shape, dtype, {kDLCPU, 0});
+}
+
+Tensor CompactCopy(const Tensor& source) {
+  std::string scratch;
+  const std::string_view bytes = TensorBytes(*source.GetDLTensorPtr(), &scratch);
+  Tensor copy = AllocateOnHost(source.shape(), source.dtype());
+  bytes.copy(static_cast<char*>(copy.data_ptr()) + copy.byte_offset(), bytes.size());
+  return copy;
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  details::DefBuiltin("ffi.TensorAllocateOnHost", AllocateOnHost);
+  details::DefBuiltin("ffi.TensorCompactCopy", CompactCopy);
 }
 
 }  // namespace tvm::ffi::graph
