@@ -1,0 +1,24 @@
+"""Stores an object graph as JSON text: a list of nodes that refer to one another by number."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .core import _traverse
+
+__all__ = ["from_json_graph_str", "to_json_graph_str"]
+
+
+def to_json_graph_str(obj: Any, metadata: dict[str, Any] | None = None) -> str:
+    """The text of `obj` and all that it reaches. What is shared is stored once.
+
+    Raises TypeError for a value that could not be made again, and ValueError for a cycle. Pickle
+    takes more: cycles, tensors, functions and Python objects.
+    """
+    text: str = _traverse("ffi.ToJSONGraphString", obj, metadata)
+    return text
+
+
+def from_json_graph_str(json_str: str | bytes) -> Any:
+    """The value that a text stores. A damaged one raises ValueError with the node or position."""
+    return _traverse("ffi.FromJSONGraphString", json_str)

@@ -1,0 +1,221 @@
+"""Compares, hashes and walks object graphs by their structure. The core does the work."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import Any, TypeVar, get_origin
+
+from . import core
+from .access_path import AccessPath
+from .container import Array, Dict, List
+from .core import Object, _traverse
+from .registry import register_object
+
+__all__ = [
+    "DefRegionKind",
+    "StructuralKey",
+    "StructuralVisitor",
+    "VisitInterrupt",
+    "WalkOrder",
+    "WalkResult",
+    "get_first_structural_mismatch",
+    "structural_equal",
+    "structural_hash",
+    "structural_walk",
+]
+
+_T = TypeVar("_T")
+_Entry = tuple[Any, Callable[..., Any]]
+_Callbacks = Callable[..., Any] | _Entry | Sequence[_Entry]
+
+
+class WalkOrder(IntEnum):
+    """Whether a walk meets a value before or after its children."""
+
+    PREORDER = 0
+    POSTORDER = 1
+
+
+class WalkResult(IntEnum):
+    """What a walk's callback wants next. SKIP leaves out the value's children."""
+
+    ADVANCE = 0
+    SKIP = 1
+
+
+class DefRegionKind(IntEnum):
+    """Whether variables are being defined here, and if so whether those in their fields are too."""
+
+    NONE = 0
+    DEF_RECURSIVE = 1
+    DEF_NON_RECURSIVE = 2
+
+
+def structural_equal(
+    lhs: Any, rhs: Any, map_free_vars: bool = False, skip_tensor_content: bool = False
+) -> bool:
+    """Whether two values are the same up to the naming of the variables that they define.
+
+    With `map_free_vars`, variables that they only use may differ too. Raises TypeError on meeting
+    a type that has no structural kind.
+    """
+    equal: bool = _traverse("ffi.StructuralEqual", lhs, rhs, map_free_vars, skip_tensor_content)
+    return equal
+
+
+def structural_hash(
+    value: Any, map_free_vars: bool = False, skip_tensor_content: bool = False
+) -> int:
+    """An unsigned 64-bit hash that agrees with `structural_equal` under the same options."""
+    signed: int = _traverse("ffi.StructuralHash", value, map_free_vars, skip_tensor_content)
+    return signed % 2**64
+
+
+def get_first_structural_mismatch(
+    lhs: Any, rhs: Any, map_free_vars: bool = False, skip_tensor_content: bool = False
+) -> Sequence[AccessPath] | None:
+    """The path to the first difference in `lhs` and the path in `rhs`, or None if they are equal."""
+    paths: Sequence[AccessPath] | None = _traverse(
+        "ffi.GetFirstStructuralMismatch", lhs, rhs, map_free_vars, skip_tensor_content
+    )
+    return paths
+
+
+@register_object("ffi.StructuralKey")
+class StructuralKey(Object):
+    """Makes a value match by structure as the key of a dict, a Map or a Dict."""
+
+    key: Any
+    hash_i64: int
+
+    def __init__(self, key: Any) -> None:
+        self.__ffi_init__(key)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, StructuralKey):
+            return NotImplemented
+        equal: bool = _traverse("ffi.StructuralKeyEqual", self, other)
+        return equal
+
+    def __hash__(self) -> int:
+        return self.hash_i64 % 2**64
+
+
+@register_object("ffi.VisitInterrupt")
+class VisitInterrupt(Object):
+    """Returned by a callback or a hook, it ends the walk and becomes its result."""
+
+    value: Any
+
+    def __init__(self, value: Any = None) -> None:
+        self.__ffi_init__(value)
+
+
+@register_object("ffi.StructuralVisitor")
+class StructuralVisitor(Object):
+    """What a `__s_visit__` hook gets, to pass its value's children to."""
+
+    def visit(self, value: Any) -> VisitInterrupt | None:
+        """Visit `value` and all under it. The hook should return an interrupt that it gets."""
+        interrupt: VisitInterrupt | None = _traverse("ffi.StructuralVisitorVisit", self, value)
+        return interrupt
+
+    def def_region_kind(self) -> DefRegionKind:
+        """The region that the visit is in."""
+        return DefRegionKind(_traverse("ffi.StructuralVisitorDefRegionKind", self))
+
+    def with_def_region_kind(self, kind: int, callback: Callable[[], _T]) -> _T:
+        """Run `callback` with the visit in that region."""
+        results: list[_T] = []  # kept on this side, where they need no conversion
+        name = "ffi.StructuralVisitorWithDefRegionKind"
+        _traverse(name, self, kind, lambda: results.append(callback()))
+        return results[0]
+
+
+_ORDERS = {"pre": WalkOrder.PREORDER, "post": WalkOrder.POSTORDER}
+_CLASS_OF_BUILTIN: dict[object, type] = {tuple: Array, list: List, dict: Dict}
+_STATIC_INDEX: dict[object, int] = {
+    Any: -1,
+    object: -1,
+    None: 0,
+    type(None): 0,
+    int: 1,
+    bool: 2,
+    float: 3,
+    ctypes.c_void_p: 4,
+    core.dtype: 5,
+    core.Device: 6,
+    str: 65,
+    core.String: 65,
+    bytes: 66,
+    core.Bytes: 66,
+    Callable: 68,
+    core.Shape: 69,
+}
+
+
+def _type_index(annotation: Any) -> int:
+    cls = get_origin(annotation) or annotation
+    cls = _CLASS_OF_BUILTIN.get(cls, cls)
+    if cls in _STATIC_INDEX:
+        return _STATIC_INDEX[cls]
+    if hasattr(cls, "__dlpack__"):
+        cls = core.Tensor
+    info = getattr(cls, "__dict__", {}).get("__tvm_ffi_type_info__")
+    if info is None:
+        raise TypeError(
+            f"structural_walk() cannot select values by {annotation!r}: "
+            "give a registered class, a plain type, or a tuple of them"
+        )
+    index: int = info.type_index
+    return index
+
+
+def _is_entry(entry: object) -> bool:
+    return isinstance(entry, (tuple, list)) and len(entry) == 2 and callable(entry[1])
+
+
+def _by_type_index(callbacks: Any) -> list[tuple[int, Callable[..., Any]]]:
+    if callable(callbacks):
+        return [(-1, callbacks)]
+    entries = [callbacks] if _is_entry(callbacks) else callbacks
+    if not (isinstance(entries, Sequence) and all(map(_is_entry, entries))):
+        raise TypeError(
+            "structural_walk() takes a callable, a (type, callable) pair or a sequence of pairs, "
+            f"not {callbacks!r}"
+        )
+    return [
+        (_type_index(each), callback)
+        for types, callback in entries
+        for each in (types if isinstance(types, tuple) else (types,))
+    ]
+
+
+def _with_named_region(callback: Callable[..., Any]) -> Callable[[Any, int], Any]:
+    return lambda value, region: callback(value, DefRegionKind(region))
+
+
+def structural_walk(
+    root: Any,
+    callbacks: _Callbacks = (),
+    with_def_region_kind: _Callbacks = (),
+    order: str | WalkOrder = "pre",
+) -> VisitInterrupt | None:
+    """Visit every value but None, depth first and once for each path that leads to it.
+
+    Both kinds of callbacks are given as one callable, a `(type or types, callable)` pair, or a
+    sequence of pairs. For each value the first that matches runs; those of `with_def_region_kind`
+    come last, and get the DefRegionKind too. A callback returns None, a WalkResult or a
+    VisitInterrupt.
+    """
+    chosen = _ORDERS.get(order) if isinstance(order, str) else order
+    if chosen not in _ORDERS.values():
+        raise ValueError(f"order must be 'pre', 'post' or a WalkOrder, not {order!r}")
+    plain = _by_type_index(callbacks)
+    regional = [(i, _with_named_region(f)) for i, f in _by_type_index(with_def_region_kind)]
+    interrupt: VisitInterrupt | None = _traverse(
+        "ffi.StructuralWalk", root, plain, regional, chosen
+    )
+    return interrupt
