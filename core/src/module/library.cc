@@ -54,7 +54,7 @@ bool IsFunctionSymbol(std::string_view name) {
          !StartsWith(name, symbol::tvm_ffi_doc_prefix);
 }
 
-const size_t kPrefixSize = std::char_traits<char>::length(symbol::tvm_ffi_symbol_prefix);
+constexpr size_t kPrefixSize = std::char_traits<char>::length(symbol::tvm_ffi_symbol_prefix);
 
 class LibraryModule final : public ModuleObj {
  public:

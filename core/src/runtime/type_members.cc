@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "runtime/load_scope.h"
 #include "runtime/type_table.h"
@@ -53,7 +54,7 @@ class OwnedValue {
     return status;
   }
   const TVMFFIAny& get() const { return value_; }
-  void Keep() { static_cast<void>(object_.release()); }
+  void Keep() { std::ignore = object_.release(); }
 
  private:
   TVMFFIAny value_{};
