@@ -6,6 +6,10 @@
 
 namespace tvm::ffi {
 
+// A generated header specialises this for the classes that it has only declared so far.
+template <typename T>
+inline constexpr bool is_object_subclass_v = std::is_base_of_v<Object, T>;
+
 // Whether every Obj is a valid Ref. Specialise it where the container type alone does not say so.
 template <typename Ref, typename Obj, typename = void>
 inline constexpr bool object_ref_contains_v =
