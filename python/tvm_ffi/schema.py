@@ -56,6 +56,13 @@ class Schema(NamedTuple):
         for arg in self.args:
             yield from arg.walk()
 
+    def alternatives(self) -> tuple[Schema, ...]:
+        """The members of a Union or Optional. Any other schema is its own only member."""
+        if self.origin not in ("Optional", "Union"):
+            return (self,)
+        members = tuple(leaf for arg in self.args for leaf in arg.alternatives())
+        return (*members, NONE) if self.origin == "Optional" else members
+
     def _document(self) -> dict[str, Any]:
         # Without "args" a tuple has any length, so the empty one needs them.
         if not self.args and self.origin != "tuple":
@@ -79,7 +86,7 @@ NONE = Schema("None")
 
 def union(members: Iterable[Schema]) -> Schema:
     """Any one of `members`: flat, in order, without repeats, and Optional if None is among them."""
-    flat = dict.fromkeys(leaf for member in members for leaf in _alternatives(member))
+    flat = dict.fromkeys(leaf for member in members for leaf in member.alternatives())
     if ANY in flat:
         return ANY
     others = tuple(member for member in flat if member != NONE)
@@ -87,16 +94,6 @@ def union(members: Iterable[Schema]) -> Schema:
         return NONE
     joined = others[0] if len(others) == 1 else Schema("Union", others)
     return Schema("Optional", (joined,)) if NONE in flat else joined
-
-
-def _alternatives(schema: Schema) -> Iterator[Schema]:
-    if schema.origin not in ("Optional", "Union"):
-        yield schema
-        return
-    for member in schema.args:
-        yield from _alternatives(member)
-    if schema.origin == "Optional":
-        yield NONE
 
 
 def parse(schema: str | Mapping[str, Any]) -> Schema:
