@@ -7,15 +7,23 @@ REFERENCE := apache-tvm-ffi==0.1.13.post3
 export TETHER_REFERENCE ?= $(VENV)/reference
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/python
+# Packages are compiled to bytecode as they are imported, which is far less than all of them.
+INSTALL := python -m pip install -q --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+# A file's tests stay on one worker, so that no worker waits for a library that another compiles.
+PYTEST := python -m pytest -q -n auto --dist loadfile
 
 # The dependency groups of pyproject.toml, and "reference", as prerequisites.
 needs = $(if $(SETUP),$(addprefix $(VENV)/.has-,$(1)))
 CXX_FILES = $(shell git ls-files '*.h' '*.c' '*.cc' '*.cu')
 
-.PHONY: build core demo test test-slow bench lint format clean
+.PHONY: setup build core demo test test-slow bench format clean
+.PHONY: lint lint-style lint-types lint-tidy
 
 build: $(call needs,build)
 	python tools/native_build.py
+
+setup: $(call needs,build test torch reference lint bench)
 
 core: $(call needs,build)
 	python tools/native_build.py --core-only
@@ -24,15 +32,30 @@ demo: build
 	python examples/quickstart/demo.py
 
 test: build $(call needs,test torch reference)
-	python -m pytest -q
+	$(PYTEST) $(ARGS)
 
 test-slow: build $(call needs,test torch reference)
-	python -m pytest -q -m slow
+	$(PYTEST) -m slow $(ARGS)
+
+lint: lint-style lint-types lint-tidy
+
+lint-style: $(call needs,lint)
+	ruff check .
+	ruff format --check .
+	git ls-files '*.pyx' '*.pxd' '*.pxi' | xargs -r cython-lint
+	@clang-format --dry-run --Werror $(CXX_FILES)
+
+# The build lays the stubs beside the extension module.
+lint-types: core $(call needs,lint test)
+	mypy
+
+lint-tidy: $(call needs,build lint bench)
+	python tools/tidy.py $(ARGS)
 
 format: $(call needs,lint)
 	ruff format -q .
 	ruff check -q --fix .
-	clang-format -i $(CXX_FILES)
+	@clang-format -i $(CXX_FILES)
 
 clean:
 	git clean -fdXq -e '!/.venv/'
@@ -43,11 +66,11 @@ $(VENV)/bin/python:
 
 # The reference has our import name, so it lives apart and runs in processes of its own.
 $(VENV)/.has-reference: | $(VENV)/bin/python
-	python -m pip install -q --upgrade --target $(TETHER_REFERENCE) $(REFERENCE)
+	$(INSTALL) --upgrade --target $(TETHER_REFERENCE) $(REFERENCE)
 	touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/python
-	python -m pip install -q --group $*
+	$(INSTALL) --group $*
 	touch $@
 
 include tests/fuzz/fuzz.mk

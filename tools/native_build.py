@@ -27,6 +27,7 @@ CORE_FOLDERS = ["runtime", "container", "reflection", "module", "json", "structu
 CXX = os.environ.get("CXX", "c++")
 EXTRA_FLAGS = os.environ.get("TETHER_CXXFLAGS", "")
 FLAGS = "-std=c++17 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fno-plt -pthread"
+CORE, COMPAT = "libtvm_ffi.so", "libtvm_ffi_compat.so"
 BINDING = "core" + sysconfig.get_config_var("EXT_SUFFIX")
 
 
@@ -62,14 +63,26 @@ def backtrace_library() -> str:
     return shlex.quote(path) if os.path.isabs(path) else ""
 
 
-def add_library(out: Writer, name: str, sources: list[Path], exports: str, libs: str) -> None:
-    objects = []
-    for source in sources:
-        relative = source.relative_to(ROOT)
-        objects.append(str(relative.with_suffix(".o")))
-        out.build(objects[-1], "compile", f"../../{relative}", variables={"own": "-Wall -Wextra"})
+def write_unit(sources: Path, folder: Path) -> Path:
+    """Write into `folder` one file that includes all of the .cc files in `sources`.
+
+    They instantiate much the same templates, so together they compile three times as fast. The
+    price is that file-local names must be unique within a source folder.
+    """
+    names = sorted(os.path.relpath(source, ROOT / "core/src") for source in sources.glob("*.cc"))
+    text = "".join(f'#include "{name}"  // NOLINT(bugprone-suspicious-include)\n' for name in names)
+    unit = folder / f"{sources.name}.cc"
+    if not unit.exists() or unit.read_text() != text:
+        unit.write_text(text)
+    return unit
+
+
+def add_library(out: Writer, name: str, units: list[Path], exports: str, libs: str) -> None:
+    objects = [f"{unit.stem}.o" for unit in units]
+    for unit, product in zip(units, objects, strict=True):
+        out.build(product, "compile", unit.name, variables={"own": "-Wall -Wextra"})
     link = f"-Wl,-soname,{name} -Wl,--version-script=../../{exports} -Wl,-z,defs,-z,nodelete {libs}"
-    needs = [f"../../{exports}", *(["libtvm_ffi.so"] if name != "libtvm_ffi.so" else [])]
+    needs = [f"../../{exports}", *([CORE] if name != CORE else [])]
     out.build(name, "link", objects, implicit=needs, variables={"own": link})
 
 
@@ -81,11 +94,10 @@ def add_binding(out: Writer) -> None:
     own = f"{includes} -I../../cython -fno-strict-aliasing -fwrapv"
     out.build("core.o", "compile", "core.cc", variables={"own": own})
     link = "-L. -ltvm_ffi -ldl '-Wl,-rpath,$$ORIGIN/lib'"
-    out.build(BINDING, "link", "core.o", implicit="libtvm_ffi.so", variables={"own": link})
+    out.build(BINDING, "link", "core.o", implicit=CORE, variables={"own": link})
 
 
-def write_build_file(folder: Path) -> list[str]:
-    """Write build.ninja and return the names of the plain libraries that it makes."""
+def write_build_file(folder: Path) -> None:
     with (folder / "build.ninja").open("w") as file:
         out = Writer(file)
         compiler = f"{CXX} {FLAGS} {EXTRA_FLAGS}"
@@ -95,16 +107,12 @@ def write_build_file(folder: Path) -> list[str]:
         out.rule("link", f"{compiler} -shared $in -o $out $own", "LINK $out")
         cython = f"{shlex.quote(sys.executable)} -m cython --cplus --module-name tvm_ffi.core"
         out.rule("cython", f"{cython} $in -o $out", "CYTHON $in")
-        core = [p for f in CORE_FOLDERS for p in sorted((ROOT / "core/src" / f).glob("*.cc"))]
-        libs = f"{backtrace_library()} -ldl"
-        add_library(out, "libtvm_ffi.so", core, "core/src/exports.map", libs)
-        libraries = ["libtvm_ffi.so"]
-        if compat := sorted((ROOT / "core/compat").glob("*.cc")):
-            libraries.append("libtvm_ffi_compat.so")
-            libs = "-L. -ltvm_ffi '-Wl,-rpath,$$ORIGIN'"
-            add_library(out, libraries[-1], compat, "core/compat/exports.map", libs)
+        core = [write_unit(ROOT / "core/src" / name, folder) for name in CORE_FOLDERS]
+        add_library(out, CORE, core, "core/src/exports.map", f"{backtrace_library()} -ldl")
+        compat = [write_unit(ROOT / "core/compat", folder)]
+        libs = "-L. -ltvm_ffi '-Wl,-rpath,$$ORIGIN'"
+        add_library(out, COMPAT, compat, "core/compat/exports.map", libs)
         add_binding(out)
-    return libraries
 
 
 def build(package: Path, *, binding: bool = True) -> None:
@@ -113,11 +121,11 @@ def build(package: Path, *, binding: bool = True) -> None:
     folder = ROOT / "build" / f"native-{flavour}"
     for place in (folder, package):
         publish(dlpack_header(), place / "include/dlpack/dlpack.h")
-    libraries = write_build_file(folder)
-    targets = [BINDING, *libraries] if binding else libraries
+    write_build_file(folder)
+    targets = [BINDING, CORE, COMPAT] if binding else [CORE, COMPAT]
     jobs = os.environ.get("MAX_JOBS") or str(len(os.sched_getaffinity(0)))
     subprocess.run([sys.executable, "-m", "ninja", "-j", jobs, *targets], cwd=folder, check=True)
-    for library in libraries:
+    for library in (CORE, COMPAT):
         publish(folder / library, package / "lib" / library)
     if binding:
         publish(folder / BINDING, package / BINDING)

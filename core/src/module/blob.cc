@@ -57,7 +57,7 @@ struct Record {
   std::string_view kind, payload;
 };
 
-Module LoadRecord(const Record& record) {
+Module ModuleOfRecord(const Record& record) {
   std::string name = "ffi.Module.load_from_bytes." + std::string(record.kind);
   std::optional<Function> loader = Function::GetGlobal(name);
   if (!loader) {
@@ -88,7 +88,7 @@ Module ReadBlob(const void* blob, const std::function<Module()>& get_library) {
   std::vector<Module> modules;
   modules.reserve(records.size());
   for (const Record& record : records) {
-    modules.push_back(record.kind == kLibraryKind ? get_library() : LoadRecord(record));
+    modules.push_back(record.kind == kLibraryKind ? get_library() : ModuleOfRecord(record));
   }
   for (size_t i = 0; i < modules.size(); ++i) {
     for (uint64_t j = rows[i]; j < rows[i + 1]; ++j) modules[i]->ImportModule(modules[children[j]]);

@@ -80,7 +80,7 @@ bool TensorsEqual(const DLTensor& lhs, const DLTensor& rhs) {
          std::equal(lhs.strides, lhs.strides + lhs.ndim, rhs.strides);
 }
 
-class Comparer {
+class FieldComparer {
  public:
   /// Negative, zero or positive.
   int Compare(Any lhs, Any rhs, Mode mode) {
@@ -185,14 +185,14 @@ class Comparer {
   Table<uint64_t> noted_;
   std::vector<Any> kept_;
   uint64_t epoch_ = 1;
-  Reentry<Comparer, 2, &Comparer::EqualForHook> eq_reentry_;
-  Reentry<Comparer, 2, &Comparer::OrderForHook> order_reentry_;
+  Reentry<FieldComparer, 2, &FieldComparer::EqualForHook> eq_reentry_;
+  Reentry<FieldComparer, 2, &FieldComparer::OrderForHook> order_reentry_;
 };
 
 void DefComparison(const char* name, Mode mode, bool (*accepts)(int order)) {
   details::DefBuiltin(name, [mode, accepts](Any lhs, Any rhs) {
     CheckStack();
-    return accepts(Comparer().Compare(std::move(lhs), std::move(rhs), mode));
+    return accepts(FieldComparer().Compare(std::move(lhs), std::move(rhs), mode));
   });
 }
 

@@ -16,7 +16,7 @@ uint64_t Mix(uint64_t hash, uint64_t next) {
   return hash ^ (hash >> 29);
 }
 
-uint64_t HashPlain(const Any& value) {
+uint64_t HashScalar(const Any& value) {
   const int32_t type = TypeOf(value);
   uint64_t payload = Payload(value);
   if (IsText(type)) {
@@ -30,7 +30,7 @@ uint64_t HashPlain(const Any& value) {
   return Mix(Mix(0, type), payload);
 }
 
-class Hasher {
+class FieldHasher {
  public:
   struct Result {
     uint64_t hash;
@@ -78,7 +78,7 @@ class Hasher {
   }
 
   std::optional<Result> Enter(Any node, bool shared) {
-    if (IsPlain(node)) return Result{HashPlain(node), false};
+    if (IsPlain(node)) return Result{HashScalar(node), false};
     shared = shared || IsShared(node);
     if (shared) {
       Memo& memo = memo_.At(Address(node));
@@ -147,7 +147,7 @@ class Hasher {
   std::vector<Frame> stack_;
   Table<Memo> memo_;
   std::vector<Any> kept_;
-  Reentry<Hasher, 1, &Hasher::HashForHook> reentry_;
+  Reentry<FieldHasher, 1, &FieldHasher::HashForHook> reentry_;
 };
 
 }  // namespace
@@ -155,7 +155,7 @@ class Hasher {
 TVM_FFI_STATIC_INIT_BLOCK() {
   details::DefBuiltin("ffi.RecursiveHash", [](Any value) {
     CheckStack();
-    return static_cast<int64_t>(Hasher().Hash(std::move(value)).hash);
+    return static_cast<int64_t>(FieldHasher().Hash(std::move(value)).hash);
   });
 }
 

@@ -1,0 +1,78 @@
+"""Runs clang-tidy on the C and C++ files that git knows, or on those named, on every core."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+
+from native_build import CORE_FOLDERS, ROOT, write_unit
+
+SCRATCH = ROOT / "build" / "tidy"
+# What a file's own build defines on the command line.
+DEFINES = {"tests/c/library.c": ["VALUE=1", "REGISTERS"]}
+
+
+def tracked(*patterns: str) -> list[Path]:
+    listing = subprocess.check_output(["git", "ls-files", "-z", *patterns], cwd=ROOT, text=True)
+    return [ROOT / name for name in listing.split("\0") if name]
+
+
+def header_unit(name: str, headers: list[Path]) -> Path:
+    unit = SCRATCH / f"{name}.cc"
+    unit.write_text("".join(f'#include "{header}"\n' for header in headers))
+    return unit
+
+
+def everything() -> list[Path]:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    units = [write_unit(ROOT / "core/src" / name, SCRATCH) for name in CORE_FOLDERS]
+    units.append(header_unit("public_headers", tracked("core/include/*.h")))
+    units.append(header_unit("binding_headers", tracked("cython/*.h")))
+    return units + tracked("*.c", "*.cc", ":!core/src")
+
+
+def foreign_includes() -> list[Path]:
+    folders = [Path(sysconfig.get_path("include")), Path(numpy.get_include())]
+    for package in ("nanobind", "pybind11"):
+        if (spec := importlib.util.find_spec(package)) and spec.origin:
+            folders.append(Path(spec.origin).with_name("include"))
+    if nvcc := shutil.which("nvcc"):
+        folders.append(Path(nvcc).resolve().parents[1] / "include")
+    return folders
+
+
+def check(source: Path) -> str:
+    """Return what clang-tidy has against `source`."""
+    name = os.path.relpath(source, ROOT)
+    # Walking our headers is most of the cost, so their mere users see them as system headers.
+    walks_headers = name.startswith(("build/", "core/", "tests/cpp/"))
+    flags = ["-xc", "-std=gnu11"] if source.suffix == ".c" else ["-xc++", "-std=c++17"]
+    flags += ["-I" if walks_headers else "-isystem", "core/include"]
+    flags += ["-Icore/src", "-Icython", "-Itests"]
+    flags += [f"-isystem{folder}" for folder in foreign_includes()]
+    flags += [f"-D{define}" for define in DEFINES.get(name, [])]
+    command = ["clang-tidy", "--quiet", name, "--", *flags]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    return f"{name}:\n{done.stdout or done.stderr}" if done.returncode else ""
+
+
+def main() -> int:
+    sources = [Path(name).resolve() for name in sys.argv[1:]] or everything()
+    jobs = int(os.environ.get("MAX_JOBS") or len(os.sched_getaffinity(0)))
+    failed = 0
+    with ThreadPoolExecutor(jobs) as pool:
+        for findings in filter(None, pool.map(check, sources)):
+            print(findings, flush=True)
+            failed += 1
+    print(f"clang-tidy: findings in {failed} of {len(sources)} units")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
