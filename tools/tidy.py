@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -42,9 +41,7 @@ def foreign_includes() -> list[Path]:
     for package in ("nanobind", "pybind11"):
         if (spec := importlib.util.find_spec(package)) and spec.origin:
             folders.append(Path(spec.origin).with_name("include"))
-    if nvcc := shutil.which("nvcc"):
-        folders.append(Path(nvcc).resolve().parents[1] / "include")
-    return folders
+    return [*folders, Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")]
 
 
 def check(source: Path) -> str:

@@ -37,7 +37,7 @@ void ExpectError(const char* file, int line, const char* kind, const char* text,
 
 #define TEST(name)                                                             \
   static void name();                                                          \
-  static const bool name##_is_listed = (check::Tests()[#name] = name, true); \
+  static const bool name##_is_listed = (check::Tests()[#name] = (name), true); \
   static void name()
 
 #define EXPECT(...) \

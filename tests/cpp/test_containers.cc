@@ -416,7 +416,7 @@ TEST(map_globals_tell_a_missing_key_from_none) {
 }
 
 TEST(no_arguments_crash_a_container_global) {
-  DLTensor borrowed{};
+  DLTensor borrowed{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
   std::mt19937 random(3);
   int refused = 0, accepted = 0;
   for (const String& name : Function::ListGlobalNames()) {

@@ -141,7 +141,7 @@ TEST(an_error_keeps_its_cause_and_prints_in_python_order) {
 
 TEST(every_exception_crosses_a_call_as_an_error) {
   const auto through_call = [](const auto& thrown) {
-    Function::FromTyped([=] { throw thrown; })();
+    Function::FromTyped([=] { throw thrown; })();  // NOLINT(bugprone-std-exception-baseclass)
   };
   EXPECT_ERROR(ValueError, "a", through_call(std::invalid_argument("a")));
   EXPECT_ERROR(IndexError, "b", through_call(std::out_of_range("b")));

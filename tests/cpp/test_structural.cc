@@ -46,6 +46,7 @@ struct Box : Object {
   TVM_FFI_DECLARE_OBJECT_INFO_FINAL("test.Box", Box, Object);
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): error() is read only when there is one.
 TVMFFIAny VisitBox(StructuralVisitorObj* visitor, AnyView value) noexcept {
   TVM_FFI_S_VISIT_MAYBE_EARLY_RETURN(visitor->VisitExpected(value.as<Box>()->child));
   return AnyView().CopyToTVMFFIAny();

@@ -177,7 +177,8 @@ TEST(nested_standard_types_survive_a_call) {
   Nest nest{{"key", {{1, 2}, {std::nullopt, std::string("text"), std::vector<bool>{true, false}}}}};
   EXPECT(Echo(nest) == nest);
   std::unordered_map<int, double> halves{{1, 0.5}};
-  EXPECT(Echo(halves) == halves && Echo(Leaf(std::vector<bool>{true})).value().index() == 1);
+  const Leaf flags(std::vector<bool>{true});
+  EXPECT(Echo(halves) == halves && Echo(flags) == flags);
   EXPECT(Any(1).cast<std::variant<double, int>>().index() == 0);
 }
 

@@ -71,7 +71,7 @@ void DefMapping(const std::string& name) {
   DefBuiltinPacked(name.c_str(), MakeMapping<Obj>);
   DefBuiltin((name + "Size").c_str(),
              [](const Obj* map) { return static_cast<int64_t>(map->size()); });
-  // NOLINTBEGIN(performance-unnecessary-value-param): the copy keeps the map alive.
+  // The copy keeps the map alive.
   DefBuiltin((name + "GetItem").c_str(),
              [](Ref map, const Any& key) -> Any { return map.at(key); });
   DefBuiltin((name + "GetItemOrMissing").c_str(), [](Ref map, const Any& key) {
@@ -80,7 +80,6 @@ void DefMapping(const std::string& name) {
   });
   DefBuiltin((name + "Count").c_str(),
              [](Ref map, const Any& key) { return static_cast<int64_t>(map.count(key)); });
-  // NOLINTEND(performance-unnecessary-value-param)
   DefBuiltin((name + "ForwardIterFunctor").c_str(), [](const Ref& map) {
     auto cursor = std::make_shared<Cursor>(map, static_cast<const Obj*>(map.get()));
     return Function::FromTyped([cursor](int64_t command) { return cursor->Run(command); });

@@ -45,7 +45,7 @@ Any GetItem(const Obj* seq, int64_t index) {
 
 // An equality hook may change a List, so the length is read afresh and each item is a copy.
 template <typename Ref>
-bool Contains(Ref seq, const Any& value) {  // NOLINT(performance-unnecessary-value-param)
+bool Contains(Ref seq, const Any& value) {
   for (int64_t i = 0; i < static_cast<int64_t>(seq.size()); ++i) {
     if (AnyEqual()(seq[i], value)) return true;
   }

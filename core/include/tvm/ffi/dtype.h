@@ -11,7 +11,7 @@
 namespace tvm::ffi {
 
 // Codes from here up belong to custom types, which are named through registered functions.
-enum DLExtDataTypeCode { kDLExtCustomBegin = 129 };  // NOLINT(performance-enum-size)
+enum DLExtDataTypeCode { kDLExtCustomBegin = 129 };
 
 inline bool DTypeIsFloat(DLDataType dtype) {
   return dtype.code == kDLFloat || dtype.code == kDLBfloat ||

@@ -174,7 +174,7 @@ class Optional : public details::OptionalStorage<T>::type {
   template <typename Self>
   TVM_FFI_INLINE static Self& Checked(Self& self) {
     if (TVM_FFI_PREDICT_FALSE(!self.has_value())) details::ThrowEmptyOptional();
-    return self;
+    return self;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
 
   template <bool kEqual, typename U>

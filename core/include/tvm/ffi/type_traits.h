@@ -56,7 +56,7 @@ struct OwnerTraits : TypeTraitsBase {
   TVM_FFI_INLINE static void CopyToAnyView(const Holder& holder, TVMFFIAny* out) {
     SetObject(out, ObjectUnsafe::Slot(holder));
   }
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): its count is taken.
+  // By value: its count is taken.
   TVM_FFI_INLINE static void MoveToAny(Holder holder, TVMFFIAny* out) {
     SetObject(out, std::exchange(ObjectUnsafe::Slot(holder), nullptr));
   }

@@ -126,7 +126,7 @@ class Any {
   // Copies a raw string or byte array, and takes the object out of an rvalue reference.
   TVM_FFI_INLINE Any(const AnyView& view) { details::OwnValue(&view.data_, &data_); }
   template <typename T, typename = details::EnableIfConvertible<T>>
-  TVM_FFI_INLINE Any(T value) : data_{} {  // NOLINT(performance-unnecessary-value-param)
+  TVM_FFI_INLINE Any(T value) : data_{} {
     TypeTraits<T>::MoveToAny(std::move(value), &data_);
   }
   TVM_FFI_INLINE ~Any() { details::ReleaseValue(data_); }

@@ -67,7 +67,7 @@ struct IntegerTraits : PlainTraits<T, kTVMFFIInt, IntegerTraits<T, Int>> {
   static constexpr const char* kName = StaticTypeKey::kTVMFFIInt;
 
   TVM_FFI_INLINE static void CopyToAnyView(const T& value, TVMFFIAny* out) {
-    const auto wide = static_cast<int64_t>(value);
+    const auto wide = static_cast<int64_t>(value);  // NOLINT(bugprone-signed-char-misuse)
     if constexpr (std::is_unsigned_v<Int> && sizeof(Int) == sizeof(int64_t)) {
       if (TVM_FFI_PREDICT_FALSE(wide < 0)) ThrowTooLargeForInt64(static_cast<uint64_t>(wide));
     }

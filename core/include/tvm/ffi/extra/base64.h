@@ -37,7 +37,7 @@ inline String Base64Encode(TVMFFIByteArray bytes) {
     for (size_t i = 0; i <= count; ++i)
       text[out + i] = details::kBase64Digits[group >> (18 - 6 * i) & 63];
   }
-  return {std::move(text)};
+  return {text};
 }
 
 inline String Base64Encode(const Bytes& bytes) {
@@ -61,7 +61,7 @@ inline Bytes Base64Decode(TVMFFIByteArray text) {
     // Every digit but the first of its group completes a byte.
     if (in % 4 != 0) bytes[out++] = static_cast<char>(bits >> (6 - 2 * (in % 4)));
   }
-  return {std::move(bytes)};
+  return {bytes};
 }
 
 inline Bytes Base64Decode(const String& text) {

@@ -23,9 +23,11 @@ struct dtype_trait<const T> : dtype_trait<T> {};
     static constexpr DLDataType value{code, bits, lanes}; \
   }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define TVM_FFI_DTYPE_OF_INTEGERS_(Type)                       \
   TVM_FFI_DTYPE_OF_(signed Type, kDLInt, sizeof(Type) * 8, 1); \
   TVM_FFI_DTYPE_OF_(unsigned Type, kDLUInt, sizeof(Type) * 8, 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define TVM_FFI_DTYPE_OF_STRUCT_(Type, code, bits, lanes) \
   struct Type;                                            \

@@ -53,6 +53,7 @@ struct StlTraitsBase : TypeTraitsBase {
     [[maybe_unused]] std::tuple<std::optional<T>...> items{
         StlElement<T>::From(AsSeq(src)->begin()[I])...};
     if (!(std::get<I>(items).has_value() && ...)) return std::nullopt;
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the fold has checked each.
     return Result{*std::move(std::get<I>(items))...};
   }
 };
@@ -230,6 +231,7 @@ struct TypeTraits<std::variant<T...>> : details::StlTraitsBase {
   static bool CheckAnyStrict(const TVMFFIAny* src) {
     return (TypeTraits<T>::CheckAnyStrict(src) || ...);
   }
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the caller has checked.
   static Self CopyFromAnyViewAfterCheck(const TVMFFIAny* src) { return *TryCastFromAnyView(src); }
   static Self MoveFromAnyAfterCheck(TVMFFIAny* src) {
     return CopyFromAnyViewAfterCheck(

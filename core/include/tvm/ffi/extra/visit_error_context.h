@@ -52,7 +52,7 @@ class VisitErrorContext : public ObjectRef {
 namespace details {
 
 /// Changes the Error in place and returns it. Only objects are recorded.
-TVM_FFI_COLD_CODE inline const Error& AddVisitedNode(const Error& error, AnyView node) {
+TVM_FFI_COLD_CODE inline Error AddVisitedNode(const Error& error, AnyView node) {
   auto* cell = const_cast<ErrorObj*>(static_cast<const ErrorObj*>(error.get()));
   // An Error from before release 0.1.8 has its own text where the context would be.
   const bool has_room = cell->cause_chain != cell->kind.data;
@@ -99,8 +99,10 @@ struct VisitThrower {
     return ::tvm::ffi::Unexpected(::tvm::ffi::details::AddVisitedNode(tvm_ffi_caught, (node))); \
   }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the message follows the expansion.
 #define TVM_FFI_VISIT_THROW(Kind, node)                                                            \
   throw ::tvm::ffi::details::VisitThrower{{#Kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, (node)} & \
       ::tvm::ffi::details::MessageDraft().stream()
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif  // TVM_FFI_EXTRA_VISIT_ERROR_CONTEXT_H_

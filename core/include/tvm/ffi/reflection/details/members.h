@@ -132,7 +132,7 @@ Function MakeMethod(F&& f, std::string name) {
   using Method = MethodOf<Cls, std::decay_t<F>>;
   using Callable = typename Method::Callable;
   using Obj = TypedCallableObj<Callable, typename Method::Proto>;
-  if constexpr (std::is_same_v<Callable, std::decay_t<F>>) {
+  if constexpr (std::is_same_v<Callable, std::decay_t<F>>) {  // NOLINT(bugprone-branch-clone)
     return Function(make_object<Obj>(std::forward<F>(f), std::move(name)));
   } else {
     return Function(make_object<Obj>(Callable{f}, std::move(name)));
