@@ -3,6 +3,8 @@
 VENV ?= $(CURDIR)/.venv
 PYTHON ?= python3
 SETUP ?= yes
+# TORCH= leaves torch out, and skips its tests.
+TORCH ?= torch
 REFERENCE := apache-tvm-ffi==0.1.13.post3
 export TETHER_REFERENCE ?= $(VENV)/reference
 export PATH := $(VENV)/bin:$(PATH)
@@ -23,7 +25,7 @@ CXX_FILES = $(shell git ls-files '*.h' '*.c' '*.cc' '*.cu')
 build: $(call needs,build)
 	python tools/native_build.py
 
-setup: $(call needs,build test torch reference lint bench)
+setup: $(call needs,build test $(TORCH) reference lint bench)
 
 core: $(call needs,build)
 	python tools/native_build.py --core-only
@@ -31,10 +33,10 @@ core: $(call needs,build)
 demo: build
 	python examples/quickstart/demo.py
 
-test: build $(call needs,test torch reference)
+test: build $(call needs,test $(TORCH) reference)
 	$(PYTEST) $(ARGS)
 
-test-slow: build $(call needs,test torch reference)
+test-slow: build $(call needs,test $(TORCH) reference)
 	$(PYTEST) -m slow $(ARGS)
 
 lint: lint-style lint-types lint-tidy
@@ -73,4 +75,5 @@ $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/python
 	$(INSTALL) --group $*
 	touch $@
 
+include tests/clients/clients.mk
 include tests/fuzz/fuzz.mk

@@ -93,3 +93,24 @@ function(tvm_ffi_configure_target target)
                             "${arg_STUB_PREFIX}")
   endif()
 endfunction()
+
+# Writes the Python module <NAME>.py and its stub <NAME>.pyi beside the library after each build.
+# With DESTINATION, installs all three there.
+function(tvm_ffi_add_python_module target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;DESTINATION" "")
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_NAME)
+    message(FATAL_ERROR "tvm_ffi_add_python_module(${target}): give NAME <module>, and optionally "
+                        "DESTINATION <folder>")
+  endif()
+  set(folder "$<TARGET_FILE_DIR:${target}>")
+  _tvm_ffi_python_command(stubgen tvm_ffi.stub.cli)
+  add_custom_command(TARGET ${target} POST_BUILD
+                     COMMAND ${stubgen} --library "$<TARGET_FILE:${target}>" --name "${arg_NAME}"
+                             -o "${folder}"
+                     COMMENT "Generating ${arg_NAME}.py and ${arg_NAME}.pyi" VERBATIM)
+  if(DEFINED arg_DESTINATION)
+    install(TARGETS ${target} LIBRARY DESTINATION "${arg_DESTINATION}")
+    install(FILES "${folder}/${arg_NAME}.py" "${folder}/${arg_NAME}.pyi"
+            DESTINATION "${arg_DESTINATION}")
+  endif()
+endfunction()

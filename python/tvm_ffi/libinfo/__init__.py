@@ -2,11 +2,16 @@
 
 The build puts everything beside this file, in a wheel and in a checkout alike. `import tvm_ffi`
 imports this module, so anything beyond `os` is imported by the function that needs it.
+
+It is a package so that Python prefers it to the reference's libinfo.py. Where pip has written the
+reference over Tether, the reference's `__init__` thereby runs our check for that.
 """
 
 from __future__ import annotations
 
 import os
+
+from .. import _conflict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,9 +19,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from pathlib import Path
 
-    from . import Module
+    from .. import Module
 
-_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_conflict.check()
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _CHECKOUT = os.path.dirname(os.path.dirname(_PACKAGE))
 
 
@@ -132,7 +139,7 @@ def load_lib_module(
     extra_lib_paths: Iterable[Path] | None = None,
 ) -> Module:
     """Load `lib<target_name>.so`, which the distribution `package` ships, as a Module."""
-    from . import load_module
+    from .. import load_module
 
     path = _find_library_by_basename(package, target_name, extra_lib_paths)
     return load_module(path, keep_module_alive=keep_module_alive)
