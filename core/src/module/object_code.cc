@@ -5,6 +5,10 @@
 // an `owner` that stands for the code. Headers allocate objects with malloc: its blocks are noted,
 // and the code is in use while one of them starts with an object's header. Objects that the core
 // makes around a callback into the code are watched through weak references.
+//
+// Once no object is left, the code's static destructors run and free the blocks that were theirs.
+// Any block that still remains may have gone to someone else along with a deleter, as the table of
+// a Dict does, so the code stays mapped until it is freed.
 #include <cxxabi.h>
 
 #include <algorithm>
@@ -48,6 +52,8 @@ struct Ledger {
 using DeleterState = std::array<uint64_t, 4>;
 static_assert(sizeof(tvm::ffi::details::NestedDeleters) <= sizeof(DeleterState));
 thread_local DeleterState deleter_state = {};
+// Likewise for throw.h.
+thread_local void* latest_draft = nullptr;
 
 void Forget(Ledger& ledger, void* block) {
   auto found = ledger.owner_of.find(block);
@@ -142,11 +148,17 @@ bool IsUsed(Owner owner) {
                      [](const auto& block) { return HoldsObject(block.first, block.second); });
 }
 
-void Close(Owner owner) {
+// Forgets `owner` and returns true, if nothing that its code made is left.
+bool Close(Owner owner) {
+  if (IsUsed(owner)) return false;
   TableLock lock(TableMutex());
-  auto& ledger = Table<Ledger>();
-  for (const auto& block : ledger.usage[owner].blocks) ledger.owner_of.erase(block.first);
-  ledger.usage.erase(owner);
+  auto& usage = Table<Ledger>().usage;
+  return usage[owner].blocks.empty() && usage.erase(owner) > 0;
+}
+
+void DeleteArray(Owner /*owner*/, void* block) {
+  Unnote(block);
+  ::operator delete[](block);
 }
 
 template <typename F>
@@ -179,6 +191,10 @@ int64_t FindHook(const std::string& name) {
          Unnote(block);
          free(block);
        })},
+      {"_Znam",
+       Address([](Owner o, size_t size) { return NoteFresh(o, ::operator new[](size), size); })},
+      {"_ZdaPv", Address(DeleteArray)},
+      {"_ZdaPvm", Address([](Owner o, void* block, size_t) { DeleteArray(o, block); })},
       {"__cxa_atexit", Address([](Owner o, Deleter destroy, void* object, void*) {
          return abi::__cxa_atexit(destroy, object, o);
        })},
@@ -188,6 +204,7 @@ int64_t FindHook(const std::string& name) {
        })},
       {"_ZN3tvm3ffi7details14NestedDeleters7CurrentEv",
        Address([](Owner) { return &deleter_state; })},
+      {"_ZN3tvm3ffi7details12MessageDraft4SlotEv", Address([](Owner) { return &latest_draft; })},
       {"TVMFFIFunctionCreate",
        Address([](Owner o, void* self, TVMFFISafeCallType call, Deleter deleter, Out out) {
          return Watch(o, TVMFFIFunctionCreate(self, call, deleter, out), out);
@@ -217,7 +234,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   using tvm::ffi::details::DefBuiltin;
   DefBuiltin("ffi.ObjectCodeHook", [](const std::string& name) { return FindHook(name); });
   DefBuiltin("ffi.ObjectCodeIsUsed", [](Owner owner) { return IsUsed(owner); });
-  DefBuiltin("ffi.ObjectCodeClose", [](Owner owner) { Close(owner); });
+  DefBuiltin("ffi.ObjectCodeClose", [](Owner owner) { return Close(owner); });
   // Through here, an exception from an initialiser is an error and not the end of the process.
   DefBuiltin("ffi.ObjectCodeInitialize", [](void* initializer) {
     char* none[] = {nullptr};

@@ -21,15 +21,19 @@ _MACHINES |= {190: "CUDA", 224: "AMD GPU", 243: "riscv"}
 _RELOCATABLE = 1
 _SYMTAB, _RELA, _NOBITS = 2, 4, 8
 _ALLOCATED = 0x2
-_GLOBAL, _WEAK = 1, 2
+_GLOBAL = 1
+_COMMON = 0xFFF2
 _TLS_SYMBOL, _IFUNC = 6, 10
-_HIDDEN = 2
+_INTERNAL, _HIDDEN = 1, 2
 _ABSOLUTE_32_BIT = {10, 11}  # R_X86_64_32 and R_X86_64_32S
 
-# The one thread-local variable of our own headers, and the only function that touches it.
-DELETER_STATE_GETTER = "_ZN3tvm3ffi7details14NestedDeleters7CurrentEv"
+# Our own headers have two thread-local variables, each private to a function that gives its address.
+THREAD_STATE_GETTERS = (
+    "_ZN3tvm3ffi7details14NestedDeleters7CurrentEv",
+    "_ZN3tvm3ffi7details12MessageDraft4SlotEv",
+)
 # The assembler for aarch64 also puts a marker, "$d", in the section of such a variable.
-_EMULATED = ("_ZZN3tvm3ffi7details14NestedDeleters7CurrentEvE5state", "$d")
+_EMULATED = (*(f"_ZZ{getter[2:]}E" for getter in THREAD_STATE_GETTERS), "$d")
 
 _OTHER_FORMATS = {
     b"BC\xc0\xde": "holds LLVM bitcode and no machine code; compile it without -flto",
@@ -86,6 +90,7 @@ class ObjectFile:
             self._read_sections()
             self._read_symbols()
             self._drop_needless_relocations()
+            self._pack_unwind_table()
         except (struct.error, IndexError, ValueError) as error:
             raise self.refusal("is truncated or damaged") from error
 
@@ -129,33 +134,42 @@ class ObjectFile:
         for number, (name, info, other, section, _, _) in enumerate(
             _SYMBOL.iter_unpack(self._symbols)
         ):
-            if info & 0xF in (_TLS_SYMBOL, _IFUNC) and _text(self._strings, name) not in _EMULATED:
-                feature = "an ifunc" if info & 0xF == _IFUNC else "the thread-local variable"
-                raise self.refusal(
-                    f"uses {feature} {_text(self._strings, name)}, which only a shared library can"
-                )
+            if info & 0xF in (_TLS_SYMBOL, _IFUNC):
+                self._refuse_unless_emulated(_text(self._strings, name), info & 0xF)
             if number >= table.info:
-                symbol = Symbol(number, section, info >> 4 == _WEAK, other & 3 in (1, _HIDDEN))
+                weak = info >> 4 != _GLOBAL or section == _COMMON
+                symbol = Symbol(number, section, weak, other & 3 in (_INTERNAL, _HIDDEN))
                 self.symbols[_text(self._strings, name)] = symbol
         if "__gnu_lto_slim" in self.symbols:
             raise self.refusal("holds no machine code; compile it without -flto")
         if b"\0.ctors\0" in self._section_names or b".rela.ctors" in self._section_names:
             raise self.refusal("lists its initialisers in .ctors; compile it with -fuse-init-array")
 
+    def _refuse_unless_emulated(self, name: str, kind: int) -> None:
+        if not name.startswith(_EMULATED):
+            feature = "the ifunc" if kind == _IFUNC else "the thread-local variable"
+            raise self.refusal(f"uses {feature} {name}, which only a shared library can")
+
     def _drop_needless_relocations(self) -> None:
-        """Spare LLVM the debug information, and turn the deleter state's getter into an import."""
-        getter = self.symbols.get(DELETER_STATE_GETTER)
+        """Spare LLVM the debug information, and turn the thread state's getters into imports."""
+        getters = {n: self.symbols[n] for n in THREAD_STATE_GETTERS if n in self.symbols}
+        bodies = {getter.section for getter in getters.values()}
         for index, section in enumerate(self._sections):
             if section.kind == _RELA and (
-                not self._sections[section.info].flags & _ALLOCATED
-                or (getter and getter.section == section.info)
+                section.info in bodies or not self._sections[section.info].flags & _ALLOCATED
             ):
                 self._sections[index] = section._replace(size=0)
-        if getter:
-            self._redefine(getter, self._entry(DELETER_STATE_GETTER, 0))
-            self.symbols[DELETER_STATE_GETTER] = getter._replace(section=0)
-            # Only the getter called it.
-            self.symbols.pop("__tls_get_addr", None)
+        for name, getter in getters.items():
+            self._redefine(getter, self._entry(name, 0))
+            self.symbols[name] = getter._replace(section=0)
+        # Only the getters called it.
+        self.symbols.pop("__tls_get_addr", None)
+
+    def _pack_unwind_table(self) -> None:
+        """Keep LLVM from padding where it drops an unused record: a zero word ends the table."""
+        for index, section in enumerate(self._sections):
+            if self._section_names.startswith(b".eh_frame\0", section.name):
+                self._sections[index] = section._replace(alignment=4)
 
     def _redefine(self, symbol: Symbol, entry: bytes) -> None:
         offset = symbol.number * _SYMBOL.size

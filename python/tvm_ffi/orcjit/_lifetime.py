@@ -1,7 +1,7 @@
 """Runs an image's initialisers, and unmaps it once nothing can call into it.
 
 The module and its functions hold a Lease. When that dies, objects that the code made may still be
-alive, so the image is retired: the core is asked whether it is in use, then again at each load and
+alive, so the image is retired: the core is asked whether it is in use, then again at later loads and
 each full garbage collection until it is not. Its destructors run last, just before it is unmapped.
 """
 
@@ -12,6 +12,7 @@ import ctypes
 import gc
 import threading
 import weakref
+from collections import deque
 
 from .. import get_global_func
 from ._link import Image
@@ -28,47 +29,52 @@ _PERMANENT = frozenset(
 )
 
 _libc = ctypes.CDLL(None)
+_finalize = _libc["__cxa_finalize"]
 _is_used = get_global_func("ffi.ObjectCodeIsUsed")
 _close = get_global_func("ffi.ObjectCodeClose")
 _initialize = get_global_func("ffi.ObjectCodeInitialize")
 _run_initializers = get_global_func("ffi.RunLibraryInitializers")
 
 _mapped: set[Image] = set()
-_retired: set[Image] = set()
+_retired: deque[Image] = deque()
 _sweeping = threading.Lock()
+# Images that stay in use must not make every later load slower.
+_RETRIED_PER_LOAD = 4
 
 
-def _release(image: Image) -> None:
+def _release(image: Image) -> bool:
     if _is_used(image.owner):
-        return
-    _libc["__cxa_finalize"](image.owner)
-    # A destructor may have handed out an object; finalising again later does nothing.
-    if not _is_used(image.owner):
-        _retired.discard(image)
-        _mapped.discard(image)
-        _close(image.owner)
-        image.unmap()
+        return False
+    # Finalising a second time does nothing.
+    _finalize(image.owner)
+    if not _close(image.owner):
+        return False
+    _mapped.discard(image)
+    image.unmap()
+    return True
 
 
-def sweep() -> None:
-    """Unmap the retired images that are no longer in use."""
+def sweep(count: int = _RETRIED_PER_LOAD) -> None:
+    """Unmap those of the next `count` retired images that are no longer in use."""
     # Never waits: a collection or a destructor can come back here from within a sweep.
     if _sweeping.acquire(blocking=False):
         try:
-            for image in _retired.copy():
-                _release(image)
+            for _ in range(min(count, len(_retired))):
+                image = _retired.popleft()
+                if not _release(image):
+                    _retired.append(image)
         finally:
             _sweeping.release()
 
 
 def _retire(image: Image) -> None:
-    _retired.add(image)
-    sweep()
+    _retired.appendleft(image)
+    sweep(1)
 
 
 def _after_collection(phase: str, info: dict[str, int]) -> None:
     if _retired and phase == "stop" and info["generation"] == 2:
-        sweep()
+        sweep(len(_retired))
 
 
 @atexit.register

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import get_global_func
-from ._elf import DELETER_STATE_GETTER, Calls, ObjectFile
+from ._elf import THREAD_STATE_GETTERS, Calls, ObjectFile
 
 # Result and parameters, as LLVM types.
 _HOOKS = {
@@ -24,9 +24,13 @@ _HOOKS = {
     "posix_memalign": "i32 ptr i64 i64",
     "realloc": "ptr ptr i64",
     "free": "void ptr",
+    # The array forms of operator new and delete.
+    "_Znam": "ptr i64",
+    "_ZdaPv": "void ptr",
+    "_ZdaPvm": "void ptr i64",
     "__cxa_atexit": "i32 ptr ptr ptr",
     "atexit": "i32 ptr",
-    DELETER_STATE_GETTER: "ptr",
+    **dict.fromkeys(THREAD_STATE_GETTERS, "ptr"),
     "TVMFFIFunctionCreate": "i32 ptr ptr ptr ptr",
     "TVMFFIObjectCreateOpaque": "i32 ptr i32 ptr ptr",
     "TVMFFITensorFromDLPack": "i32 ptr i32 i32 ptr",
@@ -186,6 +190,11 @@ class Image:
 
 
 def _diagnose(objects: Sequence[ObjectFile], error: RuntimeError) -> RuntimeError:
+    definer: dict[str, ObjectFile] = {}
+    for file in objects:
+        for name, symbol in file.symbols.items():
+            if symbol.defined and not symbol.weak and definer.setdefault(name, file) is not file:
+                return file.refusal(f"defines {name}, and so does {definer[name].label}")
     for file in objects:
         if file.has_absolute_addresses():
             return file.refusal("is not position-independent; compile it with -fPIC")

@@ -35,8 +35,8 @@ struct MapTable {
 
   // An empty table of at least `least` slots. The caller must FreeStorage() it.
   static MapTable Dense(uint64_t least) {
-    MapTable table{nullptr, 0,     8,    [](void* blocks) { ::operator delete(blocks); },
-                   61,      kNone, kNone};
+    // The table may go into a Dict that outlives this code, so the deleter is not one of its own.
+    MapTable table{nullptr, 0, 8, ::operator delete, 61, kNone, kNone};
     for (; table.slots < least; table.slots *= 2) --table.fib_shift;
     table.data = ::operator new(table.DenseBytes());
     for (uint64_t slot = 0; slot < table.slots; slot += 16) {

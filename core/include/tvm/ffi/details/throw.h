@@ -35,7 +35,7 @@ class TVM_FFI_LOCAL MessageDraft {
   }
 
   // The stream of the draft that this thread has just started.
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static std::ostream& Latest() noexcept { return *latest_; }
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static std::ostream& Latest() noexcept { return *Slot(); }
 
   std::ostream& stream() const noexcept { return *stream_; }
   std::string_view text() const noexcept { return TextOf(*stream_); }
@@ -62,9 +62,23 @@ class TVM_FFI_LOCAL MessageDraft {
     }
   };
 
+  // Frees the cached stream when the code is unloaded, and stays usable for later destructors.
+  struct Spare {
+    ~Spare() { delete __atomic_exchange_n(&stream, nullptr, __ATOMIC_ACQUIRE); }
+    std::ostringstream* stream;
+  };
+
+  // The loader of object files has no thread-local storage, and replaces this function by its name.
+  TVM_FFI_NO_INLINE static std::ostream*& Slot() noexcept {
+    static thread_local std::ostream* latest = nullptr;
+    return latest;
+  }
+
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static std::ostringstream* Borrow() {
-    std::ostringstream* stream = __atomic_exchange_n(&spare_, nullptr, __ATOMIC_ACQUIRE);
-    return latest_ = stream != nullptr ? stream : new std::ostringstream;
+    std::ostringstream* stream = __atomic_exchange_n(&spare_.stream, nullptr, __ATOMIC_ACQUIRE);
+    if (stream == nullptr) stream = new std::ostringstream;
+    Slot() = stream;
+    return stream;
   }
 
   TVM_FFI_NO_INLINE static void GiveBack(std::ostringstream* stream) noexcept {
@@ -74,13 +88,12 @@ class TVM_FFI_LOCAL MessageDraft {
       stream->precision(6);
       stream->width(0);
       stream->fill(' ');
-      stream = __atomic_exchange_n(&spare_, stream, __ATOMIC_ACQ_REL);
+      stream = __atomic_exchange_n(&spare_.stream, stream, __ATOMIC_ACQ_REL);
     }
     delete stream;
   }
 
-  static inline std::ostringstream* spare_ = nullptr;
-  static inline thread_local std::ostringstream* latest_ = nullptr;
+  static inline Spare spare_;
   std::ostringstream* stream_;
 };
 
