@@ -106,7 +106,6 @@ def _prelude_of(unit: _Unit, progress: Progress) -> Product | None:
 
 
 def _plan_compilation(shop: Workshop, unit: _Unit, prelude: Product | None) -> Path:
-    # The prelude goes first: a precompiled header cannot follow one of the caller's `-include`s.
     first: Words = ["-include", prelude.path] if prelude else []
     return shop.compile(unit.compiler, first + unit.flags + unit.includes, unit.source, "unit.o")
 

@@ -27,6 +27,16 @@ _STATUS = re.compile(r"\[\d+/\d+\]")
 # nvcc splits its options at commas and hands them to a shell without escaping them.
 _BREAKS_NVCC = re.compile(r"""[$`"'\\,]""")
 
+# What to do about failures that are the machine's and not the source's.
+_ADVICE = {
+    r"\bcuda(_runtime)?\.h(: No such file|' file not found)": (
+        'Install the CUDA toolkit, set CUDA_HOME to its folder, and pass backend="cuda".'
+    ),
+    r"(cannot|unable to) find (library )?-lcuda\b": (
+        "Install the NVIDIA driver, or add -L and the toolkit's stubs folder to extra_ldflags."
+    ),
+}
+
 
 class Progress:
     """A line on the terminal that appears once a build is slow, and is wiped when it ends."""
@@ -151,7 +161,9 @@ class Workshop:
                 process.terminate()
                 raise
         if process.returncode != 0:
-            raise RuntimeError(f"Failed to build {what}:\n{''.join(log)}")
+            output = "".join(log)
+            advice = [text for symptom, text in _ADVICE.items() if re.search(symptom, output)]
+            raise RuntimeError("\n".join([f"Failed to build {what}:", output, *advice]).rstrip())
         if os.getenv("TVM_FFI_CPP_EXTENSION_LOG_BUILD") in ("1", "stdout", "stderr"):
             import logging
 

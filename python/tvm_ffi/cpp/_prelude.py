@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 
 from ._ninja import Progress, workshop
 from ._store import Product, Store, cache_folder, key_of, write_atomically
@@ -19,15 +20,13 @@ NAME = "prelude.h"
 TEXT = "".join(f"#include <tvm/ffi/{header}>\n" for header in _HEADERS).encode()
 # Each takes tens of megabytes.
 _KEPT = 4
+# Any but the names that the standard library and our headers reserve.
+_OWN_MACRO = re.compile(r"-D(?!_|NDEBUG\b|TVM_|DLPACK_)\w")
 
 
-def _worth_building(store: Store, key: str, flags: Words) -> bool:
-    """Tuners try each set of macros once, so one with macros must come up a second time."""
-    marker = store.root / f"{key}.seen"
-    if marker.exists() or not any(str(flag).startswith("-D") for flag in flags):
-        return True
-    write_atomically(marker, b"")
-    return False
+def _without_own_macros(flags: Words) -> Words:
+    """Leave out the macros that the headers do not read, so that a tuner's variants share them."""
+    return [flag for flag in flags if not _OWN_MACRO.match(str(flag))]
 
 
 def _evict(store: Store) -> None:
@@ -51,18 +50,16 @@ def _build(store: Store, key: str, compiler: Compiler, flags: Words, progress: P
 
 def precompiled(compiler: Compiler, flags: Words, progress: Progress) -> Product | None:
     """Return a prelude that has been compiled with `flags`, or None to use the plain text."""
-    if not (compiler.is_gcc or compiler.is_clang):
+    forces_header = any(str(flag).startswith(("-include", "-imacros")) for flag in flags)
+    if forces_header or not (compiler.is_gcc or compiler.is_clang):
         return None
     store = Store(cache_folder() / "precompiled")
+    flags = _without_own_macros(flags)
     key = key_of(compiler, flags, TEXT)
     # A read-only cache must not stop a build in the caller's own folder, and flags that the
     # compiler rejects are better reported against the caller's source.
     with contextlib.suppress(OSError, RuntimeError), store.lock():
-        found = store.find(key)
-        if found is None:
-            if not _worth_building(store, key, flags):
-                return None
-            found = _build(store, key, compiler, flags, progress)
+        found = store.find(key) or _build(store, key, compiler, flags, progress)
         found.path.touch()
         header = found.path.with_name(NAME)
         if not header.exists():

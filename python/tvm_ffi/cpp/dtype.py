@@ -31,7 +31,9 @@ def to_cpp_dtype(dtype_str: object) -> str:
 
     Types that only a GPU toolkit defines are named as the JIT's default backend names them.
     """
-    name = str(dtype_str).removeprefix("torch.")
+    # NumPy's scalar classes, such as np.float32, stand for their dtype.
+    text = dtype_str.__name__ if isinstance(dtype_str, type) else str(dtype_str)
+    name = text.removeprefix("torch.")
     if name in _PORTABLE:
         return _PORTABLE[name]
     backend = choose_backend(None)

@@ -28,6 +28,15 @@ def _listed(value: Paths) -> list[str]:
     return [os.fspath(item) for item in items]
 
 
+def _texts(parameter: str, value: Texts) -> list[str]:
+    parts = [value] if isinstance(value, (str, bytes, os.PathLike)) else list(value or ())
+    for part in parts:
+        if not isinstance(part, str):
+            kind = type(part).__name__
+            raise TypeError(f"{parameter} takes source text as str, got {kind}; `load` takes files")
+    return parts
+
+
 def _flags(value: Paths) -> list[str]:
     if isinstance(value, str):
         return shlex.split(value)
@@ -61,7 +70,10 @@ def _exports(functions: Functions) -> list[str]:
 
 def _inline_files(cpp_sources: Texts, cuda_sources: Texts, functions: Functions) -> dict[str, str]:
     """Return each file's text. The prelude is not in it, so that line numbers are the caller's."""
-    given = {"main.cpp": _listed(cpp_sources), "cuda.cu": _listed(cuda_sources)}
+    given = {
+        "main.cpp": _texts("cpp_sources", cpp_sources),
+        "cuda.cu": _texts("cuda_sources", cuda_sources),
+    }
     texts = {
         name: "\n".join(part.removeprefix("\ufeff").replace("\r\n", "\n") for part in parts)
         for name, parts in given.items()

@@ -235,8 +235,8 @@ struct TypeTraits<const char*> : TypeTraitsBase {
   static std::string TypeSchema() { return details::MakeSchema(StaticTypeKey::kTVMFFIRawStr); }
 };
 
-template <size_t N>
-struct TypeTraits<char[N]> : TypeTraits<const char*> {};
+template <size_t kSize>
+struct TypeTraits<char[kSize]> : TypeTraits<const char*> {};
 
 template <>
 struct TypeTraits<char*> : TypeTraits<const char*> {};
