@@ -49,13 +49,17 @@ class CubinKernel {
  private:
   friend class CubinModule;
 
-  bool AllowSharedMemory(int64_t wanted, int device) const {
+  bool AllowSharedMemory(int64_t wanted, int ordinal) const {
+    namespace api = cuda_api;
+    const api::DeviceHandle device = api::GetDeviceHandle(ordinal);
     int bytes = static_cast<int>(std::min<int64_t>(wanted, std::numeric_limits<int>::max()));
+    int used = 0;
     if (wanted < 0 &&
-        cuda_api::GetSpareSharedMemory(&bytes, kernel_, device) != cuda_api::kSuccess) {
+        (api::GetDeviceAttribute(&bytes, api::kSharedMemoryPerBlock, device) != api::kSuccess ||
+         api::GetKernelSharedMem(kernel_, used, device) != api::kSuccess)) {
       return false;
     }
-    return cuda_api::SetMaxDynamicSharedMemory(kernel_, bytes, device) == cuda_api::kSuccess;
+    return api::SetKernelMaxDynamicSharedMem(kernel_, bytes - used, device) == api::kSuccess;
   }
 
   cuda_api::KernelHandle kernel_ = nullptr;

@@ -39,6 +39,7 @@ using LaunchAttrType = CUlaunchAttribute;
 using DeviceAttrType = CUdevice_attribute;
 constexpr ResultType kSuccess = CUDA_SUCCESS;
 constexpr auto kClusterDimension = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+constexpr auto kSharedMemoryPerBlock = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK;
 
 inline const char* ErrorName(ResultType status) {
   const char* name = nullptr;
@@ -64,22 +65,22 @@ inline ResultType GetKernel(KernelHandle* kernel, LibraryHandle library, const c
 
 inline ResultType GetDeviceCount(int* count) { return cuDeviceGetCount(count); }
 
-// The dynamic shared memory that a block of `kernel` can have on a device without opting in.
-inline ResultType GetSpareSharedMemory(int* bytes, KernelHandle kernel, int ordinal) {
+// For an ordinal that does not exist, a handle that every call refuses.
+inline DeviceHandle GetDeviceHandle(int ordinal) {
   DeviceHandle device = 0;
-  int used = 0;
-  ResultType status = cuDeviceGet(&device, ordinal);
-  if (status != kSuccess) return status;
-  status = cuKernelGetAttribute(&used, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel, device);
-  if (status != kSuccess) return status;
-  status = cuDeviceGetAttribute(bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, device);
-  *bytes -= used;
-  return status;
+  return cuDeviceGet(&device, ordinal) == kSuccess ? device : CU_DEVICE_INVALID;
 }
 
-inline ResultType SetMaxDynamicSharedMemory(KernelHandle kernel, int bytes, int ordinal) {
-  DeviceHandle device = 0;
-  if (const ResultType status = cuDeviceGet(&device, ordinal); status != kSuccess) return status;
+inline ResultType GetDeviceAttribute(int* value, DeviceAttrType attribute, DeviceHandle device) {
+  return cuDeviceGetAttribute(value, attribute, device);
+}
+
+inline ResultType GetKernelSharedMem(KernelHandle kernel, int& bytes, DeviceHandle device) {
+  return cuKernelGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel, device);
+}
+
+inline ResultType SetKernelMaxDynamicSharedMem(KernelHandle kernel, int bytes,
+                                               DeviceHandle device) {
   return cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes, kernel,
                               device);
 }
@@ -112,6 +113,7 @@ using LaunchAttrType = cudaLaunchAttribute;
 using DeviceAttrType = cudaDeviceAttr;
 constexpr ResultType kSuccess = cudaSuccess;
 constexpr auto kClusterDimension = cudaLaunchAttributeClusterDimension;
+constexpr auto kSharedMemoryPerBlock = cudaDevAttrMaxSharedMemoryPerBlock;
 
 inline const char* ErrorName(ResultType status) { return cudaGetErrorName(status); }
 
@@ -129,19 +131,24 @@ inline ResultType GetKernel(KernelHandle* kernel, LibraryHandle library, const c
 
 inline ResultType GetDeviceCount(int* count) { return cudaGetDeviceCount(count); }
 
-// The dynamic shared memory that a block of `kernel` can have on a device without opting in.
-inline ResultType GetSpareSharedMemory(int* bytes, KernelHandle kernel, int ordinal) {
+inline DeviceHandle GetDeviceHandle(int ordinal) { return ordinal; }
+
+inline ResultType GetDeviceAttribute(int* value, DeviceAttrType attribute, DeviceHandle device) {
+  return cudaDeviceGetAttribute(value, attribute, device);
+}
+
+// The runtime answers for the current device only.
+inline ResultType GetKernelSharedMem(KernelHandle kernel, int& bytes, DeviceHandle /*device*/) {
   cudaFuncAttributes attributes{};
-  ResultType status = cudaFuncGetAttributes(&attributes, static_cast<const void*>(kernel));
-  if (status != kSuccess) return status;
-  status = cudaDeviceGetAttribute(bytes, cudaDevAttrMaxSharedMemoryPerBlock, ordinal);
-  *bytes -= static_cast<int>(attributes.sharedSizeBytes);
+  const ResultType status = cudaFuncGetAttributes(&attributes, static_cast<const void*>(kernel));
+  bytes = static_cast<int>(attributes.sharedSizeBytes);
   return status;
 }
 
-inline ResultType SetMaxDynamicSharedMemory(KernelHandle kernel, int bytes, int ordinal) {
+inline ResultType SetKernelMaxDynamicSharedMem(KernelHandle kernel, int bytes,
+                                               DeviceHandle device) {
   const ResultType status = cudaKernelSetAttributeForDevice(
-      kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes, ordinal);
+      kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes, device);
   // One device may refuse, and the caller's next cudaGetLastError must not report that.
   if (status != kSuccess) cudaGetLastError();
   return status;
@@ -164,6 +171,11 @@ inline ResultType LaunchKernelEx(KernelHandle kernel, void** args, const LaunchC
 }
 
 #endif
+
+inline void GetErrorString(ResultType status, const char** name, const char** text) {
+  *name = ErrorName(status);
+  *text = ErrorText(status);
+}
 
 // Fills in `config`, with clusters of `cluster_dim` blocks along x if that is above 1.
 // `config` then points at `attribute`, which must live until the launch.
