@@ -7,19 +7,13 @@
 // sequences, and the list takes a reference wherever the recursion could get long: at a fixed
 // depth, and at shared objects, which are not safe to look into. A shallow tree dies in its natural
 // order.
-#include <tvm/ffi/container/map_base.h>
-#include <tvm/ffi/container/seq_base.h>
-
-#include <cstring>
-
+#include "runtime/owned.h"
 #include "runtime/support.h"
 #include "runtime/thread_state.h"
 #include "runtime/type_table.h"
 
 namespace tether {
 namespace {
-
-namespace ffi = tvm::ffi;
 
 constexpr int kMaxNesting = 16;
 constexpr int kMaxInlineDepth = 32;
@@ -29,9 +23,6 @@ uint64_t Counts(const TVMFFIObject* object) {
 }
 
 uint32_t Strong(uint64_t counts) { return static_cast<uint32_t>(counts); }
-
-bool IsSequence(int32_t index) { return index == kTVMFFIArray || index == kTVMFFIList; }
-bool IsMapping(int32_t index) { return index == kTVMFFIMap || index == kTVMFFIDict; }
 
 bool HasLinks(int32_t index) {
   const TypeEntry* type = index >= kTVMFFIDynObjectBegin ? FindType(index) : nullptr;
@@ -60,53 +51,17 @@ bool Postpone(TVMFFIObject* object, ThreadState* thread) {
 
 void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread);
 
-// `borrowed` is how many of the child's references belong to the walk itself.
-void HoldChild(const TVMFFIAny& value, int borrowed, int depth, ThreadState* thread) {
-  if (!CanOwnObjects(value.type_index)) return;
-  if (depth < kMaxInlineDepth && Counts(value.v_obj) == kUniquelyOwned + borrowed) {
-    HoldDescendants(value.v_obj, depth + 1, thread);
-  } else if (Postpone(value.v_obj, thread)) {
-    Retain(value.v_obj);
+void HoldChild(TVMFFIObject* child, int depth, ThreadState* thread) {
+  if (!CanOwnObjects(child->type_index)) return;
+  if (depth < kMaxInlineDepth && Counts(child) == kUniquelyOwned) {
+    HoldDescendants(child, depth + 1, thread);
+  } else if (Postpone(child, thread)) {
+    Retain(child);
   }
-}
-
-void HoldField(TVMFFIObject* object, const Link& link, int depth, ThreadState* thread) {
-  char* address = reinterpret_cast<char*>(object) + link.offset;
-  TVMFFIAny value{};
-  std::memcpy(&value.v_uint64, address, sizeof(value.v_uint64));
-  if (value.v_uint64 == 0) return;
-  if (link.storage == Link::kHandle) {
-    value.type_index = value.v_obj->type_index;
-    return HoldChild(value, 0, depth, thread);
-  }
-  if (link.storage == Link::kLikelyAny && !CanOwnObjects(static_cast<int32_t>(value.v_int64)))
-    return;
-  value = {};
-  if (link.getter(address, &value) != 0) return;
-  HoldChild(value, 1, depth, thread);
-  TVMFFIObjectDecRef(ObjectOf(value));
 }
 
 void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread) {
-  auto hold = [&](const ffi::Any& item) {
-    if (item.type_index() < kTVMFFIArray) return;
-    HoldChild(*ffi::details::RawElement(item), 0, depth, thread);
-  };
-  if (IsSequence(object->type_index)) {
-    for (const ffi::Any& item : *reinterpret_cast<const ffi::SeqBaseObj*>(object)) hold(item);
-  } else if (IsMapping(object->type_index)) {
-    const auto& map = *reinterpret_cast<const ffi::MapBaseObj*>(object);
-    for (const auto& [key, value] : map) hold(key), hold(value);
-  } else {
-    const TypeEntry* own = FindType(object->type_index);
-    for (int32_t level = 1; level <= own->type_depth; ++level) {
-      const auto* type =
-          level < own->type_depth ? static_cast<const TypeEntry*>(own->type_ancestors[level]) : own;
-      for (int32_t i = 0, count = type->links.size(); i < count; ++i) {
-        HoldField(object, type->links.data()[i], depth, thread);
-      }
-    }
-  }
+  ForEachOwned(object, [&](TVMFFIObject* child) { HoldChild(child, depth, thread); });
 }
 
 // Drops a strong reference, and returns the counts as they were.

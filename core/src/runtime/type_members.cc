@@ -108,14 +108,27 @@ std::optional<Link::Storage> LinkStorage(const TVMFFIFieldInfo& field) {
   return is_word && is_choice ? std::optional(Link::kLikelyHandle) : std::nullopt;
 }
 
-void AppendLink(TypeEntry* type, const Link& link) {
+Link* LinkAt(const TVMFFITypeInfo* type, int64_t offset) {
+  const GrowingArray<Link>& links = static_cast<const TypeEntry*>(type)->links;
+  Link* end = links.data() + links.size();
+  Link* found =
+      std::find_if(links.data(), end, [&](const Link& it) { return it.offset == offset; });
+  return found == end ? nullptr : found;
+}
+
+void AppendLink(TypeEntry* type, Link link) {
+  link.is_alias = LinkAt(type, link.offset) != nullptr;
+  for (const TVMFFITypeInfo* ancestor : type->ancestors) {
+    link.is_alias |= LinkAt(ancestor, link.offset) != nullptr;
+  }
   type->links.Append(link);
-  if (type->has_links.exchange(true)) return;
+  type->has_links = true;
   for (int32_t index = type->type_index + 1; index < types_by_index.size(); ++index) {
     TypeEntry* other = FindType(index);
     if (other && other->type_depth > type->type_depth &&
         other->ancestors[type->type_depth] == type) {
       other->has_links = true;
+      if (Link* same = LinkAt(other, link.offset)) same->is_alias = true;
     }
   }
 }

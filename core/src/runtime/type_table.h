@@ -68,6 +68,8 @@ struct Link {
   TVMFFIFieldGetter getter;
   // How Optional and Variant are stored differs between releases, so only the getter can be sure.
   enum Storage : uint8_t { kHandle, kLikelyHandle, kLikelyAny } storage;
+  // The same storage is also a field of this type or of an ancestor, under another name.
+  bool is_alias = false;
 };
 
 struct TypeEntry : TVMFFITypeInfo {

@@ -1,0 +1,67 @@
+// Lists the objects that an object is known to own: a container's items, and reflected fields.
+#ifndef TETHER_RUNTIME_OWNED_H_
+#define TETHER_RUNTIME_OWNED_H_
+
+#include <tvm/ffi/container/map_base.h>
+#include <tvm/ffi/container/seq_base.h>
+
+#include <cstring>
+
+#include "runtime/support.h"
+#include "runtime/type_table.h"
+
+namespace tether {
+
+inline bool IsSequence(int32_t index) { return index == kTVMFFIArray || index == kTVMFFIList; }
+inline bool IsMapping(int32_t index) { return index == kTVMFFIMap || index == kTVMFFIDict; }
+
+// Borrowed, or null if the field holds no object.
+inline TVMFFIObject* FollowLink(TVMFFIObject* object, const Link& link) {
+  char* address = reinterpret_cast<char*>(object) + link.offset;
+  TVMFFIAny stored{};
+  if (link.storage == Link::kLikelyAny) {
+    std::memcpy(&stored, address, sizeof(stored));
+    if (stored.type_index < kTVMFFIStaticObjectBegin) return nullptr;
+  } else {
+    std::memcpy(&stored.v_uint64, address, sizeof(stored.v_uint64));
+  }
+  if (link.storage == Link::kHandle || !stored.v_obj) return stored.v_obj;
+  // The getter confirms that those bytes are a reference.
+  TVMFFIAny value{};
+  if (link.getter(address, &value) != 0) return nullptr;
+  const bool is_held = ObjectOf(value) == stored.v_obj;
+  TVMFFIObjectDecRef(ObjectOf(value));
+  return is_held ? stored.v_obj : nullptr;
+}
+
+// Calls `visit(child)` once for each reference. No other thread may be changing `object`.
+template <typename Visit>
+void ForEachOwned(TVMFFIObject* object, Visit visit) {
+  auto visit_item = [&](const tvm::ffi::Any& item) {
+    if (item.type_index() < kTVMFFIStaticObjectBegin) return;
+    visit(tvm::ffi::details::RawElement(item)->v_obj);
+  };
+  if (IsSequence(object->type_index)) {
+    for (const auto& item : *reinterpret_cast<const tvm::ffi::SeqBaseObj*>(object)) {
+      visit_item(item);
+    }
+  } else if (IsMapping(object->type_index)) {
+    const auto& map = *reinterpret_cast<const tvm::ffi::MapBaseObj*>(object);
+    for (const auto& [key, value] : map) visit_item(key), visit_item(value);
+  } else if (object->type_index >= kTVMFFIDynObjectBegin) {
+    const TypeEntry* own = FindType(object->type_index);
+    for (int32_t level = 1; own && level <= own->type_depth; ++level) {
+      const auto* type =
+          level < own->type_depth ? static_cast<const TypeEntry*>(own->type_ancestors[level]) : own;
+      for (int32_t i = 0, count = type->links.size(); i < count; ++i) {
+        const Link& link = type->links.data()[i];
+        if (link.is_alias) continue;
+        if (TVMFFIObject* child = FollowLink(object, link)) visit(child);
+      }
+    }
+  }
+}
+
+}  // namespace tether
+
+#endif  // TETHER_RUNTIME_OWNED_H_

@@ -1,0 +1,66 @@
+// The native reference counts, for the cases that need no call into the core.
+#ifndef TETHER_CYTHON_COUNTS_H_
+#define TETHER_CYTHON_COUNTS_H_
+
+#include <tvm/ffi/c_api.h>
+
+#include "interpreter.h"
+
+namespace tether {
+
+constexpr uint64_t kOneWeak = uint64_t{1} << 32;
+// One strong reference, and no weak one but that which the strong ones share.
+constexpr uint64_t kUnique = kOneWeak + 1;
+
+TETHER_INLINE uint64_t Counts(const TVMFFIObject* object) {
+  return __atomic_load_n(&object->combined_ref_count, __ATOMIC_ACQUIRE);
+}
+
+TETHER_INLINE uint32_t StrongCount(const TVMFFIObject* object) {
+  return static_cast<uint32_t>(Counts(object));
+}
+
+TETHER_INLINE void AddCounts(TVMFFIObject* object, uint64_t change) {
+  __atomic_fetch_add(&object->combined_ref_count, change, __ATOMIC_ACQ_REL);
+}
+
+TETHER_INLINE void Retain(TVMFFIObject* object) { AddCounts(object, 1); }
+
+// Trades a weak reference for a strong one, unless no strong one is left.
+inline bool Strengthen(TVMFFIObject* object) {
+  uint64_t counts = Counts(object);
+  while (static_cast<uint32_t>(counts) != 0) {
+    if (__atomic_compare_exchange_n(&object->combined_ref_count, &counts, counts + 1 - kOneWeak,
+                                    true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+TETHER_INLINE void ReleaseValue(const TVMFFIAny* value) {
+  if (value->type_index >= kTVMFFIStaticObjectBegin) TVMFFIObjectDecRef(value->v_obj);
+}
+
+TETHER_INLINE void SetValue(TVMFFIAny* out, int32_t type_index, int64_t payload) {
+  out->type_index = type_index;
+  out->zero_padding = 0;
+  out->v_int64 = payload;
+}
+
+TETHER_INLINE void SetObject(TVMFFIAny* out, TVMFFIObject* object) {
+  out->type_index = object->type_index;
+  out->zero_padding = 0;
+  out->v_obj = object;
+}
+
+// Whether the type `index` is `base` or derives from it.
+TETHER_INLINE bool Derives(int32_t index, const TVMFFITypeInfo* base) {
+  if (TETHER_LIKELY(index == base->type_index)) return true;
+  const TVMFFITypeInfo* type = TVMFFIGetTypeInfo(index);
+  return type->type_depth > base->type_depth && type->type_ancestors[base->type_depth] == base;
+}
+
+}  // namespace tether
+
+#endif  // TETHER_CYTHON_COUNTS_H_

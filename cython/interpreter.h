@@ -1,0 +1,139 @@
+// What differs between CPython's versions and builds, and the type slots that Cython cannot name.
+#ifndef TETHER_CYTHON_INTERPRETER_H_
+#define TETHER_CYTHON_INTERPRETER_H_
+
+#include <Python.h>
+#include <structmember.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef Py_GIL_DISABLED
+#define TETHER_FREE_THREADED true
+#define TETHER_PER_THREAD thread_local
+#else
+#define TETHER_FREE_THREADED false
+#define TETHER_PER_THREAD
+#endif
+
+#define TETHER_INLINE inline __attribute__((always_inline))
+#define TETHER_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define TETHER_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+// Cython adds a frame to the traceback for each of its functions that an exception passes, which
+// costs more than the C++ throw and shows users nothing of theirs. `NoFrame()` reads as a function
+// type where Cython declares its helper and as a value where it calls it, so the calls come here.
+struct NoFrame {};
+template <typename... Ignored>
+inline void AddCythonFrame(const char* /*function*/, int /*c_line*/, int /*line*/,
+                           const char* /*file*/, NoFrame /*tag*/) {}
+#define __Pyx_AddTraceback(...) AddCythonFrame(__VA_ARGS__, NoFrame())
+
+extern "C" void _PyEval_StopTheWorld(PyInterpreterState*);
+extern "C" void _PyEval_StartTheWorld(PyInterpreterState*);
+
+namespace tether {
+
+// Whether this thread may touch Python objects.
+TETHER_INLINE bool HoldsGIL() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return PyThreadState_GetUnchecked() != nullptr;
+#elif PY_VERSION_HEX >= 0x030C0000
+  return _PyThreadState_UncheckedGet() != nullptr;
+#else
+  PyThreadState* holder = _PyThreadState_UncheckedGet();
+  return holder != nullptr && holder == PyGILState_GetThisThreadState();
+#endif
+}
+
+// The value of an exact int, if it has at most one digit.
+TETHER_INLINE bool ReadSmallInt(PyObject* number, int64_t* out) {
+  auto* digits = reinterpret_cast<PyLongObject*>(number);
+#if PY_VERSION_HEX >= 0x030C0000
+  if (TETHER_UNLIKELY(!PyUnstable_Long_IsCompact(digits))) return false;
+  *out = PyUnstable_Long_CompactValue(digits);
+#else
+  const Py_ssize_t size = Py_SIZE(number);
+  if (TETHER_UNLIKELY(static_cast<size_t>(size + 1) > 2)) return false;
+  *out = PY_VERSION_HEX < 0x030B0000 && size == 0 ? 0 : size * int64_t{digits->ob_digit[0]};
+#endif
+  return true;
+}
+
+// The UTF-8 of a str, which lives as long as the str does.
+TETHER_INLINE const char* ReadText(PyObject* text, Py_ssize_t* size) {
+  if (TETHER_UNLIKELY(!PyUnicode_IS_COMPACT_ASCII(text))) {
+    return PyUnicode_AsUTF8AndSize(text, size);
+  }
+  *size = PyUnicode_GET_LENGTH(text);
+  return reinterpret_cast<const char*>(reinterpret_cast<PyASCIIObject*>(text) + 1);
+}
+
+// A class's attribute without running descriptors: a new reference, or null with nothing raised.
+TETHER_INLINE PyObject* LookUpOnType(PyTypeObject* type, PyObject* name) {
+#if PY_VERSION_HEX >= 0x030D0000
+  return _PyType_LookupRef(type, name);
+#else
+  return Py_XNewRef(_PyType_Lookup(type, name));
+#endif
+}
+
+// Takes a reference unless the object is already being destroyed.
+TETHER_INLINE bool TryIncRef(PyObject* object) {
+#ifdef Py_GIL_DISABLED
+  return PyUnstable_TryIncRef(object) != 0;
+#else
+  if (TETHER_UNLIKELY(Py_REFCNT(object) == 0)) return false;
+  Py_INCREF(object);
+  return true;
+#endif
+}
+
+TETHER_INLINE void AllowTryIncRef([[maybe_unused]] PyObject* object) {
+#ifdef Py_GIL_DISABLED
+  PyUnstable_EnableTryIncRef(object);
+#endif
+}
+
+// Gives the exclusion that the GIL gives in other builds.
+inline void StopOtherThreads() {
+  if constexpr (TETHER_FREE_THREADED) _PyEval_StopTheWorld(PyInterpreterState_Get());
+}
+inline void ResumeOtherThreads() {
+  if constexpr (TETHER_FREE_THREADED) _PyEval_StartTheWorld(PyInterpreterState_Get());
+}
+
+// Cython gives `__call__` no vectorcall. `entry` is the member of `sample` that holds the function.
+inline void EnableVectorcall(PyTypeObject* type, const void* sample, const void* entry) {
+  type->tp_vectorcall_offset = static_cast<const char*>(entry) - static_cast<const char*>(sample);
+  type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+}
+
+// Before 3.12 a heap type does not inherit vectorcall. It must have it only while it has the
+// `__call__` of `base`.
+inline void InheritVectorcall(PyTypeObject* type, PyTypeObject* base) {
+  if (!PyType_IsSubtype(type, base)) return;
+  type->tp_vectorcall_offset = base->tp_vectorcall_offset;
+  type->tp_flags &= ~Py_TPFLAGS_HAVE_VECTORCALL;
+  if (type->tp_call == base->tp_call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+}
+
+// Takes the value out of each of the object's `__slots__`, and gives it to `release`.
+inline void EmptySlots(PyObject* object, void (*release)(PyObject*)) {
+  for (PyTypeObject* type = Py_TYPE(object); PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE);
+       type = type->tp_base) {
+    for (Py_ssize_t i = 0; i < Py_SIZE(type); ++i) {
+      const PyMemberDef& member = type->tp_members[i];
+      if (member.type != T_OBJECT_EX || (member.flags & READONLY) != 0) continue;
+      auto** slot = reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object) + member.offset);
+      if (PyObject* value = *slot) {
+        *slot = nullptr;
+        release(value);
+      }
+    }
+  }
+}
+
+}  // namespace tether
+
+#endif  // TETHER_CYTHON_INTERPRETER_H_

@@ -1,0 +1,230 @@
+// The native objects that the binding makes itself. Each owns a reference to a Python object, or
+// holds other values, and can be released on any thread.
+//
+// A text, tensor or array is *lent*: it is made for one call, from a free list, and goes back there
+// unless the callee has kept it.
+#ifndef TETHER_CYTHON_LOANS_H_
+#define TETHER_CYTHON_LOANS_H_
+
+#include <cstdlib>
+#include <cstring>
+
+#include "counts.h"
+#include "threads.h"
+
+namespace tether {
+
+template <typename T>
+void DeleteObject(void* self, int flags) {
+  if ((flags & kTVMFFIObjectDeleterFlagBitMaskStrong) != 0) static_cast<T*>(self)->Destroy();
+  if ((flags & kTVMFFIObjectDeleterFlagBitMaskWeak) != 0) std::free(self);
+}
+
+// Raises MemoryError. All but the header is uninitialised.
+template <typename T>
+T* NewObject(int32_t type_index, size_t tail_size = 0) {
+  auto* object = static_cast<T*>(std::malloc(sizeof(T) + tail_size));
+  if (object == nullptr) return reinterpret_cast<T*>(PyErr_NoMemory());
+  object->header = {kUnique, type_index, 0, {DeleteObject<T>}};
+  return object;
+}
+
+// Unused objects of one kind, with whole headers and no contents.
+template <typename T, int kRoom>
+struct FreeList {
+#ifdef Py_GIL_DISABLED
+  ~FreeList() {
+    while (size > 0) std::free(items[--size]);
+  }
+#endif
+  TETHER_INLINE T* Take() { return TETHER_LIKELY(size > 0) ? items[--size] : nullptr; }
+  TETHER_INLINE void Put(T* item) {
+    TETHER_LIKELY(size < kRoom) ? void(items[size++] = item) : std::free(item);
+  }
+
+  int size = 0;
+  T* items[kRoom] = {};
+};
+
+// A String or Bytes over the memory of a str or bytes.
+struct TextLoan {
+  TVMFFIObject header;
+  TVMFFIByteArray text;
+  PyObject* owner;
+
+  void Destroy() const { ReleasePython(owner); }
+};
+inline TETHER_PER_THREAD FreeList<TextLoan, 16> spare_texts;
+
+TETHER_INLINE TextLoan* LendText(PyObject* owner, int32_t type_index, TVMFFIByteArray text) {
+  TextLoan* loan = spare_texts.Take();
+  if (loan == nullptr && (loan = NewObject<TextLoan>(type_index)) == nullptr) return nullptr;
+  loan->header.type_index = type_index;
+  loan->text = text;
+  loan->owner = Py_NewRef(owner);
+  return loan;
+}
+
+TETHER_INLINE void EndTextLoan(TextLoan* loan) {
+  if (Counts(&loan->header) != kUnique) return void(TVMFFIObjectDecRef(loan));
+  PyObject* owner = loan->owner;
+  spare_texts.Put(loan);
+  Py_DECREF(owner);
+}
+
+// The str or bytes behind a text object, if the binding made it.
+TETHER_INLINE PyObject* TextOwner(TVMFFIObject* text) {
+  return text->deleter == DeleteObject<TextLoan> ? reinterpret_cast<TextLoan*>(text)->owner
+                                                 : nullptr;
+}
+
+// Its extents and then its strides follow it.
+struct TensorLoan {
+  static constexpr int32_t kUsualRank = 8;
+
+  TVMFFIObject header;
+  DLTensor tensor;
+  PyObject* owner;
+  // For a tensor that came through an exchange table: the Framework, the frame's next such loan,
+  // and what keeps the memory once the callee has kept the tensor.
+  PyObject* framework;
+  TensorLoan* next;
+  DLManagedTensorVersioned* exported;
+
+  void Destroy() const {
+    if (exported != nullptr && exported->deleter != nullptr) exported->deleter(exported);
+    ReleasePython(owner);
+  }
+};
+inline TETHER_PER_THREAD FreeList<TensorLoan, 64> spare_tensors;
+
+// The caller fills in the data, device, dtype, extents and strides.
+TETHER_INLINE TensorLoan* LendTensor(PyObject* owner, int32_t ndim, bool read_only) {
+  const int32_t room = ndim > TensorLoan::kUsualRank ? ndim : TensorLoan::kUsualRank;
+  TensorLoan* loan = TETHER_LIKELY(room == TensorLoan::kUsualRank) ? spare_tensors.Take() : nullptr;
+  if (TETHER_UNLIKELY(loan == nullptr)) {
+    loan = NewObject<TensorLoan>(kTVMFFITensor, 2 * sizeof(int64_t) * room);
+    if (loan == nullptr) return nullptr;
+    loan->exported = nullptr;
+  }
+  loan->header.__padding = read_only ? kTVMFFITensorReadOnlyMark : 0;
+  loan->tensor.ndim = ndim;
+  loan->tensor.shape = reinterpret_cast<int64_t*>(loan + 1);
+  loan->tensor.strides = loan->tensor.shape + ndim;
+  loan->tensor.byte_offset = 0;
+  loan->owner = Py_NewRef(owner);
+  return loan;
+}
+
+TETHER_INLINE void EndTensorLoan(TensorLoan* loan) {
+  if (TETHER_UNLIKELY(Counts(&loan->header) != kUnique || loan->exported != nullptr)) {
+    return void(TVMFFIObjectDecRef(loan));
+  }
+  PyObject* owner = loan->owner;
+  spare_tensors.Put(loan);
+  Py_DECREF(owner);
+}
+
+// An Array, with its items after it.
+struct ArrayLoan {
+  TVMFFIObject header;
+  TVMFFISeqCell cell;
+
+  TVMFFIAny* items() const { return static_cast<TVMFFIAny*>(cell.data); }
+  void Destroy() const {
+    for (int64_t i = 0; i < cell.size; ++i) ReleaseValue(items() + i);
+  }
+};
+inline TETHER_PER_THREAD FreeList<ArrayLoan, 4> spare_arrays;
+
+// An empty one. It may be kept, so it never has far more room than was asked for.
+TETHER_INLINE ArrayLoan* LendArray(int64_t room) {
+  ArrayLoan* loan = spare_arrays.Take();
+  if (loan != nullptr && loan->cell.capacity >= room && loan->cell.capacity <= 2 * room + 4) {
+    return loan;
+  }
+  std::free(loan);
+  loan = NewObject<ArrayLoan>(kTVMFFIArray, sizeof(TVMFFIAny) * room);
+  if (loan != nullptr) loan->cell = {loan + 1, 0, room, nullptr};
+  return loan;
+}
+
+// For an array that holds no objects.
+TETHER_INLINE void EndPlainArrayLoan(ArrayLoan* loan) {
+  if (Counts(&loan->header) != kUnique || loan->cell.capacity > 4096) {
+    return void(TVMFFIObjectDecRef(loan));
+  }
+  loan->cell.size = 0;
+  spare_arrays.Put(loan);
+}
+
+// A Function that calls a Python object. `payload` is None once the collector has taken it.
+struct Callback {
+  TVMFFIObject header;
+  TVMFFIFunctionCell cell;
+  PyObject* payload;
+  PyObject* framework;  // nullable and permanent
+
+  void Destroy() const { ReleasePython(payload); }
+};
+
+struct Opaque {
+  TVMFFIObject header;
+  PyObject* payload;
+
+  void Destroy() const { ReleasePython(payload); }
+};
+
+inline Callback* NewCallback() { return NewObject<Callback>(kTVMFFIFunction); }
+inline Opaque* NewOpaque() { return NewObject<Opaque>(kTVMFFIOpaquePyObject); }
+
+// Where the object keeps its Python object, if it is one of those two and is not parked.
+inline PyObject** PayloadOf(TVMFFIObject* object) {
+  if (object->deleter == DeleteObject<Opaque>) return &reinterpret_cast<Opaque*>(object)->payload;
+  if (object->deleter != DeleteObject<Callback>) return nullptr;
+  return &reinterpret_cast<Callback*>(object)->payload;
+}
+
+// An Error that carries a Python exception. Its texts are those of `plain`, an ordinary Error.
+struct CarriedError {
+  TVMFFIObject header;
+  TVMFFIErrorCell cell;
+  TVMFFIObject* plain;
+  PyObject* exception;
+  size_t python_backtrace_size;
+
+  static void Update(void* handle, const TVMFFIByteArray* text, int32_t mode) {
+    auto* self = static_cast<CarriedError*>(handle);
+    TVMFFIErrorCell* texts = TVMFFIErrorGetCellPtr(self->plain);
+    texts->update_backtrace(self->plain, text, mode);
+    self->cell.backtrace = texts->backtrace;
+    if (mode == kTVMFFIBacktraceUpdateModeReplace) self->python_backtrace_size = text->size;
+  }
+
+  void Destroy() const {
+    TVMFFIObjectDecRef(cell.cause_chain);
+    TVMFFIObjectDecRef(cell.extra_context);
+    TVMFFIObjectDecRef(plain);
+    ReleasePython(exception);
+  }
+};
+
+inline CarriedError* CarryException(PyObject* exception, TVMFFIObject* plain) {
+  auto* error = NewObject<CarriedError>(kTVMFFIError);
+  if (error == nullptr) return nullptr;
+  const TVMFFIErrorCell& texts = *TVMFFIErrorGetCellPtr(plain);
+  error->cell = {texts.kind, texts.message, texts.backtrace, CarriedError::Update, {}, {}};
+  Retain(error->plain = plain);
+  error->exception = Py_NewRef(exception);
+  error->python_backtrace_size = texts.backtrace.size;
+  return error;
+}
+
+TETHER_INLINE CarriedError* AsCarriedError(TVMFFIObject* error) {
+  const bool is_ours = TVMFFIErrorGetCellPtr(error)->update_backtrace == CarriedError::Update;
+  return is_ours ? reinterpret_cast<CarriedError*>(error) : nullptr;
+}
+
+}  // namespace tether
+
+#endif  // TETHER_CYTHON_LOANS_H_

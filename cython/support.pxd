@@ -1,0 +1,155 @@
+# The binding's own C++ headers, where each of these is described.
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from capi cimport *
+from pyapi cimport PyTypeObject
+
+
+cdef extern from "interpreter.h":
+    const bint FREE_THREADED "TETHER_FREE_THREADED"
+    bint likely "TETHER_LIKELY"(bint) nogil
+    bint unlikely "TETHER_UNLIKELY"(bint) nogil
+
+cdef extern from "interpreter.h" namespace "tether":
+    bint ReadSmallInt(PyObject*, int64_t*)
+    const char* ReadText(PyObject*, Py_ssize_t*) except NULL
+    PyObject* LookUpOnType(PyTypeObject*, object)
+    bint TryIncRef(PyObject*)
+    void AllowTryIncRef(PyObject*)
+    void StopOtherThreads()
+    void ResumeOtherThreads()
+    void EnableVectorcall(PyTypeObject*, const void*, const void*)
+    void InheritVectorcall(PyTypeObject*, PyTypeObject*)
+    void EmptySlots(PyObject*, void (*)(PyObject*) noexcept)
+
+cdef extern from "counts.h" namespace "tether" nogil:
+    const uint64_t kOneWeak, kUnique
+    uint64_t Counts(const TVMFFIObject*)
+    uint32_t StrongCount(const TVMFFIObject*)
+    void AddCounts(TVMFFIObject*, uint64_t)
+    void Retain(TVMFFIObject*)
+    bint Strengthen(TVMFFIObject*)
+    void ReleaseValue(const TVMFFIAny*)
+    void SetValue(TVMFFIAny*, int32_t, int64_t)
+    void SetObject(TVMFFIAny*, TVMFFIObject*)
+    bint Derives(int32_t, const TVMFFITypeInfo*)
+
+cdef extern from "threads.h" namespace "tether" nogil:
+    bint graph_touched
+    void TouchGraph()
+    void RunAnyChores()
+    void RunWithGIL(void (*)(void*) noexcept, void*)
+    void ReleasePython(void*)
+    void ReleaseSlot(PyObject*)
+    void BeginExit()
+    void EndExit()
+    void ForgetVisitors()
+    int CallWithGIL(TVMFFISafeCallType, void*, const TVMFFIAny*, int32_t, TVMFFIAny*)
+    int CheckSignals()
+    bint StackNeedsCheck()
+    void NoteStackChecked()
+
+cdef extern from "wrapper.h" namespace "tether":
+    ctypedef struct Tie:
+        PyObject* extra
+    ctypedef struct Wrapper:
+        TVMFFIObject* handle
+        TVMFFIObject* parked
+        Deleter deleter
+        PyObject* extra
+        int32_t borrowers, flags
+        PyObject* dict
+        PyObject* weak_references
+
+    cppclass AddressTable:
+        size_t capacity()
+        void* ValueAt(size_t)
+        void* Find(const void*)
+        void* FindOrAdd(const void*, void*)
+        void Remove(const void*)
+    AddressTable wrappers
+    void LockWrappers()
+    void UnlockWrappers()
+    void AddBorrowers(Wrapper*, int32_t)
+    TVMFFIObject* LoadHandle(const Wrapper*)
+    bint TakeHandle(Wrapper*)
+    void DropSpare(const Wrapper*, TVMFFIObject*)
+
+    cppclass TypeTable:
+        void* Get(int32_t)
+        bint Set(int32_t, void*)
+    TypeTable type_infos
+
+    ctypedef struct Route:
+        uint32_t version
+        int32_t kind
+        PyObject* detail
+    Route* RouteSlot(uint32_t)
+
+    ctypedef struct SuperCall:
+        TVMFFIObject* object
+        PyObject* name
+    SuperCall super_call
+
+cdef extern from "loans.h" namespace "tether":
+    ctypedef struct TextLoan
+    TextLoan* LendText(PyObject*, int32_t, TVMFFIByteArray) except NULL
+    void EndTextLoan(TextLoan*)
+    PyObject* TextOwner(TVMFFIObject*)
+
+    ctypedef struct TensorLoan:
+        TVMFFIObject header
+        DLTensor tensor
+        PyObject* owner
+        PyObject* framework
+        TensorLoan* next
+        DLManagedTensorVersioned* exported
+    TensorLoan* LendTensor(PyObject*, int32_t, bint) except NULL
+    void EndTensorLoan(TensorLoan*)
+
+    ctypedef struct ArrayLoan:
+        TVMFFIObject header
+        TVMFFISeqCell cell
+    ArrayLoan* LendArray(int64_t) except NULL
+    void EndPlainArrayLoan(ArrayLoan*)
+
+    ctypedef struct Callback:
+        TVMFFIObject header
+        TVMFFIFunctionCell cell
+        PyObject* payload
+        PyObject* framework
+    ctypedef struct Opaque:
+        TVMFFIObject header
+        PyObject* payload
+    Callback* NewCallback() except NULL
+    Opaque* NewOpaque() except NULL
+
+    ctypedef struct CarriedError:
+        TVMFFIObject header
+        PyObject* exception
+        size_t python_backtrace_size
+    CarriedError* CarryException(object, TVMFFIObject*) except NULL
+    CarriedError* AsCarriedError(TVMFFIObject*)
+
+cdef extern from "survey.h" namespace "tether":
+    ctypedef void* ForEachOwned
+    ctypedef struct Seed:
+        Wrapper* wrapper
+        bint has_state, is_python_defined
+    cppclass Node:
+        TVMFFIObject* object
+        Wrapper* wrapper
+        bint leads_to_python
+        size_t first_edge, end_edge
+        bint IsEnclosed()
+    cppclass Edge:
+        PyObject** payload
+        size_t node
+    cppclass Survey:
+        vector[Seed] seeds
+        vector[Node] nodes
+        vector[Edge] edges
+        bint Run(ForEachOwned)
+        bint Holds(ForEachOwned)

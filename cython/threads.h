@@ -1,0 +1,175 @@
+// How native code, on any thread and at any time, gets something done in Python.
+//
+// A deleter never waits for the GIL: its holder may be joining that very thread. It leaves a chore
+// instead, which runs at the end of the next call, at the next collection, or when the main thread
+// gets round to it. A callback does wait, but is turned away once the interpreter is exiting.
+#ifndef TETHER_CYTHON_THREADS_H_
+#define TETHER_CYTHON_THREADS_H_
+
+#include <tvm/ffi/c_api.h>
+
+#include <atomic>
+#include <chrono>
+#include <new>
+#include <thread>
+
+#include "interpreter.h"
+
+namespace tether {
+
+enum class Stage : uint8_t { kRunning, kExiting, kGone };
+inline std::atomic<Stage> stage{Stage::kRunning};
+inline std::thread::id exiting_thread;
+// Native threads that are inside the interpreter, which waits for them before it exits.
+inline std::atomic<int> visitors{0};
+
+// Set by whatever may change the native graph, while the collector relies on a survey of it.
+inline std::atomic<bool> graph_touched{true};
+TETHER_INLINE void TouchGraph() {
+  if (TETHER_FREE_THREADED && graph_touched.load(std::memory_order_relaxed)) return;
+  graph_touched.store(true, std::memory_order_relaxed);
+}
+
+struct Chore {
+  void (*run)(void*);
+  void* argument;
+  Chore* next;
+};
+inline std::atomic<Chore*> chores{nullptr};
+
+__attribute__((noinline)) inline int RunChores(void* /*unused*/ = nullptr) {
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  for (Chore* chore = chores.exchange(nullptr); chore != nullptr;) {
+    const Chore taken = *chore;
+    delete chore;
+    taken.run(taken.argument);
+    chore = taken.next;
+  }
+  PyErr_Restore(type, value, traceback);
+  return 0;
+}
+
+TETHER_INLINE void RunAnyChores() {
+  if (TETHER_UNLIKELY(chores.load(std::memory_order_relaxed) != nullptr)) RunChores();
+}
+
+// Without memory for the note, the chore is never done, which only leaks.
+inline void LeaveChore(void (*run)(void*), void* argument) {
+  auto* chore = new (std::nothrow) Chore{run, argument, nullptr};
+  if (chore == nullptr) return;
+  Chore* first = chores.load();
+  do {
+    chore->next = first;
+  } while (!chores.compare_exchange_weak(first, chore));
+  if (first != nullptr) return;
+  ++visitors;
+  if (stage == Stage::kRunning) Py_AddPendingCall(RunChores, nullptr);
+  --visitors;
+}
+
+inline void RunWithGIL(void (*run)(void*), void* argument) {
+  if (stage == Stage::kGone) return;
+  HoldsGIL() ? run(argument) : LeaveChore(run, argument);
+}
+
+inline void DropReference(void* object) {
+  TouchGraph();
+  Py_DECREF(static_cast<PyObject*>(object));
+}
+
+// Py_DECREF for any thread.
+inline void ReleasePython(void* object) { RunWithGIL(DropReference, object); }
+
+// Py_DECREF that keeps the stack shallow along a chain of `__slots__`.
+inline void ReleaseSlot(PyObject* value) {
+  thread_local int depth = 0;
+  if (depth >= 32) return LeaveChore(DropReference, value);
+  ++depth;
+  Py_DECREF(value);
+  while (depth == 1 && chores.load() != nullptr) RunChores();
+  --depth;
+}
+
+inline void BeginExit() {
+  exiting_thread = std::this_thread::get_id();
+  stage = Stage::kExiting;
+  PyThreadState* state = PyEval_SaveThread();
+  for (int waited = 0; visitors != 0 && waited < 1000; ++waited) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  PyEval_RestoreThread(state);
+}
+
+inline void EndExit() { stage = Stage::kGone; }
+inline void ForgetVisitors() { visitors = 0; }
+
+// Before 3.14, CPython ends a daemon thread by unwinding its stack, which native frames answer with
+// an abort. The thread waits here for the process to end instead.
+struct StopUnwinding {
+  TETHER_INLINE ~StopUnwinding() {
+    while (TETHER_UNLIKELY(armed)) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+  bool armed = true;
+};
+
+// The process will most likely end during the wait. If not, it is waiting for this thread.
+inline int TurnAway() {
+  if (std::this_thread::get_id() != exiting_thread) {
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+  }
+  TVMFFIErrorSetRaisedFromCStr("RuntimeError", "Cannot call Python: the interpreter has exited");
+  return -1;
+}
+
+__attribute__((noinline)) inline int CallTakingGIL(TVMFFISafeCallType body, void* self,
+                                                   const TVMFFIAny* args, int32_t count,
+                                                   TVMFFIAny* result) {
+  if (stage == Stage::kGone) return TurnAway();
+  const bool is_visitor = PyGILState_GetThisThreadState() == nullptr;
+  if (is_visitor && (++visitors, stage != Stage::kRunning)) {
+    --visitors;
+    return TurnAway();
+  }
+  const PyGILState_STATE previous = PyGILState_Ensure();
+  const int status = body(self, args, count, result);
+  PyGILState_Release(previous);
+  if (is_visitor) --visitors;
+  return status;
+}
+
+// Runs `body`, which needs the GIL, on any thread.
+TETHER_INLINE int CallWithGIL(TVMFFISafeCallType body, void* self, const TVMFFIAny* args,
+                              int32_t count, TVMFFIAny* result) {
+  StopUnwinding guard;
+  const int status = TETHER_LIKELY(HoldsGIL()) ? body(self, args, count, result)
+                                               : CallTakingGIL(body, self, args, count, result);
+  guard.armed = false;
+  return status;
+}
+
+inline int CheckSignalsWithGIL(void* /*self*/, const TVMFFIAny* /*args*/, int32_t /*count*/,
+                               TVMFFIAny* /*result*/) {
+  return PyErr_CheckSignals();
+}
+
+// PyErr_CheckSignals for any thread. Only Python's own threads can have handlers to run.
+inline int CheckSignals() {
+  if (stage != Stage::kRunning || PyGILState_GetThisThreadState() == nullptr) return 0;
+  return CallWithGIL(CheckSignalsWithGIL, nullptr, nullptr, 0, nullptr);
+}
+
+// True each time that the thread's stack is a page deeper than it is known to have room for.
+inline thread_local uintptr_t stack_checked_to = UINTPTR_MAX;
+TETHER_INLINE bool StackNeedsCheck() {
+  char here;
+  return TETHER_UNLIKELY(reinterpret_cast<uintptr_t>(&here) < stack_checked_to);
+}
+TETHER_INLINE void NoteStackChecked() {
+  char here;
+  stack_checked_to = reinterpret_cast<uintptr_t>(&here) - 4096;
+}
+
+}  // namespace tether
+
+#endif  // TETHER_CYTHON_THREADS_H_

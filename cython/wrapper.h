@@ -1,0 +1,127 @@
+// The layout of a wrapper, and the tables that lead from native objects and types to Python.
+#ifndef TETHER_CYTHON_WRAPPER_H_
+#define TETHER_CYTHON_WRAPPER_H_
+
+#include <cstring>
+
+#include "counts.h"
+#include "table.h"
+#include "threads.h"
+
+namespace tether {
+
+struct Tie {
+  TVMFFIObject* handle;         // a strong reference; null while empty or parked
+  TVMFFIObject* parked;         // a weak reference, while the object owns the wrapper
+  void (*deleter)(void*, int);  // the object's own, while parked
+  PyObject* extra;              // nullable; its meaning depends on the class
+  int32_t borrowers;            // running calls that use `handle`
+  int32_t flags;
+};
+
+// CObject, for code that must not touch its reference count.
+struct Wrapper : PyObject, Tie {
+  PyObject* dict;
+  PyObject* weak_references;
+};
+
+// Tied wrappers by handle. No Python code may run, and nothing be released, under the lock.
+inline AddressTable wrappers;
+inline std::atomic_flag wrappers_lock = ATOMIC_FLAG_INIT;
+
+TETHER_INLINE void LockWrappers() {
+  while (TETHER_FREE_THREADED && wrappers_lock.test_and_set(std::memory_order_acquire)) {
+    std::this_thread::yield();
+  }
+}
+TETHER_INLINE void UnlockWrappers() {
+  if constexpr (TETHER_FREE_THREADED) wrappers_lock.clear(std::memory_order_release);
+}
+
+TETHER_INLINE void AddBorrowers(Wrapper* wrapper, int32_t change) {
+  if constexpr (TETHER_FREE_THREADED) {
+    __atomic_fetch_add(&wrapper->borrowers, change, __ATOMIC_SEQ_CST);
+  } else {
+    wrapper->borrowers += change;
+  }
+}
+
+TETHER_INLINE TVMFFIObject* LoadHandle(const Wrapper* wrapper) {
+  return TETHER_FREE_THREADED ? __atomic_load_n(&wrapper->handle, __ATOMIC_SEQ_CST)
+                              : wrapper->handle;
+}
+
+// Takes the handle out, unless a call is borrowing it. Needs the lock.
+inline bool TakeHandle(Wrapper* wrapper) {
+  TVMFFIObject* handle = __atomic_exchange_n(&wrapper->handle, nullptr, __ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&wrapper->borrowers, __ATOMIC_SEQ_CST) == 0) return true;
+  __atomic_store_n(&wrapper->handle, handle, __ATOMIC_SEQ_CST);
+  return false;
+}
+
+// Drops a reference to the wrapper's object that is not the wrapper's own.
+TETHER_INLINE void DropSpare(const Wrapper* wrapper, TVMFFIObject* object) {
+  if (!TETHER_FREE_THREADED && wrapper->borrowers == 0 && Counts(object) == kUnique + 1) {
+    object->combined_ref_count = kUnique;  // No other thread can reach it.
+  } else {
+    TVMFFIObjectDecRef(object);
+  }
+}
+
+// TypeInfo objects by type index, read without a lock. Neither they nor the pages are ever freed.
+class TypeTable {
+ public:
+  TETHER_INLINE void* Get(int32_t index) const {
+    const auto at = static_cast<uint32_t>(index);
+    void** page = at < kPages * kPageSize ? Load(&pages_[at / kPageSize]) : nullptr;
+    return page != nullptr ? Load(&page[at % kPageSize]) : nullptr;
+  }
+
+  // Writers exclude one another. False if there is no room.
+  bool Set(int32_t index, void* info) {
+    const auto at = static_cast<uint32_t>(index);
+    if (at >= kPages * kPageSize) return false;
+    void*** page = &pages_[at / kPageSize];
+    if (*page == nullptr) Store(page, static_cast<void**>(std::calloc(kPageSize, sizeof(void*))));
+    if (*page != nullptr) Store(&(*page)[at % kPageSize], info);
+    return *page != nullptr;
+  }
+
+ private:
+  static constexpr uint32_t kPages = 16384, kPageSize = 1024;
+
+  template <typename T>
+  TETHER_INLINE static T Load(const T* place) {
+    return __atomic_load_n(place, __ATOMIC_ACQUIRE);
+  }
+  template <typename T>
+  static void Store(T* place, T value) {
+    __atomic_store_n(place, value, __ATOMIC_RELEASE);
+  }
+
+  void** pages_[kPages] = {};
+};
+inline TypeTable type_infos;
+
+// What the binding knows about the classes of arguments, by version tag. A tag changes whenever its
+// class does and is never used again, so an entry is never stale and keeps no class alive.
+struct Route {
+  uint32_t version;
+  int32_t kind;
+  PyObject* detail;  // a Framework or an adapter; both are permanent
+};
+TETHER_INLINE Route* RouteSlot(uint32_t version) {
+  static TETHER_PER_THREAD Route routes[256];
+  return &routes[version % 256];
+}
+
+// The call that `super()` is making on this thread, which must not find the override again.
+struct SuperCall {
+  TVMFFIObject* object;
+  PyObject* name;
+};
+inline thread_local SuperCall super_call;
+
+}  // namespace tether
+
+#endif  // TETHER_CYTHON_WRAPPER_H_
