@@ -65,10 +65,31 @@ SCRIPT = """
 """
 
 
+def library(version):
+    headers = installed("apache-tvm-ffi", version) / "tvm_ffi"
+    return build_library("libs/any_release.cc", str(headers))
+
+
 @pytest.mark.parametrize("version", ["0.1.0", "0.1.9", NEWEST])
 def test_library_of_that_release_runs(version):
-    headers = installed("apache-tvm-ffi", version) / "tvm_ffi"
-    run_python(SCRIPT, build_library("libs/any_release.cc", str(headers)))
+    run_python(SCRIPT, library(version))
+
+
+def test_rewriter_of_the_newest_release_descends_into_containers():
+    code = """
+        import sys, tvm_ffi
+        negated = tvm_ffi.load_module(sys.argv[1]).negated
+        kept = tvm_ffi.Array(["text"])
+        value = tvm_ffi.List([1, kept, {2: 3, 1: [4]}, tvm_ffi.Dict({5: 6})])
+        result = negated(value)
+        print(value, result, result[1].same_as(kept), [type(item).__name__ for item in result])
+        try:
+            negated([{1: 0}])
+        except ValueError as error:
+            print(error)
+    """
+    newest = {"PYTHONPATH": str(installed("apache-tvm-ffi", NEWEST))}
+    assert run_python(code, library(NEWEST)) == run_python(code, library(NEWEST), env=newest)
 
 
 def native_names(site):

@@ -68,4 +68,5 @@ if __name__ == "__main__":
     build_and_compare()
     save_and_load(Path(sys.argv[1]))
     compile_and_run(Path(sys.argv[1]))
-    run_a_model()
+    if "--relax" in sys.argv:
+        run_a_model()

@@ -92,3 +92,16 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(attempt, Attempt);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(fail, Fail);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(reformat, Reformat);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(new_doubler, NewDoubler);
+
+// The newest releases have a rewriter, which is inline but for the containers' hooks.
+#if __has_include(<tvm/ffi/extra/structural_mutate.h>)
+#include <tvm/ffi/extra/structural_mutate.h>
+
+static Any Negated(const Any& root) {
+  return StructuralMap<WalkOrder::kPostOrder>(root, [](int64_t n) -> Expected<Any> {
+    if (n == 0) return Unexpected(Error("ValueError", "zero", ""));
+    return Any(-n);
+  });
+}
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(negated, Negated);
+#endif
