@@ -1,0 +1,41 @@
+"""Chooses Python names for native ones, and reports each that had to change."""
+
+from __future__ import annotations
+
+import collections
+import keyword
+from collections.abc import Container, Iterable
+
+from .._signatures import python_name, python_names
+from ._files import note
+
+
+def report_renamed(name: str, usable: str, owner: str) -> None:
+    if name != usable:
+        note(f"{name!r} of {owner} is named {usable!r} in Python")
+
+
+def offered_names(names: Iterable[str], owner: str) -> dict[str, str]:
+    """What the binding itself calls each name. It gives a second name only to a keyword."""
+    given = dict.fromkeys(names)
+    offered = {}
+    for name in given:
+        usable = python_name(name)
+        if usable == name or (keyword.iskeyword(name) and usable not in given):
+            offered[name] = usable
+            report_renamed(name, usable, owner)
+        else:
+            note(f"{name!r} of {owner} is left out: only getattr can reach that name")
+    return offered
+
+
+def flat_names(registered: list[str], owner: str, reserved: Container[str] = ()) -> list[str]:
+    """`demo.f` becomes `f`, or `demo_f` if there is another `f`."""
+    short = [name.rpartition(".")[2] for name in registered]
+    uses = collections.Counter(short)
+    wanted = (s if uses[s] == 1 else full for s, full in zip(short, registered, strict=True))
+    names = python_names(wanted, reserved)
+    for full, last, name in zip(registered, short, names, strict=True):
+        if name != last:
+            report_renamed(full, name, owner)
+    return names

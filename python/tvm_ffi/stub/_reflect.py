@@ -1,0 +1,218 @@
+"""Reads what is registered into plain records."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from .. import core, registry
+from .._prototype import REQUIRED, Prototype, named_parameter
+from .._signatures import python_names
+from ..schema import ANY, NONE, Schema, from_metadata, parse
+
+INIT = "__ffi_init__"
+_FROM_FACTORY, _INIT_OFF, _KW_ONLY = 1 << 5, 1 << 9, 1 << 10
+
+
+class Field(NamedTuple):
+    name: str
+    schema: Schema
+    writable: bool
+    doc: str
+
+
+class Class(NamedTuple):
+    """A registered type's own members. A static method is one whose prototypes take no self."""
+
+    key: str
+    doc: str
+    fields: list[Field]
+    methods: dict[str, list[Prototype]]
+    constructors: list[Prototype]
+    # None unless it is an enum.
+    members: list[str] | None
+    # Whether C++ expects Python to override its methods.
+    overridable: bool
+
+    def names(self) -> list[str]:
+        names = [*(field.name for field in self.fields), *self.methods, *(self.members or ())]
+        return list(dict.fromkeys(names))
+
+    def mentioned(self) -> Iterator[str]:
+        """The origins in the schemas of its members, type keys among them."""
+        yield from mentioned([self.constructors, *self.methods.values()])
+        yield from (part.origin for field in self.fields for part in field.schema.walk())
+
+
+def mentioned(functions: Iterable[list[Prototype]]) -> set[str]:
+    """The origins in the schemas of some functions, type keys among them."""
+    schemas = {
+        schema
+        for overloads in functions
+        for each in overloads
+        for schema in (each.result, *(parameter.schema for parameter in each.parameters))
+    }
+    return {part.origin for schema in schemas for part in schema.walk()}
+
+
+def import_builtin_classes() -> None:
+    """Give the core's own types their Python classes, which are registered only on demand."""
+    for name in ("access_path", "dataclasses", "structural"):
+        importlib.import_module(f"tvm_ffi.{name}")
+
+
+def global_names() -> set[str]:
+    return set(registry.list_global_func_names())
+
+
+def type_keys() -> set[str]:
+    """The keys of the object types, without those of plain values."""
+    return {key for key in registry.get_registered_type_keys() if len(lineage(key)) > 1}
+
+
+def prototype(function: core.Function) -> list[Prototype]:
+    """One for each overload."""
+    signature = function._signature
+    if signature is None:
+        return [Prototype.of(None)]
+    return [Prototype.of(m, signature.doc) for m in signature.overloads or [signature.metadata]]
+
+
+def global_prototype(name: str) -> list[Prototype]:
+    return prototype(registry.get_global_func(name))
+
+
+def has_schema(global_name: str) -> bool:
+    return from_metadata(registry.get_global_func_metadata(global_name)) is not None
+
+
+def _ancestry(key: str) -> Iterator[core.TypeInfo]:
+    try:
+        info: core.TypeInfo | None = core._lookup_type_info(key)
+    except ValueError:
+        return
+    while info is not None:
+        yield info
+        info = info.parent_type_info
+
+
+def lineage(key: str) -> list[str]:
+    """A key and then its ancestors', or nothing if no such type is registered."""
+    return [info.type_key for info in _ancestry(key)]
+
+
+def parents_first(keys: Iterable[str]) -> list[str]:
+    return sorted(keys, key=lambda key: lineage(key)[::-1])
+
+
+def python_class(key: str) -> tuple[str, str] | None:
+    """The module and the qualified name by which the class of a type can be imported."""
+    cls = next((info.type_cls for info in _ancestry(key)), None)
+    if cls is None:
+        return None
+    path = cls.__qualname__.split(".")
+    # The shortest way: `tvm_ffi.Object` rather than `tvm_ffi.core.Object`.
+    parts = cls.__module__.split(".")
+    for depth in range(1 if parts[0] == "tvm_ffi" else len(parts), len(parts) + 1):
+        module = ".".join(parts[:depth])
+        if functools.reduce(_attribute, path, sys.modules.get(module)) is cls:
+            return module, cls.__qualname__
+    return None
+
+
+def _lacks_class(key: str) -> bool:
+    """Whether this is a library's object type, for which Python has no class to import."""
+    return not key.startswith("ffi.") and len(lineage(key)) > 1 and python_class(key) is None
+
+
+def unbound_classes(keys: Iterable[str]) -> dict[str, Class]:
+    """The types with no Python class among `keys`, their ancestors and all that those mention."""
+    found: dict[str, Class] = {}
+    wanted = list(keys)
+    while wanted:
+        for key in lineage(wanted.pop()):
+            if key not in found and _lacks_class(key):
+                found[key] = describe_class(key)
+                wanted += found[key].mentioned()
+    return {key: found[key] for key in parents_first(found)}
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    return getattr(owner, name, None)
+
+
+def python_attributes(key: str) -> set[str]:
+    """What the class of a type inherits from the nearest class that is written in Python."""
+    written = (info for info in list(_ancestry(key))[1:] if python_class(info.type_key))
+    return set(dir(next(written).type_cls))
+
+
+def convertible(key: str) -> Schema | None:
+    """What the converter of a type says that it accepts."""
+    for info in _ancestry(key):
+        text = core._lookup_type_attr(info.type_index, "__ffi_convert_type_schema__")
+        return parse(text) if text else None
+    return None
+
+
+def describe_class(key: str) -> Class:
+    info = core._lookup_type_info(key)
+    fields = [
+        Field(field.name, from_metadata(field.metadata) or ANY, not field.frozen, field.doc or "")
+        for field in info.fields
+    ]
+    methods: dict[str, list[Prototype]] = {}
+    for method in info.methods:
+        is_hook = method.name.startswith("__ffi_") and method.name != INIT
+        if not is_hook and not method.metadata.get("auto_init"):
+            each = Prototype.of(method.metadata, method.doc, is_method=not method.is_static)
+            methods.setdefault(method.name, []).append(each)
+    constructors = methods.pop(INIT, None) or _automatic_constructor(info)
+    constructors = [each._replace(result=NONE, is_method=True) for each in constructors]
+    overridable = bool(core._lookup_type_attr(info.type_index, "__ffi_overridable__"))
+    return Class(key, info.doc or "", fields, methods, constructors, _members(info), overridable)
+
+
+def _automatic_constructor(info: core.TypeInfo) -> list[Prototype]:
+    # Headers of 0.1.10 register it as a method.
+    if core._lookup_type_attr(info.type_index, INIT) is None and not any(
+        method.name == INIT for method in info.methods
+    ):
+        return []
+    owners = reversed(list(_ancestry(info.type_key)))
+    fields = {f.name: f for owner in owners for f in owner.fields if not f.flags & _INIT_OFF}
+    parameters = []
+    for field, usable in zip(fields.values(), python_names(fields), strict=True):
+        if not field.has_default:
+            default = REQUIRED
+        else:
+            default = ... if field.flags & _FROM_FACTORY else field.default
+        each = named_parameter(field.name, usable, from_metadata(field.metadata) or ANY, default)
+        keyword_only = each._replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        parameters.append(keyword_only if field.flags & _KW_ONLY else each)
+    parameters.sort(key=lambda each: (each.kind, each.default is not REQUIRED))
+    return [Prototype(tuple(parameters), NONE)]
+
+
+def _members(info: core.TypeInfo) -> list[str] | None:
+    if "ffi.Enum" not in lineage(info.type_key):
+        return None
+    state = core._lookup_type_attr(info.type_index, "__ffi_enum__")
+    return [member._str_index for member in state.entries] if state is not None else []
+
+
+def type_key_of(value: object) -> str | None:
+    """The key of the type that `value` is the class of, if it is one."""
+    info = vars(value).get("__tvm_ffi_type_info__") if isinstance(value, type) else None
+    return info.type_key if info else None
+
+
+def is_native_member(cls: type, name: str) -> bool:
+    """Whether a class has `name` from reflection, and not from its body."""
+    value = vars(cls).get(name)
+    value = value.__func__ if isinstance(value, staticmethod) else value
+    return isinstance(value, (core.TypeField, core.Method, core.Function, cls))
