@@ -19,7 +19,7 @@ PYTEST := python -m pytest -q -n auto --dist loadfile
 needs = $(if $(SETUP),$(addprefix $(VENV)/.has-,$(1)))
 CXX_FILES = $(shell git ls-files '*.h' '*.c' '*.cc' '*.cu')
 
-.PHONY: setup build core demo test test-slow bench format clean
+.PHONY: setup build core demo test test-slow bench snapshot format clean
 .PHONY: lint lint-style lint-types lint-tidy
 
 build: $(call needs,build)
@@ -38,6 +38,10 @@ test: build $(call needs,test $(TORCH) reference)
 
 test-slow: build $(call needs,test $(TORCH) reference)
 	$(PYTEST) -m slow $(ARGS)
+
+# Adds what is new in the public interface to tests/api. Refuses if anything is gone or changed.
+snapshot: build $(call needs,test)
+	python tools/api_snapshot.py
 
 lint: lint-style lint-types lint-tidy
 

@@ -10,24 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from api_snapshot import c_functions
 from support.native import PACKAGE, ROOT, TESTS, build_program, reference_folder, run_tool
 from support.process import run_python
 
 CORE = PACKAGE / "lib" / "libtvm_ffi.so"
-# Names may be added to this list, but never removed.
-EXPORTS = """
-    AnyViewToOwnedAny Backtrace BytesFromByteArray DataTypeFromString DataTypeToString
-    EnvCheckSignals EnvGetDLPackManagedTensorAllocator EnvGetStream EnvModLookupFromImports
-    EnvModRegisterContextSymbol EnvModRegisterSystemLibSymbol EnvRegisterCAPI
-    EnvSetDLPackManagedTensorAllocator EnvSetStream EnvTensorAlloc ErrorCreate
-    ErrorCreateWithCauseAndExtraContext ErrorMoveFromRaised ErrorSetRaised ErrorSetRaisedFromCStr
-    ErrorSetRaisedFromCStrParts FunctionCall FunctionCreate FunctionGetGlobal FunctionSetGlobal
-    FunctionSetGlobalFromMethodInfo GetCustomAllocator GetTypeAttrColumn GetTypeInfo GetVersion
-    HandleDeinitOnce HandleInitOnce ObjectCreateOpaque ObjectDecRef ObjectIncRef SetCustomAllocator
-    StringFromByteArray TensorCreateUnsafeView TensorFromDLPack TensorFromDLPackVersioned
-    TensorToDLPack TensorToDLPackVersioned TypeGetOrAllocIndex TypeKeyToIndex TypeRegisterAttr
-    TypeRegisterField TypeRegisterMetadata TypeRegisterMethod
-"""
 DTYPES = """
     int int8 uint1 uint64 float float16 bfloat bfloat16 bool handle void i8 u16 f64 bf16 float8_e3m4
     float8_e4m3 float8_e4m3b11fnuz float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
@@ -43,7 +30,7 @@ C_TESTS = re.findall(r"^ +TEST\((\w+)\)", (TESTS / "c/client.c").read_text(), re
 
 def test_core_exports_the_c_functions_and_nothing_else():
     listing = run_tool(["nm", "--dynamic", "--defined-only", "--format=just-symbols", CORE])
-    assert sorted(listing.decode().split()) == ["TVMFFI" + name for name in EXPORTS.split()]
+    assert sorted(listing.decode().split()) == sorted(c_functions())
 
 
 def official_dlpack():
@@ -64,7 +51,8 @@ def official_dlpack():
 )
 def test_layouts_are_the_pinned_ones(folder):
     includes = [f"-I{folder()}", f"-I{ROOT / 'core/include'}"]
-    run_tool(["cc", "-std=c11", "-fsyntax-only", *includes, TESTS / "c/layout.c"])
+    theirs = ["-DWITH_REFERENCE_HEADERS"] if folder().parent.name == "tvm_ffi" else []
+    run_tool(["cc", "-std=c11", "-fsyntax-only", *includes, *theirs, TESTS / "c/layout.c"])
 
 
 @pytest.mark.parametrize("name", C_TESTS)

@@ -8,5 +8,5 @@ clients-xgrammar clients-tvm clients-releases: clients-%: build \
 	python -m pytest -q tests/clients/test_$*.py $(ARGS)
 
 # Installs the wheel, the sdist and the last commit into new environments outside the checkout.
-test-dist: $(call needs,test dist)
+test-dist: core $(call needs,test dist)
 	python -m pytest -q tests/dist/test_install.py $(ARGS)

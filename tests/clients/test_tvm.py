@@ -1,4 +1,4 @@
-"""TVM's published wheels give the same results on Tether as on the reference they were built for."""
+"""TVM's published wheels give the same results on Tether as on the reference."""
 
 import os
 
