@@ -4,7 +4,8 @@
 //
 // The docstring may come from the extras or from the _DOC macro, and the preprocessor cannot tell
 // whether the extras have one. So the first macro defines the symbol as a friend of a class
-// template, which exists only if the compiler finds a string among them.
+// template, which exists only if the compiler finds a string among them. A constant makes the
+// compiler emit it: nvcc fails on the second such class if a member function does.
 #ifndef TVM_FFI_DETAILS_EXPORT_H_
 #define TVM_FFI_DETAILS_EXPORT_H_
 
@@ -70,7 +71,7 @@ TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), boo
     friend int doc_symbol(void*, const TVMFFIAny*, int32_t, TVMFFIAny* tvm_ffi_result) {      \
       return ::tvm::ffi::details::ReturnDescription(Describe, true, tvm_ffi_result);          \
     }                                                                                         \
-    __attribute__((used)) static TVMFFISafeCallType Use() { return doc_symbol; }              \
+    __attribute__((used)) static constexpr TVMFFISafeCallType kEmitted = doc_symbol;          \
   };                                                                                          \
   template struct Doc<decltype(::tvm::ffi::details::HasDocstring(__VA_ARGS__))>;              \
   }                                                                                           \
