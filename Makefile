@@ -81,3 +81,4 @@ $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/python
 
 include tests/clients/clients.mk
 include tests/fuzz/fuzz.mk
+include tests/gpu/gpu.mk

@@ -14,7 +14,7 @@ from native_build import CORE_FOLDERS, ROOT, write_unit
 
 SCRATCH = ROOT / "build" / "tidy"
 # What a file's own build defines on the command line.
-DEFINES = {"tests/c/library.c": ["VALUE=1", "REGISTERS"]}
+DEFINES = {"examples/orcjit/dot.c": ["UNROLL=4"], "tests/c/library.c": ["VALUE=1", "REGISTERS"]}
 
 
 def tracked(*patterns: str) -> list[Path]:

@@ -1,0 +1,22 @@
+# `make setup-gpu` installs what the two GPU targets use. They install nothing themselves, so they
+# run without a network, in $(VENV) if it exists and otherwise in the current environment.
+# Set it to nothing to run the tests without the sanitizer.
+SANITIZER ?= compute-sanitizer --error-exitcode 1 --report-api-errors no
+
+.PHONY: setup-gpu test-gpu bench-gpu clients-flashinfer
+
+setup-gpu: $(call needs,test torch gpu reference)
+
+# The second run turns torch's memory pool off, as it hides accesses out of bounds and after a free.
+# Graphs cannot be captured without the pool.
+test-gpu:
+	$(MAKE) build SETUP=
+	$(SANITIZER) python -m pytest -q tests/gpu
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(SANITIZER) python -m pytest -q tests/gpu -k 'not graph'
+
+bench-gpu:
+	$(MAKE) build SETUP=
+	python benchmarks/gpu.py --require-gpu
+
+clients-flashinfer: build $(call needs,test)
+	python -m pytest -q tests/clients/test_flashinfer.py $(ARGS)

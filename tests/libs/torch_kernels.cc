@@ -1,0 +1,66 @@
+// Kernels with each kind of signature that torch_op has to translate.
+#include <tvm/ffi/container/array.h>
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/container/tuple.h>
+#include <tvm/ffi/extra/c_env_api.h>
+#include <tvm/ffi/function.h>
+
+#include <limits>
+
+using namespace tvm::ffi;
+using reflection::arg;
+
+namespace {
+
+using Input = TensorOf<const float, 1>;
+using Output = TensorOf<float, 1>;
+
+void Axpy(Input x, Output y, double a) {
+  TVM_FFI_CHECK_EQ(x.size(0), y.size(0), ValueError) << "the lengths differ";
+  for (int64_t i = 0; i < x.size(0); ++i) y(i) += static_cast<float>(a) * x(i);
+}
+
+void Undeclared(TensorView x, TensorView y) { Axpy(x, y, 1); }
+
+Tensor Clamp(Input x, const Optional<TensorView>& bias, double limit) {
+  Tensor result = Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, x.shape(), x.dtype(), x.device());
+  const Output y(result);
+  for (int64_t i = 0; i < x.size(0); ++i) y(i) = static_cast<float>(std::min<double>(x(i), limit));
+  if (bias.has_value()) Axpy(bias.value(), y, 1);
+  return result;
+}
+
+Tuple<Tensor, Tensor> Split(Input x) {
+  return Tuple<Tensor, Tensor>(Clamp(x, std::nullopt, 1), Clamp(x, std::nullopt, 2));
+}
+
+void Spread(Input x, const Array<Tensor>& outputs) {
+  for (const Tensor& y : outputs) Axpy(x, y, 1);
+}
+
+void Describe(Output out, DLDataType dtype, DLDevice device, const String& mode,
+              const Array<int64_t>& sizes, bool flag) {
+  out(0) = dtype.bits;
+  out(1) = device.device_type;
+  out(2) = static_cast<float>(mode.size());
+  out(3) = static_cast<float>(sizes.back());
+  out(4) = flag;
+}
+
+Tensor Identity(Tensor x) { return x; }
+void Apply(const Function& f) { f(); }
+
+}  // namespace
+
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(axpy, Axpy, arg("x"), arg("y"), arg("a") = 2.0, "Add a times x.");
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(undeclared, Undeclared);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(clamp, Clamp, arg("x"), arg("bias") = std::nullopt,
+                              arg("limit") = std::numeric_limits<double>::infinity());
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(split, Split, arg("in"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(spread, Spread, arg("x"), arg("outputs"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(describe, Describe, arg("out"),
+                              arg("dtype") = DLDataType{kDLFloat, 16, 1},
+                              arg("device") = DLDevice{kDLCPU, 0}, arg("mode") = "a\") -> (",
+                              arg("sizes") = Array<int64_t>{2, 3}, arg("flag") = true);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(identity, Identity, arg("x"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(apply, Apply, arg("f"));
