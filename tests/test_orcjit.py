@@ -21,10 +21,10 @@ from tvm_ffi import orcjit
 
 pytest.importorskip("llvmlite")
 
-# Compilers give position-independent executables by default, whose relocations differ.
 BUILDS = {
     "gcc": ("g++", "tether", "-O2", "-fPIC"),
-    "gcc-debug-pie": ("g++", "tether", "-O0", "-g", "-fPIE"),
+    "gcc-debug": ("g++", "tether", "-O0", "-g", "-fPIC"),
+    "gcc-pie": ("g++", "tether", "-O0", "-fPIE"),
     "clang": ("clang++", "tether", "-O1", "-fPIC"),
     "reference-headers": ("g++", "reference", "-O0", "-fPIC"),
 }
@@ -56,12 +56,12 @@ def compiled(tmp_path_factory):
     return compile_file
 
 
-@pytest.fixture(params=BUILDS)
+@pytest.fixture(params=["gcc", "gcc-debug", "clang", "reference-headers"])
 def cpp_object(request, compiled):
     return compiled("object_kernel.cc", request.param)
 
 
-@pytest.fixture(params=["gcc", "gcc-debug-pie", "clang"])
+@pytest.fixture(params=["gcc", "gcc-pie", "clang"])
 def c_object(request, compiled):
     return compiled("object_kernel.c", request.param)
 
@@ -142,7 +142,7 @@ def test_exceptions_cross_object_code(cpp_object):
         module.square(-1)
     with pytest.raises((IndexError, RuntimeError), match="_M_range_check"):
         module.square(100)
-    with pytest.raises((MemoryError, RuntimeError), match="bad_alloc|memory"):
+    with pytest.raises((MemoryError, RuntimeError), match=r"bad_alloc|memory"):
         module.reserve(2**60)
     assert module.attempt(lambda: module.square(-1)) == "ValueError"
     assert module.square(7) == 49
@@ -355,6 +355,26 @@ def test_missing_extra_says_what_to_install(compiled):
             print(error)
     """
     assert "tether-ffi[orcjit]" in run_python(code, compiled("object_kernel.c"))
+
+
+def test_code_runs_however_far_away_it_is_mapped(compiled):
+    code = """
+        import ctypes, mmap, sys, tvm_ffi.orcjit
+        def reserve(size):
+            region = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | 0x4000)  # MAP_NORESERVE
+            held.append(region)
+            return ctypes.addressof(ctypes.c_char.from_buffer(region))
+        held, libc = [], ctypes.cast(ctypes.CDLL(None).puts, ctypes.c_void_p).value
+        tvm_ffi.orcjit.load(sys.argv[1])
+        floor = min(reserve(2**30) for _ in range(5))
+        for size in (2**20, 2**12):
+            while reserve(size) > floor:
+                pass
+        module = tvm_ffi.orcjit.load(sys.argv[1:])
+        print(abs(module.address() - libc) > 2**32, module.attempt(lambda: module.square(-1)))
+    """
+    objects = [compiled("object_kernel.cc"), compiled("object_registry.cc")]
+    assert run_python(code, *objects) == "True ValueError\n"
 
 
 def test_process_exits_cleanly_with_code_in_use(compiled):

@@ -27,7 +27,7 @@ _TLS_SYMBOL, _IFUNC = 6, 10
 _INTERNAL, _HIDDEN = 1, 2
 _ABSOLUTE_32_BIT = {10, 11}  # R_X86_64_32 and R_X86_64_32S
 
-# Our own headers have two thread-local variables, each private to a function that gives its address.
+# Our own headers have two thread-local variables, each behind a function of its own.
 THREAD_STATE_GETTERS = (
     "_ZN3tvm3ffi7details14NestedDeleters7CurrentEv",
     "_ZN3tvm3ffi7details12MessageDraft4SlotEv",

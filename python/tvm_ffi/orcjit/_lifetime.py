@@ -1,8 +1,8 @@
 """Runs an image's initialisers, and unmaps it once nothing can call into it.
 
 The module and its functions hold a Lease. When that dies, objects that the code made may still be
-alive, so the image is retired: the core is asked whether it is in use, then again at later loads and
-each full garbage collection until it is not. Its destructors run last, just before it is unmapped.
+alive, so the image is retired: the core is asked whether it is in use, then again at later loads
+and each full garbage collection until it is not. Its destructors run just before it is unmapped.
 """
 
 from __future__ import annotations

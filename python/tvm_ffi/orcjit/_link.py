@@ -37,6 +37,10 @@ _HOOKS = {
     "TVMFFITensorFromDLPackVersioned": "i32 ptr i32 i32 ptr",
 }
 _OWNER = "tether.owner"
+# Each file keeps its own copy of these variables. Code reaches them by 32-bit offsets, and another
+# file may be mapped too far away for that.
+_DRAFT_CACHE = "N3tvm3ffi7details12MessageDraft6spare_E"
+_PRIVATE = ("DW.ref.", f"_Z{_DRAFT_CACHE}", f"_ZGV{_DRAFT_CACHE}")
 # What `c++ -shared` would link.
 _SYSTEM_LIBRARIES = ("libstdc++.so.6", "libm.so.6", "libgcc_s.so.1")
 
@@ -47,7 +51,7 @@ def _llvm() -> Any:
         llvm = importlib.import_module("llvmlite.binding")
     except ImportError as error:
         raise ImportError(
-            "Loading object files needs llvmlite; install it with `pip install 'tether-ffi[orcjit]'`"
+            "Loading object files needs llvmlite; run `pip install 'tether-ffi[orcjit]'`"
         ) from error
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -132,8 +136,7 @@ class Image:
             return
         missing = []
         for name, symbol in file.symbols.items():
-            if name.startswith("DW.ref."):
-                # Shared between files, it could end up too far from their unwinding tables.
+            if name.startswith(_PRIVATE):
                 file.rename(name, f"{prefix}.{name}")
             elif name in defined or name in self.imports or name == "_GLOBAL_OFFSET_TABLE_":
                 continue
