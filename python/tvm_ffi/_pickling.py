@@ -137,6 +137,8 @@ def _key_here(key: str, module: str = "", qualified_name: str = "") -> str:
     """Import a type's class. Its key can differ here, as it does in a spawned `__mp_main__`."""
     with contextlib.suppress(ImportError):
         cls = _find(importlib.import_module(module), qualified_name) if module else object
+        if waiting := getattr(cls, "__tvm_ffi_definition__", None):
+            waiting.finish_now()  # A py_class with a forward reference has no fields yet.
         info = getattr(cls, "__dict__", {}).get("__tvm_ffi_type_info__")
         return key if info is None else str(info.type_key)
     return key

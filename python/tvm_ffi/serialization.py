@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from .core import _traverse
@@ -21,4 +22,6 @@ def to_json_graph_str(obj: Any, metadata: dict[str, Any] | None = None) -> str:
 
 def from_json_graph_str(json_str: str | bytes) -> Any:
     """The value that a text stores. A damaged one raises ValueError with the node or position."""
+    if py_classes := sys.modules.get("tvm_ffi.dataclasses._py_class"):
+        py_classes.complete_all()
     return _traverse("ffi.FromJSONGraphString", json_str)

@@ -121,6 +121,19 @@ Any Copy(const HostType& type, AnyView source) {
   return Own(copy);
 }
 
+// Without an explicit constructor, the arguments are the fields of the C++ ancestor.
+void InitAncestorFields(const HostType& type, const Object* object, PackedArgs args) {
+  InitFields(type.native != nullptr ? type.native : TVMFFIGetTypeInfo(kTVMFFIObject), object, args);
+}
+
+// The same for an object that exists already, whose host may have set its own fields.
+void InitHostBase(PackedArgs args, Any* /*result*/) {
+  const Object* object = args.size() > 0 ? args[0].as<Object>() : nullptr;
+  const HostType* type = object != nullptr ? FindHostType(object->type_index()) : nullptr;
+  if (type == nullptr) TVM_FFI_THROW(TypeError) << "ffi._InitHostBase needs a host type's object";
+  InitAncestorFields(*type, object, args.Slice(1));
+}
+
 void ConstructHostObject(PackedArgs args, Any* result) {
   if (args.size() == 0) TVM_FFI_THROW(TypeError) << "ffi._ConstructHostObject needs a type index";
   const TVMFFITypeInfo* info = RequireObjectType(args[0].cast<int64_t>());
@@ -134,10 +147,8 @@ void ConstructHostObject(PackedArgs args, Any* result) {
     *result = Own(Adopt(*type, std::move(made)));
     return;
   }
-  // Without an explicit constructor, the arguments are the ancestor's fields.
   Any blank = Own(MakeBlank(*type));
-  const auto* ancestor = type->native != nullptr ? type->native : TVMFFIGetTypeInfo(kTVMFFIObject);
-  InitFields(ancestor, blank.as<Object>(), args.Slice(1));
+  InitAncestorFields(*type, blank.as<Object>(), args.Slice(1));
   *result = std::move(blank);
 }
 
@@ -235,6 +246,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltin("ffi._HostFieldsOffset",
              [](int64_t parent) { return Inherit(RequireObjectType(parent)).end; });
   DefBuiltinPacked("ffi._ConstructHostObject", ConstructHostObject);
+  DefBuiltinPacked("ffi._InitHostBase", InitHostBase);
 }
 
 }  // namespace tvm::ffi::details

@@ -324,7 +324,11 @@ class GraphReader {
     for (const Link& link : links) given_[link.field - plan.fields.data()] = &link;
     for (const Field& field : plan.fields) {
       if (const Link* link = given_[&field - plan.fields.data()]) {
-        field.Write(node, link->IsLiteral() ? link->literal : values_[link->node]);
+        const Any& value = link->IsLiteral() ? link->literal : values_[link->node];
+        // A host's field is None until it is first set, even where its setter refuses None.
+        const bool is_unset = (field.info.flags & kTVMFFIFieldFlagBitSetterIsFunctionObj) != 0 &&
+                              value == nullptr && field.Read(node) == nullptr;
+        if (!is_unset) field.Write(node, value);
       } else if (field.info.flags & kTVMFFIFieldFlagBitMaskHasDefault) {
         reflection::SetFieldToDefault(&field.info, field.AddressIn(node));
       } else {

@@ -1,0 +1,41 @@
+"""Dataclasses whose fields live in native objects, where C++ can read them too.
+
+`py_class` defines a native type from Python, `c_class` binds one that C++ defines, and the Enum
+classes do either.
+"""
+
+from dataclasses import KW_ONLY
+
+from ..core import MISSING, Object
+from ._abi_cpp import gen_abi_cpp
+from ._c_class import c_class
+from ._enum import Enum, EnumAttrMap, EnumState, IntEnum, StrEnum, auto, entry
+from ._field import Field, field, init_property
+from ._functions import asdict, astuple, fields, is_dataclass, replace
+from ._methods import method
+from ._py_class import py_class
+
+__all__ = [
+    "KW_ONLY",
+    "MISSING",
+    "Enum",
+    "EnumAttrMap",
+    "EnumState",
+    "Field",
+    "IntEnum",
+    "Object",
+    "StrEnum",
+    "asdict",
+    "astuple",
+    "auto",
+    "c_class",
+    "entry",
+    "field",
+    "fields",
+    "gen_abi_cpp",
+    "init_property",
+    "is_dataclass",
+    "method",
+    "py_class",
+    "replace",
+]

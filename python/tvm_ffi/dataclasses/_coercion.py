@@ -1,0 +1,266 @@
+"""Checks what is stored in a field against its schema, and converts it where that is allowed.
+
+The stand-ins that a call accepts (NumPy scalars, paths, objects with a protocol) are not listed
+here. A value that does not fit as it is goes through the binding's conversion, and is tried again.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from .. import core
+from ..container import Array, Dict, List, Map
+from ..core import CObject, _traverse
+from ..schema import Schema
+from ._types import descends_from
+
+_REFUSED: Any = object()
+_UNDISGUISED = (type(None), bool, int, float, str, bytes, list, tuple, dict)
+_CONVERT = "__ffi_convert__"
+_NOT_OBJECTS = (int, float, str, bytes, core.Device, ctypes.c_void_p)
+
+# TVMFFITypeIndex. A field of any other origin holds an object's handle.
+_ANY, _OBJECT = -1, 64
+_STATIC_INDEX = {
+    **dict.fromkeys(("Any", "None", "str", "bytes", "Optional", "Union"), _ANY),
+    **{"int": 1, "bool": 2, "float": 3, "ctypes.c_void_p": 4, "dtype": 5, "Device": 6},
+}
+
+
+def static_type_index(schema: Schema) -> int:
+    """What decides how a field with that schema is stored."""
+    return _STATIC_INDEX.get(schema.origin, _OBJECT)
+
+
+class _Mismatch(Exception):
+    """A value does not fit. `path` leads to it from the field, or to its mapping if `is_key`."""
+
+    def __init__(self, expected: Schema, value: object, detail: object = "") -> None:
+        given = "None" if value is None else type(value).__name__
+        self.problem = f"must be {expected}, got {given}" + (f" ({detail})" if detail else "")
+        self.path = ""
+        self.is_key = False
+
+    def within(self, index: object, is_key: bool = False) -> _Mismatch:
+        if is_key:
+            self.path, self.is_key = "", True
+        else:
+            self.path = f"[{index!r}]{self.path}"
+        return self
+
+    def describe(self, field: str) -> str:
+        return f"{'A key of ' * self.is_key}{field}{self.path} {self.problem}"
+
+
+def _as_native(value: Any) -> Any:
+    """What `value` is after a trip to the native side and back."""
+    is_settled = type(value) in _UNDISGUISED or isinstance(value, CObject)
+    return value if is_settled else Array((value,))[0]
+
+
+class Coercer:
+    """Fits values to one schema. The base class takes every value, as Any does."""
+
+    # The types whose values are stored as they are.
+    exact: tuple[type, ...] = (type(None), bool, int, float, str)
+    # The class of what is read back.
+    result: type = object
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    def convert(self, value: Any) -> Any:
+        """What to store, which is `value` itself if that will do, or _REFUSED."""
+        return value
+
+    def fit(self, value: Any) -> Any:
+        """What to store. Raises _Mismatch."""
+        if type(value) in self.exact:
+            return value
+        fitted = self.convert(value)
+        if fitted is _REFUSED and (native := _as_native(value)) is not value:
+            fitted = self.convert(native)
+        if fitted is _REFUSED:
+            raise _Mismatch(self.schema, value)
+        return fitted
+
+    def for_field(self, name: str) -> Callable[[Any], Any]:
+        """`fit`, but raising a TypeError that names the field."""
+
+        def coerce(value: Any) -> Any:
+            try:
+                return self.fit(value)
+            except _Mismatch as mismatch:
+                raise TypeError(mismatch.describe(name)) from mismatch.__cause__
+
+        return coerce
+
+
+# The class that is stored, the other classes that are accepted, and how those are converted.
+_LEAVES: dict[str, tuple[type, tuple[type, ...], Callable[[Any], Any]]] = {
+    "None": (type(None), (), lambda value: value),
+    "int": (int, (), int.__int__),
+    "float": (float, (int,), float),
+    "bool": (bool, (int,), bool),
+    "str": (str, (), str.__str__),
+    "bytes": (bytes, (bytearray,), bytes),
+    "dtype": (core.dtype, (str,), core.dtype),
+    "Device": (core.Device, (str,), lambda v: core.Device(v) if isinstance(v, str) else v),
+    "ctypes.c_void_p": (ctypes.c_void_p, (type(None),), lambda v: v or ctypes.c_void_p()),
+    "Tensor": (core.Tensor, (), lambda value: value),
+    "Callable": (core.Function, (), lambda value: value),
+}
+
+
+class _Leaf(Coercer):
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        self.result, others, self._make = _LEAVES[schema.origin]
+        self.exact, self._accepted = (self.result,), (self.result, *others)
+
+    def convert(self, value: Any) -> Any:
+        try:
+            return self._make(value) if isinstance(value, self._accepted) else _REFUSED
+        except ValueError as error:
+            raise _Mismatch(self.schema, value, error) from None
+
+
+class _Instance(Coercer):
+    """Goes by the type key, so a field takes instances from before and after a redefinition."""
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        self._key = "ffi.Object" if schema.origin == "Object" else schema.origin
+        self.result = core._class_of(core._lookup_type_info(self._key).type_index)
+        self.exact = (self.result,)
+
+    def _is_instance(self, value: Any) -> bool:
+        return self.result in type(value).__mro__ or (
+            isinstance(value, CObject) and descends_from(value.__tvm_ffi_type_info__, self._key)
+        )
+
+    def convert(self, value: Any) -> Any:
+        if self._is_instance(value):
+            return value
+        native = _as_native(value)
+        if self._is_instance(native):
+            return native
+        try:
+            return _REFUSED if native is None else self._made_from(native)
+        except (TypeError, ValueError) as error:
+            raise _Mismatch(self.schema, value, error) from error
+
+    def _made_from(self, value: Any) -> Any:
+        if self._key == "ffi.Object":
+            return _REFUSED if isinstance(value, _NOT_OBJECTS) else value
+        info = core._lookup_type_info(self._key)
+        cls = core._class_of(info.type_index)
+        for base, payload in (("ffi.IntEnum", int), ("ffi.StrEnum", str)):
+            if type(value) is payload and descends_from(info, base):
+                return cls(value)
+        # A class that waits for a name has not registered its hook yet.
+        is_own = _CONVERT in vars(cls)
+        hook = (
+            getattr(cls, _CONVERT) if is_own else core._lookup_type_attr(info.type_index, _CONVERT)
+        )
+        made = hook(value) if hook is not None else None
+        return made if self._is_instance(made) else _REFUSED
+
+
+def _fit_each(coercers: Iterable[Coercer], items: Iterable[Any]) -> list[Any]:
+    fitted: list[Any] = []
+    try:
+        for coercer, item in zip(coercers, items, strict=True):
+            fitted.append(coercer.fit(item))
+    except _Mismatch as mismatch:
+        raise mismatch.within(len(fitted)) from mismatch.__cause__
+    return fitted
+
+
+def _are_same(before: Iterable[Any], after: Iterable[Any]) -> bool:
+    return all(a is b for a, b in zip(before, after, strict=True))
+
+
+class _Container(Coercer):
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        self.result = {"List": List, "Map": Map, "Dict": Dict}.get(schema.origin, Array)
+        self._parts = [coercer_for(arg) for arg in schema.args]
+        is_unchecked = schema.origin != "tuple" and all(a.origin == "Any" for a in schema.args)
+        self.exact = (self.result,) if is_unchecked else ()
+
+
+class _Sequence(_Container):
+    def convert(self, value: Any) -> Any:
+        if not isinstance(value, (list, tuple, Array, List)):
+            return _REFUSED
+        fitted = items = list(value)
+        if self.schema.origin == "tuple":
+            if len(items) != len(self._parts):
+                raise _Mismatch(self.schema, value, f"of length {len(items)}")
+            fitted = _fit_each(self._parts, items)
+        elif not self.exact and not set(map(type, items)).issubset(self._parts[0].exact):
+            fitted = _fit_each(self._parts * len(items), items)
+        if isinstance(value, self.result) and (fitted is items or _are_same(items, fitted)):
+            return value
+        return List(fitted) if self.result is List else fitted
+
+
+class _Mapping(_Container):
+    def convert(self, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return _REFUSED
+        keys, values = self._parts
+        given: list[Any] = []
+        fitted: list[Any] = []
+        for key, item in value.items():
+            given += key, item
+            try:
+                fitted.append(keys.fit(key))
+                fitted.append(values.fit(item))
+            except _Mismatch as mismatch:
+                raise mismatch.within(key, len(fitted) % 2 == 0) from mismatch.__cause__
+        if isinstance(value, self.result) and _are_same(given, fitted):
+            return value
+        # Not by way of a dict, which would merge keys that the native side tells apart.
+        return _traverse(f"ffi.{self.schema.origin}", *fitted)
+
+
+class _Union(Coercer):
+    """A value that already is one of the alternatives stays that; otherwise the first one wins."""
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        self._members = [coercer_for(each) for each in schema.alternatives()]
+        self.exact = tuple(cls for member in self._members for cls in member.exact)
+
+    def convert(self, value: Any) -> Any:
+        if type(value) in self.exact:
+            return value
+        closest = None
+        bases = type(value).__mro__
+        for member in sorted(self._members, key=lambda member: member.result not in bases):
+            try:
+                if (fitted := member.convert(value)) is not _REFUSED:
+                    return fitted
+            except _Mismatch as mismatch:
+                closest = closest or mismatch
+        if closest is not None and (closest.path or closest.is_key):
+            raise closest
+        return _REFUSED
+
+
+_KINDS: dict[str, type[Coercer]] = {
+    "Any": Coercer,
+    **dict.fromkeys(_LEAVES, _Leaf),
+    **dict.fromkeys(("Array", "List", "tuple"), _Sequence),
+    **dict.fromkeys(("Map", "Dict"), _Mapping),
+    **dict.fromkeys(("Optional", "Union"), _Union),
+}
+
+
+def coercer_for(schema: Schema) -> Coercer:
+    """Every type that the schema names must be registered."""
+    return _KINDS.get(schema.origin, _Instance)(schema)

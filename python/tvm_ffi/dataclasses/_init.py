@@ -1,0 +1,250 @@
+"""Makes the `__init__` of a dataclass.
+
+The generated one is a real function, so Python itself matches arguments to parameters. Its source
+has only identifiers in it: fields, defaults and converters reach it as values.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
+from typing import Any, NamedTuple
+
+from .. import _signatures, core, schema
+from ..core import MISSING, TypeInfo, _initialize, _traverse
+from ..registry import get_global_func
+from ._field import Field, fields_by_name, has_default, identity
+from ._types import descends_from, lineage, own_info
+
+Init = Callable[..., None]
+
+_PREFIX = "_tvm_ffi_"
+_CONSTRUCT = get_global_func("ffi._ConstructHostObject")
+
+
+class _Factory:
+    def __repr__(self) -> str:
+        return "<factory>"
+
+
+_FACTORY = _Factory()
+
+
+class Constructor(NamedTuple):
+    """A C++ constructor that has to run first. `parameters` is None if it is overloaded."""
+
+    info: TypeInfo
+    parameters: list[Field] | None
+
+
+def explicit_constructor(info: TypeInfo) -> Constructor | None:
+    """That of the type, or of its nearest C++ ancestor. None if it is enough to set fields."""
+    native = next(each for each in lineage(info) if not each.is_host)
+    overloads = [
+        each.metadata
+        for each in native.methods
+        if each.name == "__ffi_init__" and not each.metadata.get("auto_init")
+    ]
+    if info.is_host and core._lookup_type_attr(native.type_index, "__ffi_subclass_init__") is None:
+        return None
+    if not overloads or descends_from(native, "ffi.Enum"):
+        return None
+    return Constructor(native, _parameters(native, overloads[0]) if len(overloads) == 1 else None)
+
+
+def _parameters(native: TypeInfo, metadata: dict[str, Any]) -> list[Field] | None:
+    prototype = schema.from_metadata(metadata)
+    if prototype is None or not prototype.args:
+        return None
+    types = list(prototype.args[1:])
+    names = metadata.get("arg_names")
+    if not names:
+        fields = [each for each in fields_by_name(native).values() if each.init]
+        takes_fields = types == [schema.from_metadata(each._slot.metadata) for each in fields]
+        names = [fields[i].name if takes_fields else f"arg{i}" for i in range(len(types))]
+    defaults = _signatures.defaults(metadata)
+    return [
+        Field(name, str(each), default=defaults.get(name, MISSING), kw_only=False)
+        for name, each in zip(names, types, strict=True)
+    ]
+
+
+class InitPlan:
+    """What a generated `__init__` takes, what it hands to C++ and what it stores."""
+
+    def __init__(self, fields: Sequence[Field], constructor: Constructor | None) -> None:
+        self._fields, self._constructor = fields, constructor
+        self._is_variadic = constructor is not None and constructor.parameters is None
+        by_name = {each.name: each for each in fields}
+        self._passed = [
+            _as_passed(each, by_name.get(each.name))
+            for each in (constructor.parameters or () if constructor else ())
+        ]
+        self._stored = [
+            each
+            for each in fields
+            if (each.init or has_default(each)) and (constructor is None or each._from_python)
+        ]
+        self._values = {each.name: each for each in (*self._passed, *self._stored)}
+        helpers = [name for name in self._values if name.startswith(_PREFIX)]
+        if helpers:
+            raise TypeError(
+                f"The name of a field cannot start with {_PREFIX}, as {helpers[0]} does"
+            )
+        names = _signatures.python_names([*self._values, "self", "args", "kwargs"])
+        *own, self._self, self._args, self._kwargs = names
+        self._local = dict(zip(self._values, own, strict=True))
+
+    def signature(self) -> Signature:
+        """Required parameters, then those with a default, then the keyword-only ones."""
+        parameters = [self._parameter(each) for each in self._values.values() if each.init]
+        if self._is_variadic:
+            parameters.append(Parameter(self._args, Parameter.VAR_POSITIONAL))
+            parameters.append(Parameter(self._kwargs, Parameter.VAR_KEYWORD))
+        parameters.sort(
+            key=lambda p: (p.kind, p.kind == p.POSITIONAL_OR_KEYWORD and p.default is not p.empty)
+        )
+        receiver = Parameter(self._self, Parameter.POSITIONAL_OR_KEYWORD)
+        return Signature([receiver, *parameters], return_annotation=None)
+
+    def _parameter(self, field: Field) -> Parameter:
+        is_keyword = field.kw_only or self._is_variadic
+        default = _FACTORY if field.default_factory is not MISSING else field.default
+        return Parameter(
+            self._local[field.name],
+            Parameter.KEYWORD_ONLY if is_keyword else Parameter.POSITIONAL_OR_KEYWORD,
+            default=Parameter.empty if default is MISSING else default,
+            annotation=field.type if field.converter is identity else Any,
+        )
+
+    def function(self, cls: type) -> Init:
+        """The `__init__` of `cls`."""
+        namespace: dict[str, Any] = {"__name__": cls.__module__}
+
+        def refer(value: object) -> str:
+            name = f"{_PREFIX}{len(namespace)}"
+            namespace[name] = value
+            return name
+
+        body = [line for each in self._values.values() for line in self._prepare(each, refer)]
+        body += self._store(refer)
+        if hasattr(cls, "__post_init__"):
+            body.append(f"{self._self}.__post_init__()")
+        parameters = list(self.signature().parameters.values())
+        bare = Signature([p.replace(default=p.empty, annotation=p.empty) for p in parameters])
+        source = "\n    ".join([f"def __init__{bare}:", *body])
+        exec(compile(source, "<generated __init__>", "exec"), namespace)
+
+        init: Init = _named(namespace["__init__"], cls)
+        defaulted = [p for p in parameters if p.default is not p.empty]
+        init.__defaults__ = tuple(p.default for p in defaulted if p.kind != p.KEYWORD_ONLY)
+        init.__kwdefaults__ = {p.name: p.default for p in defaulted if p.kind == p.KEYWORD_ONLY}
+        init.__annotations__ = {
+            **{p.name: p.annotation for p in parameters if p.annotation is not p.empty},
+            "return": None,
+        }
+        vars(init)["_needs_arguments"] = (
+            len(defaulted) < len(parameters) - 1 and not self._constructor
+        )
+        return init
+
+    def _prepare(self, field: Field, refer: Callable[[object], str]) -> list[str]:
+        name, lines = self._local[field.name], []
+        if field.default_factory is not MISSING:
+            condition = f"if {name} is {refer(_FACTORY)}: " if field.init else ""
+            lines.append(f"{condition}{name} = {refer(field.default_factory)}()")
+        elif not field.init:
+            lines.append(f"{name} = {refer(field.default)}")
+        if field.converter is not identity:
+            lines.append(f"{name} = {refer(field.converter)}({name})")
+        return lines
+
+    def _store(self, refer: Callable[[object], str]) -> list[str]:
+        def call(function: object, *args: str) -> str:
+            return f"{refer(function)}({', '.join([self._self, *args])})"
+
+        lines = []
+        if self._constructor is not None:
+            passed = [self._local[each.name] for each in self._passed]
+            passed += [f"*{self._args}", f"**{self._kwargs}"] if self._is_variadic else []
+            lines.append(
+                call(core._class_of(self._constructor.info.type_index).__ffi_init__, *passed)
+            )
+        slots = refer(tuple(each._slot for each in self._stored))
+        lines.append(call(_initialize, slots, *(self._local[each.name] for each in self._stored)))
+        lines += [call(f._slot.set, call(f._compute)) for f in self._fields if f._compute]
+        return lines
+
+
+def _as_passed(parameter: Field, namesake: Field | None) -> Field:
+    """A constructor's parameter has the converter of the field that has its name."""
+    if namesake is not None:
+        parameter = Field(**{**vars(parameter), "converter": namesake.converter})
+    return parameter
+
+
+def _named(init: Init, cls: type) -> Init:
+    init.__name__, init.__qualname__ = "__init__", f"{cls.__qualname__}.__init__"
+    return init
+
+
+def refusing(cls: type[Any]) -> Init:
+    """The `__init__` for `init=False`. A registered subclass can still pass through it."""
+
+    def init(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        info = type(self).__tvm_ffi_type_info__
+        if info is own_info(cls) or not info.is_host:
+            raise TypeError(f"{cls.__qualname__} cannot be constructed: it has init=False")
+        if args or kwargs or not self.__chandle__():
+            super(cls, self).__init__(*args, **kwargs)
+
+    return _named(init, cls)
+
+
+def around_written(written: Init, constructor: Constructor | None) -> Init:
+    """Give a class's own `__init__` a blank object, unless only a C++ constructor can make it."""
+
+    @functools.wraps(written)
+    def on_blank(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        _initialize(self, ())
+        written(self, *args, **kwargs)
+
+    @functools.wraps(written)
+    def on_empty(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        written(self, *args, **kwargs)
+        if not self.__chandle__():
+            raise TypeError(
+                f"{written.__qualname__}() must call super().__init__(...), "
+                "which runs the C++ constructor"
+            )
+
+    return on_blank if constructor is None else on_empty
+
+
+def allow_bare_super_call(cls: type[Any]) -> None:
+    """Let a subclass that assigns the fields itself call `super().__init__()` with no arguments."""
+    generated = vars(cls).get("__init__")
+    if not getattr(generated, "_needs_arguments", False):
+        return
+    assert generated is not None
+
+    @functools.wraps(generated, updated=())
+    def init(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        if args or kwargs or type(self) is cls or not self.__chandle__():
+            generated(self, *args, **kwargs)
+
+    cls.__init__ = init
+
+
+def base_constructor(info: TypeInfo, constructor: Constructor | None) -> Init:
+    """What the `__init__` of a C++ ancestor does to an instance of the type."""
+    index = info.type_index
+
+    def construct(obj: Any, *args: Any) -> None:
+        if constructor is None and obj.__chandle__():
+            _traverse("ffi._InitHostBase", obj, *args)
+        else:
+            obj.__init_handle_by_constructor__(_CONSTRUCT, index, *args)
+
+    return construct

@@ -1,0 +1,101 @@
+"""Publishes the methods and hooks of a `py_class`, so that native code can call them."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from .. import core, schema
+from ..core import TypeInfo
+from ..schema import ANY, Schema
+from ._annotations import Translator
+from ._scope import Unresolved, annotations_of
+
+_F = TypeVar("_F")
+
+_MARK = "__tvm_ffi_method__"
+_ACCEPTED = "__ffi_convert_type_schema__"
+HOOKS = (
+    "__ffi_repr__",
+    "__ffi_hash__",
+    "__ffi_eq__",
+    "__ffi_compare__",
+    "__any_hash__",
+    "__any_equal__",
+    "__s_equal__",
+    "__s_hash__",
+    "__s_visit__",
+    "__data_to_json__",
+    "__data_from_json__",
+    "__ffi_convert__",
+    _ACCEPTED,
+)
+
+
+def _function_of(member: Any) -> Any:
+    return member.__func__ if isinstance(member, (staticmethod, classmethod)) else member
+
+
+def method(fn: _F) -> _F:
+    """Put an instance or static method of a `py_class` into its type's reflection table."""
+    if isinstance(fn, classmethod) or not callable(_function_of(fn)):
+        raise TypeError(f"@method takes an instance or static method, got a {type(fn).__name__}")
+    setattr(_function_of(fn), _MARK, True)
+    return fn
+
+
+def is_published(member: object) -> bool:
+    """Whether a member of a class body has been through `method`."""
+    is_marked = inspect.getattr_static(_function_of(member), _MARK, False) is True
+    if is_marked and isinstance(member, classmethod):
+        raise TypeError("@method takes an instance or static method, got a classmethod")
+    return is_marked
+
+
+def describe(member: Any, key: str, translator: Translator) -> str:
+    """A method's metadata. Raises Unresolved only to wait for a class that is on its way."""
+
+    def schema_of(name: str) -> Schema:
+        try:
+            return translator.loosely(annotations.get(name, Any))
+        except Unresolved as unresolved:
+            if unresolved.is_coming:
+                raise
+            return ANY
+
+    function = _function_of(member)
+    annotations = annotations_of(function)
+    parameters = inspect.signature(function).parameters.values()
+    if any(p.kind == p.VAR_POSITIONAL for p in parameters):
+        return json.dumps({"type_schema": Schema("Callable").to_json()})
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    types = [schema_of(name) for name in names]
+    if not isinstance(member, staticmethod):
+        types[:1] = [Schema(key)]
+    prototype = Schema("Callable", (schema_of("return"), *types))
+    return json.dumps({"type_schema": prototype.to_json(), "arg_names": names})
+
+
+def _virtual(name: str) -> Callable[..., Any]:
+    return lambda self, *args: getattr(self, name)(*args)
+
+
+def register_method(info: TypeInfo, name: str, member: Any, metadata: str) -> None:
+    """A native call of an instance method reaches a subclass's override, as a Python call does."""
+    function, is_static = _function_of(member), isinstance(member, staticmethod)
+    target = function if is_static else _virtual(name)
+    core._register_method(info, name, target, is_static, function.__doc__ or "", metadata)
+
+
+def hooks_of(cls: type, body: Mapping[str, object]) -> dict[str, object]:
+    """The type attributes that the body defines."""
+    hooks = {name: getattr(cls, name) for name in HOOKS if body.get(name) is not None}
+    for name, hook in hooks.items():
+        if name == _ACCEPTED:
+            hooks[name] = hook if isinstance(hook, str) else json.dumps(hook)
+            schema.parse(hooks[name])
+        elif not callable(hook):
+            raise TypeError(f"{cls.__qualname__}.{name} must be a function, got {hook!r}")
+    return hooks

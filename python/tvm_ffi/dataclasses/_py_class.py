@@ -1,0 +1,315 @@
+"""`py_class`, and the two phases in which it defines a native type.
+
+Phase 1 gives the class its type index, so that annotations can name it. Phase 2 registers its
+fields, methods and hooks. It runs at once if it can. Otherwise it is tried again after each later
+class, and at the latest when the class is used.
+
+Native registrations are for good, so whatever can fail is done before them: a definition that
+raises leaves the one before it in force.
+"""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import json
+import os
+import threading
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar, overload
+
+from .. import core
+from ..core import TypeInfo, _traverse
+from ..schema import Schema
+from . import _field, _init, _members, _methods
+from ._body import Body, Resolved
+from ._coercion import coercer_for, static_type_index
+from ._field import Field, field
+from ._members import Options
+from ._scope import SCRIPTS, Scope, Unresolved
+from ._types import dataclass_transform, find_type, lineage, own_info
+
+_C = TypeVar("_C", bound=type)
+
+# In the order of TVMFFISEqHashKind.
+_STRUCTURAL_KINDS = (None, "tree", "var", "dag", "const-tree", "singleton")
+# The class attribute that holds a Definition between the phases.
+WAITING = "__tvm_ffi_definition__"
+
+# By type key, parents before their children.
+_waiting: dict[str, Definition] = {}
+# Held while a phase registers, but not while annotations are evaluated.
+_lock = threading.RLock()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
+
+
+def _registered_parent(cls: type) -> type:
+    bases = {base: info for base in cls.__mro__[1:] if (info := own_info(base)) is not None}
+    if not bases:
+        raise TypeError(f"{cls.__qualname__} must derive from Object or from a registered class")
+    parent = max(bases, key=lambda base: len(list(lineage(bases[base]))))
+    for base in bases:
+        if not issubclass(parent, base):
+            raise TypeError(
+                f"{cls.__qualname__} cannot derive from both {parent.__qualname__} and "
+                f"{base.__qualname__}: a native type has one parent"
+            )
+    return parent
+
+
+def _check_replaceable(key: str, cls: type) -> bool:
+    """Whether an earlier run of the same definition has the key. ValueError if another has."""
+    info = find_type(key)
+    if info is None:
+        return False
+    old = info.type_cls
+    if not info.is_host or old is None:
+        raise ValueError(f"The type key {key!r} belongs to a C++ type; bind that with c_class")
+    modules = {old.__module__, cls.__module__}
+    is_same = old.__name__ == cls.__name__ and (len(modules) == 1 or modules & set(SCRIPTS))
+    if not is_same and not (key in _waiting and _waiting[key].has_failed):
+        raise ValueError(f"The type key {key!r} belongs to {old.__module__}.{old.__qualname__}")
+    return True
+
+
+class Definition:
+    """One run of a class statement."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        key: str,
+        options: Options,
+        structural_eq: str | None,
+        kw_only: bool = False,
+        skipped: Collection[str] = (),
+    ) -> None:
+        self.cls: type[Any] = scope.cls
+        self.has_failed = False
+        if own_info(self.cls) is not None:
+            raise ValueError(f"{self.cls.__qualname__} is registered already")
+        self._scope, self._key, self._options = scope, key, options
+        self._kind = _STRUCTURAL_KINDS.index(structural_eq)
+        self._parent: type[Any] = _registered_parent(self.cls)
+        self._parent_info: TypeInfo = self._parent.__tvm_ffi_type_info__
+        self._body = Body(scope, self._parent, options.frozen, kw_only, skipped)
+        self._written_init = vars(self.cls).get("__init__")
+
+    def begin(self) -> None:
+        """Phase 1, and phase 2 of this and other classes as far as their names allow."""
+        native = next(each for each in lineage(self._parent_info) if not each.is_host)
+        _traverse("ffi._HostFieldsOffset", native.type_index)  # Says why it cannot be extended.
+        _check_replaceable(self._key, self.cls)
+        try:
+            resolved = self._resolve(is_urgent=False)
+        except Unresolved:
+            resolved = None
+        with _lock:
+            self._allocate()
+            if resolved is not None:
+                self._finish(resolved)
+        announce(self._scope)
+
+    def try_to_finish(self) -> None:
+        """A fault is left for the class's first use to report: this is some other class's turn."""
+        with contextlib.suppress(Unresolved, TypeError, OverflowError):
+            self._finish(self._resolve(is_urgent=False))
+
+    def finish_now(self) -> None:
+        """Raises TypeError if a name is still missing. The class can then be tried again later."""
+        complete(self._parent)
+        self.has_failed = True
+        try:
+            self._finish(self._resolve(is_urgent=True))
+        except Unresolved as error:
+            raise TypeError(f"Cannot resolve the annotation of {error}") from None
+
+    def notice(self, scope: Scope) -> None:
+        """Learn of a class that is being defined."""
+        for each in self._body.scopes:
+            each.notice(scope)
+
+    def _resolve(self, is_urgent: bool) -> Resolved:
+        if WAITING in vars(self._parent):
+            raise Unresolved(f"the parent of {self.cls.__qualname__}")
+        for scope in self._body.scopes:
+            scope.is_urgent = is_urgent
+        return self._body.resolve(self._key, _field.fields_by_name(self._parent_info))
+
+    def _allocate(self) -> None:
+        cls = self.cls
+        if _check_replaceable(self._key, cls):
+            _traverse("ffi._RetireTypeKey", self._key)
+        core._bind_class(core._allocate_type(self._key, self._parent_info), cls)
+        _waiting.pop(self._key, None)
+        _waiting[self._key] = self
+        setattr(cls, WAITING, self)
+
+        def init(obj: Any, /, *args: Any, **kwargs: Any) -> None:
+            complete(cls)
+            cls.__init__(obj, *args, **kwargs)
+
+        cls.__init__ = init
+        # A field can be what implements an abstract property.
+        for name, each in self._body.fields.items():
+            setattr(cls, name, each)
+        _members.add_operators(cls, self._options)
+        abc.update_abstractmethods(cls)
+
+    def _finish(self, resolved: Resolved) -> None:
+        with _lock:
+            if WAITING not in vars(self.cls):
+                return
+            info = self.cls.__tvm_ffi_type_info__
+            self._register(info, resolved)
+            self._install(info, resolved)
+            delattr(self.cls, WAITING)
+            if _waiting.get(self._key) is self:
+                del _waiting[self._key]
+
+    def _register(self, info: TypeInfo, resolved: Resolved) -> None:
+        end = _traverse("ffi._HostFieldsOffset", self._parent_info.type_index)
+        for each, schema in resolved.added:
+            end = self._register_field(info, each, schema, end)
+        for name, member, metadata in resolved.methods:
+            _methods.register_method(info, name, member, metadata)
+        for name, hook in self._body.hooks.items():
+            core._register_attr(info.type_index, name, hook)
+        size = _round_up(end, 8)
+        core._register_metadata(info, size, self._kind, self.cls.__doc__ or "")
+        _traverse("ffi._PyClassRegisterTypeAttrColumns", info.type_index, size)
+
+    def _register_field(self, info: TypeInfo, each: Field, schema: Schema, start: int) -> int:
+        index = static_type_index(schema)
+        size, alignment = core._storage_of(index)
+        offset = _round_up(start, alignment)
+        coercer = coercer_for(schema)
+        default_flags, default = _field.native_default(each)
+        each._slot = core._register_field(
+            info,
+            each.name,
+            static_type_index=index,
+            offset=offset,
+            flags=default_flags | _field.graph_flags(each) | _field.access_flags(each),
+            metadata=json.dumps({"type_schema": schema.to_json()}, separators=(",", ":")),
+            doc=each.doc or "",
+            default=default,
+            coerce=coercer.for_field(f"{self.cls.__name__}.{each.name}"),
+            exact=coercer.exact,
+        )
+        return int(offset + size)
+
+    def _install(self, info: TypeInfo, resolved: Resolved) -> None:
+        cls = self.cls
+        own = {f.name: f for f in (*resolved.changed, *(each for each, _ in resolved.added))}
+        for name in self._body.fields.keys() - own.keys():
+            delattr(cls, name)  # It only repeats an ancestor's annotation.
+        for name, each in own.items():
+            setattr(cls, name, _field.descriptor(each))
+        core._install_members(info, cls, init=False)
+        fields = list((_field.fields_by_name(self._parent_info) | own).values())
+        _members.set_fields(cls, fields, self._options)
+        constructor = _init.explicit_constructor(info)
+        info.construct_base = _init.base_constructor(info, constructor)
+        if self._written_init is not None:
+            for ancestor in cls.__mro__[1:]:
+                _init.allow_bare_super_call(ancestor)
+            cls.__init__ = _init.around_written(self._written_init, constructor)
+        elif self._options.init:
+            cls.__init__ = _init.InitPlan(fields, constructor).function(cls)
+        else:
+            cls.__init__ = _init.refusing(cls)
+
+
+def _round_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+def announce(scope: Scope) -> None:
+    """Make a newly registered class known to annotations, and finish those that waited for it."""
+    scope.publish()
+    for definition in list(_waiting.values()):
+        definition.notice(scope)
+        definition.try_to_finish()
+
+
+def complete(cls: type) -> None:
+    """Run phase 2 of `cls`, or of its registered base, if that is still to do."""
+    definition = getattr(cls, WAITING, None)
+    if definition is not None:
+        definition.finish_now()
+
+
+def complete_all() -> None:
+    """Run phase 2 wherever it can be done, before native code makes objects by their type keys."""
+    for definition in list(_waiting.values()):
+        definition.try_to_finish()
+
+
+@overload
+def py_class(cls_or_type_key: _C, /) -> _C: ...
+
+
+@overload
+def py_class(
+    cls_or_type_key: str | None = None,
+    /,
+    *,
+    type_key: str | None = None,
+    frozen: bool = False,
+    init: bool = True,
+    repr: bool = True,
+    eq: bool = False,
+    order: bool = False,
+    unsafe_hash: bool = False,
+    match_args: bool = True,
+    kw_only: bool = False,
+    structural_eq: str | None = "tree",
+    slots: bool = True,
+) -> Callable[[_C], _C]: ...
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field, Field))
+def py_class(
+    cls_or_type_key: type | str | None = None,
+    /,
+    *,
+    type_key: str | None = None,
+    frozen: bool = False,
+    init: bool = True,
+    repr: bool = True,
+    eq: bool = False,
+    order: bool = False,
+    unsafe_hash: bool = False,
+    match_args: bool = True,
+    kw_only: bool = False,
+    structural_eq: str | None = "tree",
+    slots: bool = True,
+) -> Any:
+    """Define a native type whose fields are the annotations of the decorated class.
+
+    The type key defaults to `<module>.<qualname>`. Running the definition again replaces it.
+    `structural_eq` is "tree", "var", "dag", "const-tree", "singleton" or None. `slots` has no
+    effect: fields always live in the native object.
+    """
+    given = cls_or_type_key if isinstance(cls_or_type_key, str) else type_key
+    if type_key is not None and given != type_key:
+        raise ValueError(f"py_class got two type keys, {given!r} and {type_key!r}")
+    if order and not eq:
+        raise ValueError("order=True needs eq=True")
+    if structural_eq not in _STRUCTURAL_KINDS:
+        choices = ", ".join(f"{kind!r}" for kind in _STRUCTURAL_KINDS)
+        raise ValueError(f"structural_eq must be one of {choices}, got {structural_eq!r}")
+    options = Options(frozen, init, repr, eq, order, unsafe_hash, match_args)
+
+    def define(cls: Any) -> Any:
+        if not isinstance(cls, type):
+            raise TypeError(f"py_class takes a class or a type key, got {type(cls).__name__}")
+        key = given or f"{cls.__module__}.{cls.__qualname__}"
+        Definition(Scope(cls), key, options, structural_eq, kw_only).begin()
+        return cls
+
+    is_bare = cls_or_type_key is not None and not isinstance(cls_or_type_key, str)
+    return define(cls_or_type_key) if is_bare else define

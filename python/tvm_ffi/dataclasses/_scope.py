@@ -1,0 +1,163 @@
+"""Finds what the names in a class's annotations mean, including names that are bound later.
+
+A Scope keeps the frames around a class statement, so it sees the locals of enclosing functions.
+It is dropped as soon as the class is complete.
+"""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses as standard
+import functools
+import inspect
+import re
+import sys
+from types import CodeType, FrameType
+from typing import Any, ClassVar, ForwardRef, get_origin
+
+SCRIPTS = ("__main__", "__mp_main__")
+
+# Every dataclass by its bare name, then by its module and qualified name, the newest last.
+_by_name: dict[str, dict[tuple[str, str], type]] = {}
+
+
+class Unresolved(Exception):
+    """An annotation needs a name that is not bound yet. `is_coming` if a statement will bind it."""
+
+    def __init__(self, reason: str, is_coming: bool = False) -> None:
+        super().__init__(reason)
+        self.is_coming = is_coming
+
+
+def annotations_of(owner: Any) -> dict[str, Any]:
+    """The own annotations of a class or function, as text where they cannot be evaluated yet."""
+    try:
+        return inspect.get_annotations(owner)
+    except NameError:
+        if sys.version_info >= (3, 14):
+            import annotationlib
+
+            return annotationlib.get_annotations(owner, format=annotationlib.Format.STRING)
+        raise
+
+
+def _enclosing_frames(cls: type) -> list[FrameType]:
+    """The running frames whose code contains the class statement, innermost first."""
+    wanted = ["<module>", *(part for part in cls.__qualname__.split(".")[:-1] if part[:1] != "<")]
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and wanted:
+        name = frame.f_code.co_name
+        if name in wanted and frame.f_globals.get("__name__", "builtins") == cls.__module__:
+            del wanted[wanted.index(name) :]
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def _may_bind(code: CodeType, name: str) -> bool:
+    # Reading a function's f_locals keeps a copy of them alive, so it is best avoided.
+    is_function = code.co_flags & inspect.CO_OPTIMIZED
+    return not is_function or name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+
+
+class Scope:
+    """The names that the annotations of one class can use. Make it during the class statement."""
+
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+        # Set when the class is needed now, and there is no more waiting for a better match.
+        self.is_urgent = False
+        self._frames = [(frame, frame.f_lineno) for frame in _enclosing_frames(cls)]
+        module = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+        self._globals = self._frames[0][0].f_globals if self._frames else module
+        fields = annotations_of(cls)
+        self._nearest = {
+            **{each.__name__: each for each in vars(cls).get("__type_params__", ())},
+            **{
+                name: value
+                for name, value in vars(cls).items()
+                if name not in fields and (isinstance(value, type) or get_origin(value))
+            },
+            cls.__name__: cls,
+        }
+
+    def publish(self) -> None:
+        """Let annotations anywhere find the class by its bare name."""
+        namesakes = _by_name.setdefault(self.cls.__name__, {})
+        namesakes.pop((self.cls.__module__, self.cls.__qualname__), None)
+        namesakes[self.cls.__module__, self.cls.__qualname__] = self.cls
+
+    def notice(self, other: Scope) -> None:
+        """Learn of a class whose statement is still running, and so has not bound its name."""
+        if other._frames and any(frame is other._frames[0][0] for frame, _ in self._frames):
+            self._nearest.setdefault(other.cls.__name__, other.cls)
+
+    def evaluate(self, annotation: Any) -> Any:
+        """The value of an annotation that is text. Text inside that value stays as it is."""
+        seen = set()
+        while isinstance(annotation, (str, ForwardRef)):
+            text = annotation if isinstance(annotation, str) else annotation.__forward_arg__
+            if text in seen:
+                raise TypeError(f"{text!r} is defined as itself")
+            seen.add(text)
+            try:
+                annotation = eval(_compiled(text), {}, self)  # type: ignore[arg-type]
+            except AttributeError as error:  # as in a module that is still being imported
+                raise Unresolved(str(error)) from None
+            except SyntaxError:
+                raise TypeError(f"{text!r} is not an expression") from None
+        return annotation
+
+    def marker(self, annotation: Any) -> object:
+        """ClassVar, KW_ONLY or None. The names in a ClassVar's brackets need not be bound."""
+        markers = {"ClassVar": ClassVar, "KW_ONLY": standard.KW_ONLY}
+        if isinstance(annotation, str):
+            head = re.split(r"[^\w.]", annotation.strip("'\" \n"))[0]
+            try:
+                annotation = self.evaluate(head)
+            except (Unresolved, TypeError):
+                return markers.get(head.rpartition(".")[2])
+        origin = get_origin(annotation) or annotation
+        return next((each for each in markers.values() if each is origin), None)
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._nearest:
+            return self._nearest[name]
+        # What the name means now may be left over from an earlier run of the same code.
+        if not self.is_urgent and name in self._classes_to_come:
+            raise Unresolved(f"name {name!r} is not defined", is_coming=True)
+        for frame, _ in self._frames:
+            if _may_bind(frame.f_code, name) and name in frame.f_locals:
+                return frame.f_locals[name]
+        for names in (self._globals, vars(builtins)):
+            if name in names:
+                return names[name]
+        return self._dataclass_named(name)
+
+    @functools.cached_property
+    def _classes_to_come(self) -> set[str]:
+        return {
+            body.co_name
+            for frame, line in self._frames
+            for body in frame.f_code.co_consts
+            if isinstance(body, CodeType)
+            and body.co_firstlineno > line
+            and not body.co_flags & inspect.CO_OPTIMIZED
+        }
+
+    def _dataclass_named(self, name: str) -> type:
+        by_module = {module: cls for (module, _), cls in _by_name.get(name, {}).copy().items()}
+        if self.cls.__module__ in by_module:
+            return by_module[self.cls.__module__]
+        if len(by_module) > 1:
+            raise Unresolved(f"name {name!r} may mean a class of {' or of '.join(by_module)}")
+        # An interactive session is compiled statement by statement, so its classes come unseen.
+        if by_module and (self.is_urgent or self.cls.__module__ not in SCRIPTS):
+            return by_module.popitem()[1]
+        raise Unresolved(f"name {name!r} is not defined")
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(text: str) -> CodeType:
+    return compile(f"({text}\n)", "<annotation>", "eval")
