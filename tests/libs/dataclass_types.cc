@@ -94,7 +94,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_rw("weight", &Item::weight, refl::default_value(1), "In grams.")
       .def_rw("label", &Item::label)
       .def_rw("from", &Item::from, refl::default_value(0), refl::kw_only(true))
-      .def_rw("tags", &Item::tags, refl::default_factory([] { return Array<int64_t>{7}; }),
+      .def_rw("tags", &Item::tags,
+              refl::default_factory(Function::FromTyped([] { return Array<int64_t>{7}; })),
               refl::compare(false), refl::hash(false), refl::repr(false))
       .def_ro("serial", &Item::serial, refl::init(false), refl::default_value(42));
   refl::ObjectDef<Span>()
