@@ -7,6 +7,7 @@ cdef extern from "dlpack/dlpack.h" nogil:
         kDLCPU, kDLCUDA, kDLCUDAHost, kDLROCM, kDLROCMHost, kDLCUDAManaged
     enum:
         kDLInt, kDLUInt, kDLFloat, kDLOpaqueHandle, kDLBfloat, kDLComplex, kDLBool
+        kDLFloat8_e3m4, kDLFloat4_e2m1fn
         DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION, DLPACK_FLAG_BITMASK_READ_ONLY
 
     ctypedef struct DLDevice:

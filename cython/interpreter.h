@@ -109,6 +109,11 @@ inline void EnableVectorcall(PyTypeObject* type, const void* sample, const void*
   type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
 }
 
+// Makes `entry` what runs when the class `type` is called.
+inline void SetClassVectorcall(PyTypeObject* type, void* entry) {
+  type->tp_vectorcall = reinterpret_cast<vectorcallfunc>(entry);
+}
+
 // Before 3.12 a heap type does not inherit vectorcall. It must have it only while it has the
 // `__call__` of `base`.
 inline void InheritVectorcall(PyTypeObject* type, PyTypeObject* base) {

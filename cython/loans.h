@@ -125,6 +125,24 @@ TETHER_INLINE void EndTensorLoan(TensorLoan* loan) {
   Py_DECREF(owner);
 }
 
+// Takes over `exported`, an export of the core's. DLPack does not say whether a failed import has
+// deleted it, so its deleter takes note.
+inline bool GiveToFramework(const DLPackExchangeAPI* api, DLManagedTensorVersioned* exported,
+                            PyObject** out) {
+  static const auto delete_export = exported->deleter;
+  thread_local const void* last_deleted;
+  last_deleted = nullptr;
+  exported->deleter = [](DLManagedTensorVersioned* self) {
+    delete_export(self);
+    last_deleted = self;
+  };
+  if (api->managed_tensor_to_py_object_no_sync(exported, reinterpret_cast<void**>(out)) == 0) {
+    return true;
+  }
+  if (last_deleted != exported) delete_export(exported);
+  return false;
+}
+
 // An Array, with its items after it.
 struct ArrayLoan {
   TVMFFIObject header;

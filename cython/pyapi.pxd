@@ -7,7 +7,6 @@ cdef extern from "Python.h":
     ctypedef struct PyTypeObject
     ctypedef struct PyThreadState
     ctypedef int (*visitproc)(PyObject*, void*) noexcept
-    ctypedef PyObject* (*vectorcallfunc)(PyObject*, PyObject**, size_t, PyObject*) except NULL
     ctypedef struct PyTypeObject:
         Py_ssize_t tp_basicsize
         unsigned long tp_flags
@@ -18,11 +17,9 @@ cdef extern from "Python.h":
         void (*tp_dealloc)(PyObject*) noexcept
         int (*tp_traverse)(PyObject*, visitproc, void*) noexcept
         int (*tp_clear)(PyObject*) noexcept
-        PyObject* (*tp_call)(PyObject*, PyObject*, PyObject*) except NULL
-        PyObject* (*tp_getattro)(PyObject*, PyObject*) except NULL
+        object (*tp_call)(object, object, object)
         void* tp_init
         void* tp_finalize
-        void* tp_vectorcall
 
     PyTypeObject PyBaseObject_Type, PyType_Type, PyLong_Type, PyFloat_Type, PyBool_Type
     PyTypeObject PyUnicode_Type, PyBytes_Type, PyList_Type, PyTuple_Type
@@ -32,6 +29,7 @@ cdef extern from "Python.h":
     enum:
         PY_VERSION_HEX
     unsigned long Py_TPFLAGS_HEAPTYPE, Py_TPFLAGS_IS_ABSTRACT, Py_TPFLAGS_METHOD_DESCRIPTOR
+    unsigned long Py_TPFLAGS_HAVE_VECTORCALL
     size_t PY_VECTORCALL_ARGUMENTS_OFFSET
 
     PyTypeObject* Py_TYPE(PyObject*)
@@ -56,12 +54,23 @@ cdef extern from "Python.h":
     bint PyObject_GC_IsTracked(PyObject*)
     int PyObject_CallFinalizerFromDealloc(PyObject*)
     void PyObject_ClearWeakRefs(PyObject*)
-    PyObject* PyObject_GenericGetAttr(PyObject*, PyObject*)
+    object PyObject_GenericGetAttr(object, object)
+    int PyObject_GenericSetAttr(object, object, object) except -1
 
-    PyObject* PyObject_Vectorcall(PyObject*, PyObject**, size_t, PyObject*) except NULL
-    PyObject* PyObject_VectorcallMethod(PyObject*, PyObject**, size_t, PyObject*) except NULL
+    object PyObject_Vectorcall(PyObject*, PyObject**, size_t, PyObject*)
+    object PyObject_VectorcallMethod(PyObject*, PyObject**, size_t, PyObject*)
+    object PyVectorcall_Call(object, object, object)
+    bint PyFunction_Check(PyObject*)
     Py_ssize_t PyVectorcall_NARGS(size_t)
     object PyMethod_New(object, object)
+    ctypedef void* PyCFunction
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        PyCFunction ml_meth
+        int ml_flags
+        const char* ml_doc
+    int METH_FASTCALL
+    object PyCFunction_New(PyMethodDef*, PyObject*)
 
     PyObject* PyErr_Occurred()
     void PyErr_Clear()
@@ -77,29 +86,30 @@ cdef extern from "Python.h":
     void PyEval_RestoreThread(PyThreadState*)
     PyThreadState* PyThreadState_Get()
 
-    PyObject* PyLong_FromLongLong(long long) except NULL
+    object PyLong_FromLongLong(long long)
+    PyObject* new_int "PyLong_FromLongLong"(long long) except NULL
     long long PyLong_AsLongLongAndOverflow(PyObject*, int*)
-    PyObject* PyFloat_FromDouble(double) except NULL
     double PyFloat_AS_DOUBLE(PyObject*)
     object PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
     object PyBytes_FromStringAndSize(const char*, Py_ssize_t)
     char* PyBytes_AS_STRING(PyObject*)
     PyObject** PySequence_Fast_ITEMS(PyObject*)
+    object PyList_AsTuple(object)
+    Py_ssize_t PyNumber_AsSsize_t(object, PyObject*) except? -1
     Py_ssize_t PyDict_GET_SIZE(PyObject*)
     PyObject* PyDict_GetItemWithError(PyObject*, PyObject*)
     bint PyDict_Next(PyObject*, Py_ssize_t*, PyObject**, PyObject**)
     Py_buffer* PyMemoryView_GET_BUFFER(object)
-    bint PyObject_CheckBuffer(PyObject*)
     void* PyType_GetSlot(PyTypeObject*, int)
     int Py_bf_getbuffer
-    object PyCode_NewEmpty(const char*, const char*, int)
+    object new_code "(PyObject*)PyCode_NewEmpty"(const char*, const char*, int)
+    object steal "(PyObject*)"(PyObject*)
 
 
 cdef extern from "frameobject.h":
     ctypedef struct PyFrameObject
     ctypedef struct PyCodeObject
-    PyObject* new_frame "(PyObject*)PyFrame_New"(
-        PyThreadState*, PyCodeObject*, object, PyObject*) except NULL
+    object new_frame "(PyObject*)PyFrame_New"(PyThreadState*, PyCodeObject*, object, PyObject*)
     int PyTraceBack_Here(PyFrameObject*)
 
 

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from capi cimport *
-from pyapi cimport PyTypeObject
+from pyapi cimport PyTypeObject, visitproc
 
 
 cdef extern from "interpreter.h":
@@ -14,13 +14,14 @@ cdef extern from "interpreter.h":
 
 cdef extern from "interpreter.h" namespace "tether":
     bint ReadSmallInt(PyObject*, int64_t*)
-    const char* ReadText(PyObject*, Py_ssize_t*) except NULL
+    const char* ReadText(PyObject*, Py_ssize_t*)
     PyObject* LookUpOnType(PyTypeObject*, object)
     bint TryIncRef(PyObject*)
     void AllowTryIncRef(PyObject*)
     void StopOtherThreads()
     void ResumeOtherThreads()
     void EnableVectorcall(PyTypeObject*, const void*, const void*)
+    void SetClassVectorcall(PyTypeObject*, void*)
     void InheritVectorcall(PyTypeObject*, PyTypeObject*)
     void EmptySlots(PyObject*, void (*)(PyObject*) noexcept)
 
@@ -48,11 +49,13 @@ cdef extern from "threads.h" namespace "tether" nogil:
     void ForgetVisitors()
     int CallWithGIL(TVMFFISafeCallType, void*, const TVMFFIAny*, int32_t, TVMFFIAny*)
     int CheckSignals()
+    void Pause "std::this_thread::yield"()
     bint StackNeedsCheck()
     void NoteStackChecked()
 
 cdef extern from "wrapper.h" namespace "tether":
     ctypedef struct Tie:
+        TVMFFIObject* handle
         PyObject* extra
     ctypedef struct Wrapper:
         TVMFFIObject* handle
@@ -63,12 +66,18 @@ cdef extern from "wrapper.h" namespace "tether":
         PyObject* dict
         PyObject* weak_references
 
+    int BecomeWrapperType(
+        PyTypeObject*, PyObject* (*)(PyTypeObject*, PyObject*, PyObject*) except NULL,
+        void (*)(PyObject*) noexcept, int (*)(PyObject*, visitproc, void*) noexcept,
+        int (*)(PyObject*) noexcept) except -1
+
     cppclass AddressTable:
         size_t capacity()
         void* ValueAt(size_t)
         void* Find(const void*)
         void* FindOrAdd(const void*, void*)
         void Remove(const void*)
+        void Clear()
     AddressTable wrappers
     void LockWrappers()
     void UnlockWrappers()
@@ -109,6 +118,8 @@ cdef extern from "loans.h" namespace "tether":
     TensorLoan* LendTensor(PyObject*, int32_t, bint) except NULL
     void EndTensorLoan(TensorLoan*)
 
+    bint GiveToFramework(const DLPackExchangeAPI*, DLManagedTensorVersioned*, PyObject**)
+
     ctypedef struct ArrayLoan:
         TVMFFIObject header
         TVMFFISeqCell cell
@@ -146,6 +157,7 @@ cdef extern from "survey.h" namespace "tether":
         bint IsEnclosed()
     cppclass Edge:
         PyObject** payload
+        PyObject* value
         size_t node
     cppclass Survey:
         vector[Seed] seeds

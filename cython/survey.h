@@ -44,10 +44,11 @@ struct Node {
 // To a Python object, or else to another node.
 struct Edge {
   PyObject** payload;
+  PyObject* value;  // what `payload` held
   size_t node;
 
   bool operator==(const Edge& other) const {
-    return payload == other.payload && node == other.node;
+    return payload == other.payload && value == other.value && node == other.node;
   }
 };
 
@@ -129,7 +130,7 @@ class Survey {
       TVMFFIObject* part = parts_.back();
       parts_.pop_back();
       if (PyObject** payload = PayloadOf(part)) {
-        edges.push_back({payload, 0});
+        edges.push_back({payload, *payload, 0});
       } else {
         for_each_owned(part, Visit, this);
       }
@@ -143,7 +144,7 @@ class Survey {
     if (child->type_index == kTVMFFIStr || child->type_index == kTVMFFIBytes) return;
     try {
       if (Counts(child) == kUnique) return self->parts_.push_back(child);
-      self->edges.push_back({nullptr, self->PlaceOf(child)});
+      self->edges.push_back({nullptr, nullptr, self->PlaceOf(child)});
       self->Account(self->edges.back().node);
     } catch (const std::bad_alloc&) {
       self->is_out_of_memory_ = true;

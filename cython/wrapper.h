@@ -17,13 +17,33 @@ struct Tie {
   PyObject* extra;              // nullable; its meaning depends on the class
   int32_t borrowers;            // running calls that use `handle`
   int32_t flags;
-};
-
-// CObject, for code that must not touch its reference count.
-struct Wrapper : PyObject, Tie {
   PyObject* dict;
   PyObject* weak_references;
 };
+
+// CObject, for code that must not touch its reference count.
+struct Wrapper : PyObject, Tie {};
+
+// Gives CObject, or a `cdef class` below it, the life cycle that Cython's own slots cannot have.
+inline int BecomeWrapperType(PyTypeObject* type, newfunc make, destructor destroy,
+                             traverseproc traverse, inquiry clear) {
+  static PyGetSetDef dict = {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, {}, {}};
+  type->tp_flags |= Py_TPFLAGS_HAVE_GC;
+  type->tp_dictoffset = sizeof(PyObject) + offsetof(Tie, dict);
+  type->tp_weaklistoffset = sizeof(PyObject) + offsetof(Tie, weak_references);
+  type->tp_vectorcall = nullptr;
+  type->tp_new = make;
+  type->tp_dealloc = destroy;
+  type->tp_traverse = traverse;
+  type->tp_clear = clear;
+  type->tp_free = PyObject_GC_Del;
+  if (type->tp_base != &PyBaseObject_Type) return 0;
+  PyObject* descriptor = PyDescr_NewGetSet(type, &dict);
+  const int status = descriptor ? PyDict_SetItemString(type->tp_dict, dict.name, descriptor) : -1;
+  Py_XDECREF(descriptor);
+  PyType_Modified(type);
+  return status;
+}
 
 // Tied wrappers by handle. No Python code may run, and nothing be released, under the lock.
 inline AddressTable wrappers;

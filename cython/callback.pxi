@@ -1,0 +1,122 @@
+# Calls from native code into Python, on any thread.
+
+# A function with the safe-call signature that raises.
+ctypedef int (*Body)(void*, const TVMFFIAny*, int32_t, TVMFFIAny*) noexcept
+
+
+cdef int run_with_exception_aside(Body body, void* self, const TVMFFIAny* args, int32_t count,
+                                  TVMFFIAny* result) noexcept:
+    """A destructor may call back while an exception is passing through Python's frames."""
+    cdef PyObject* cls
+    cdef PyObject* value
+    cdef PyObject* traceback
+    PyErr_Fetch(&cls, &value, &traceback)
+    cdef int status = 0 if body(self, args, count, result) == 0 else catch_exception()
+    PyErr_Restore(cls, value, traceback)
+    return status
+
+
+cdef inline int run_guarded(Body body, void* self, const TVMFFIAny* args, int32_t count,
+                            TVMFFIAny* result) noexcept:
+    if unlikely(PyErr_Occurred() != NULL):
+        return run_with_exception_aside(body, self, args, count, result)
+    return 0 if likely(body(self, args, count, result) == 0) else catch_exception()
+
+
+cdef void end_borrowed_tensor(PyObject* tensor) noexcept:
+    """The pointer was only good for the call, so a Tensor that was kept becomes empty."""
+    if tensor != Py_None:
+        with cython.critical_section(edit_lock):
+            Py_CLEAR((<Wrapper*>tensor).extra)
+
+
+cdef inline int call_python(PyObject* target, bint by_name, PyObject* framework,
+                            const TVMFFIAny* args, int32_t count, TVMFFIAny* result) except -1:
+    """Call `target` or, `by_name`, the method of the first argument that it names."""
+    cdef PyObject* room[USUAL_COUNT + 1]
+    cdef PyObject** values = room + 1
+    cdef int32_t i = 0
+    check_stack()
+    if unlikely(count > USUAL_COUNT):
+        values = <PyObject**>malloc((count + 1) * sizeof(PyObject*))
+        if values == NULL:
+            raise MemoryError
+        values += 1
+    try:
+        while i < count:
+            if args[i].type_index == kTVMFFIInt:
+                values[i] = new_int(args[i].v_int64)
+            else:
+                value = None if args[i].type_index == kTVMFFINone else unpack_argument(
+                    &args[i], framework)
+                values[i] = Py_NewRef(<PyObject*>value)
+                value = None
+            i += 1
+        if by_name:
+            returned = PyObject_VectorcallMethod(target, values, count, NULL)
+        else:
+            returned = PyObject_Vectorcall(
+                target, values, count | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL)
+        pack_value(<PyObject*>returned, result)
+    finally:
+        while i > 0:
+            i -= 1
+            if unlikely(args[i].type_index == kTVMFFIDLTensorPtr):
+                end_borrowed_tensor(values[i])
+            Py_DECREF(values[i])
+        if unlikely(count > USUAL_COUNT):
+            free(values - 1)
+    return 0
+
+
+cdef int callback_body(Callback* self, const TVMFFIAny* args, int32_t count,
+                       TVMFFIAny* result) except -1:
+    # The collector has freed the callable, and this can only be a destructor in the same cycle.
+    if unlikely(self.payload == Py_None):
+        return 0
+    # The call may drop the last reference to the Function.
+    target = <object>self.payload
+    return call_python(<PyObject*>target, False, self.framework, args, count, result)
+
+
+cdef int run_callback(void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+    return run_guarded(<Body>callback_body, self, args, count, result)
+
+
+cdef int enter_callback(void* self, const TVMFFIAny* args, int32_t count,
+                        TVMFFIAny* result) noexcept nogil:
+    return CallWithGIL(<TVMFFISafeCallType>run_callback, self, args, count, result)
+
+
+cdef TVMFFIObject* new_callback(PyObject* target, PyObject* framework) except NULL:
+    cdef Callback* callback = NewCallback()
+    callback.cell.safe_call, callback.cell.cpp_call = enter_callback, NULL
+    callback.payload, callback.framework = Py_NewRef(target), framework
+    return &callback.header
+
+
+cdef inline bint is_callback(TVMFFIObject* function) noexcept:
+    return TVMFFIFunctionGetCellPtr(function).safe_call == enter_callback
+
+
+def convert_func(pyfunc, tensor_cls=None):
+    """A Function that calls `pyfunc`.
+
+    Its tensor arguments are instances of `tensor_cls`, such as `torch.Tensor`, if that is given.
+    """
+    cdef Framework framework = None
+    if not callable(pyfunc):
+        raise TypeError(f"expected a callable, got {name_of_class(type(pyfunc))}")
+    if tensor_cls is not None and not (isinstance(tensor_cls, type)
+                                       and issubclass(tensor_cls, CTensor)):
+        framework = framework_of(tensor_cls, True) if isinstance(tensor_cls, type) else None
+        if framework is None:
+            raise TypeError(f"tensor_cls must have __dlpack_c_exchange_api__, got {tensor_cls!r}")
+    return function_of(new_callback(
+        <PyObject*>pyfunc, NULL if framework is None else <PyObject*>framework))
+
+
+def _python_callable(CFunction function not None):
+    """What a Function calls, if that is Python code, else None."""
+    cdef TVMFFIObject* handle = current_handle(<Wrapper*>function)
+    return <object>(<Callback*>handle).payload if handle != NULL and is_callback(handle) else None

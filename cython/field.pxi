@@ -1,0 +1,280 @@
+# Reflected fields as descriptors. Plain numbers, and fields that Python defined, are read and
+# written in place; the rest go through the type's own getter and setter.
+
+cdef enum Storage:
+    IN_INT64
+    IN_INT32
+    IN_DOUBLE
+    IN_BOOL
+    IN_HANDLE
+    IN_ANY  # only Python defines this and the next
+    IN_PAYLOAD
+    UNKNOWN_STORAGE
+
+
+@cython.final
+cdef class TypeField:
+    """A reflected field, and the descriptor that makes it an attribute."""
+
+    cdef const TVMFFITypeInfo* owner
+    cdef TVMFFIFieldInfo info
+    cdef Storage storage
+    cdef public bint frozen
+    # For a field that Python defined. `convert` sees only what Python code stores.
+    cdef public object convert
+    cdef object coerce
+    cdef tuple exact
+    cdef readonly str name, doc
+
+    @property
+    def metadata(self):
+        """The parsed metadata."""
+        return parse_metadata(text_of(self.info.metadata))
+
+    @property
+    def flags(self):
+        """A combination of kTVMFFIFieldFlagBitMask values."""
+        return self.info.flags
+
+    @property
+    def size(self):
+        """The bytes that it takes in the object."""
+        return self.info.size
+
+    @property
+    def alignment(self):
+        """In bytes."""
+        return self.info.alignment
+
+    @property
+    def offset(self):
+        """From the object's header."""
+        return self.info.offset
+
+    @property
+    def static_type_index(self):
+        """The index of the declared type, which tells how the value is stored."""
+        return self.info.field_static_type_index
+
+    @property
+    def has_default(self):
+        """Whether a constructor can do without it."""
+        return self.info.flags & kTVMFFIFieldFlagBitMaskHasDefault != 0
+
+    @property
+    def default(self):
+        """The default or the Function that makes it, else MISSING."""
+        return unpack(&self.info.default_value_or_factory, NULL) if self.has_default else missing
+
+    def get(self, obj):
+        """The field's value in `obj`."""
+        return load_field(self, wrapper_for(self, <PyObject*>obj))
+
+    def set(self, obj, value):
+        """Store `value` in `obj`, even if the field is read-only."""
+        store_field(self, wrapper_for(self, <PyObject*>obj), value)
+
+    def copy(self):
+        """Another descriptor for the same field."""
+        cdef TypeField made = new_field(self.owner, &self.info)
+        made.storage, made.frozen, made.convert = self.storage, self.frozen, self.convert
+        made.coerce, made.exact = self.coerce, self.exact
+        return made
+
+    def __get__(self, obj, owner):
+        if obj is None:
+            return self
+        return load_field(self, wrapper_for(self, <PyObject*>obj))
+
+    def __set__(self, obj, value):
+        if unlikely(self.frozen):
+            raise AttributeError(f"cannot assign to the read-only field {place_of(self)}")
+        store_field(self, wrapper_for(self, <PyObject*>obj), value)
+
+    def __delete__(self, obj):
+        raise AttributeError(f"cannot delete the field {place_of(self)}")
+
+    def __repr__(self):
+        return f"<native field {place_of(self)}>"
+
+    def __init__(self):
+        raise TypeError("fields come from a type's reflection table")
+
+
+@cython.final
+cdef class FieldDoc:
+    def __get__(self, field, owner):
+        return "A reflected field." if field is None else field.doc or None
+
+
+(<dict>(<PyTypeObject*>TypeField).tp_dict)["__doc__"] = FieldDoc()
+PyType_Modified(<PyTypeObject*>TypeField)
+
+
+cdef TypeField new_field(const TVMFFITypeInfo* owner, const TVMFFIFieldInfo* info):
+    cdef TypeField field = TypeField.__new__(TypeField)
+    cdef int32_t declared = info.field_static_type_index
+    field.owner, field.info = owner, info[0]
+    field.name, field.doc = _sys.intern(text_of(info.name)), text_of(info.doc)
+    field.frozen = not info.flags & kTVMFFIFieldFlagBitMaskWritable
+    field.storage = UNKNOWN_STORAGE
+    if '"plain":true' in text_of(info.metadata):
+        field.storage = plain_storage(declared, info.size)
+    elif declared >= kTVMFFIObject and info.size == sizeof(void*):
+        field.storage = IN_HANDLE
+    return field
+
+
+cdef Storage plain_storage(int32_t declared, int64_t size) noexcept:
+    if declared == kTVMFFIInt and (size == 8 or size == 4):
+        return IN_INT64 if size == 8 else IN_INT32
+    if declared == kTVMFFIFloat and size == 8:
+        return IN_DOUBLE
+    return IN_BOOL if declared == kTVMFFIBool and size == 1 else UNKNOWN_STORAGE
+
+
+cdef str place_of(TypeField field):
+    return "" if field.owner == NULL else f"`{text_of(field.owner.type_key)}.{field.name}`"
+
+
+cdef inline Wrapper* wrapper_for(TypeField field, PyObject* obj) except NULL:
+    if unlikely(field.owner == NULL or not is_wrapper(obj) and not is_instance(obj, CObject)):
+        raise TypeError(f"{name_of_class(type(<object>obj))} has no field {place_of(field)}")
+    return <Wrapper*>obj
+
+
+cdef inline char* borrow_field(TypeField field, Wrapper* wrapper) except NULL:
+    cdef TVMFFIObject* handle = borrow(wrapper)
+    if unlikely(not Derives(handle.type_index, field.owner)):
+        refuse_type(wrapper, handle.type_index, field.owner.type_index)
+    return <char*>handle + field.info.offset
+
+
+cdef object load_other_field(TypeField field, Wrapper* wrapper, char* address):
+    cdef TVMFFIAny value
+    TouchGraph()
+    SetValue(&value, kTVMFFINone, 0)
+    try:
+        with cython.critical_section(edit_lock):
+            if field.storage == IN_ANY:
+                return unpack_stored(<TVMFFIAny*>address, NULL)
+            if field.storage == IN_HANDLE:
+                if (<TVMFFIObject**>address)[0] != NULL:
+                    SetObject(&value, (<TVMFFIObject**>address)[0])
+                return unpack_stored(&value, NULL)
+            if field.info.getter == NULL:
+                raise AttributeError(f"the field {place_of(field)} has no getter")
+            check(field.info.getter(address, &value))
+            return unpack_owned(&value, NULL)
+    finally:
+        give_back(wrapper)
+
+
+cdef inline object load_field(TypeField field, Wrapper* wrapper):
+    cdef char* address = borrow_field(field, wrapper)
+    cdef int64_t number
+    cdef double real
+    if field.storage == IN_INT64 or field.storage == IN_INT32:
+        number = (<int64_t*>address)[0] if field.storage == IN_INT64 else (<int32_t*>address)[0]
+        give_back(wrapper)
+        return PyLong_FromLongLong(number)
+    if field.storage == IN_DOUBLE:
+        real = (<double*>address)[0]
+        give_back(wrapper)
+        return real
+    return load_other_field(field, wrapper, address)
+
+
+cdef inline bint store_plain(Storage storage, char* address, const TVMFFIAny* value) noexcept:
+    if value.type_index == kTVMFFIInt and storage == IN_INT64:
+        (<int64_t*>address)[0] = value.v_int64
+    elif (value.type_index == kTVMFFIInt and storage == IN_INT32
+          and value.v_int64 == <int32_t>value.v_int64):
+        (<int32_t*>address)[0] = value.v_int64
+    elif value.type_index == kTVMFFIFloat and storage == IN_DOUBLE:
+        (<double*>address)[0] = value.v_float64
+    elif value.type_index == kTVMFFIBool and storage == IN_BOOL:
+        address[0] = value.v_int64 != 0
+    else:
+        return False
+    return True
+
+
+cdef int swap_into_host_field(TypeField field, char* address, TVMFFIAny* value) except -1:
+    """Leaves the old value in `value`."""
+    cdef TVMFFIObject* old
+    if field.storage == IN_ANY:
+        (<TVMFFIAny*>address)[0], value[0] = value[0], (<TVMFFIAny*>address)[0]
+    elif field.storage == IN_HANDLE and (
+            value.type_index == kTVMFFINone or value.type_index >= kTVMFFIObject):
+        old, (<TVMFFIObject**>address)[0] = (<TVMFFIObject**>address)[0], value.v_obj
+        SetValue(value, kTVMFFIObject, <uintptr_t>old)
+    elif field.storage == IN_PAYLOAD and value.type_index == field.info.field_static_type_index:
+        memcpy(address, value.v_bytes, field.info.size)
+    else:
+        raise TypeError(f"a field stored as `{key_of(field.info.field_static_type_index)}` "
+                        f"cannot hold `{key_of(value.type_index)}`")
+    return 0
+
+
+cdef int run_setter(TypeField field, char* address, TVMFFIAny* value) except -1:
+    cdef TVMFFIAny[2] args
+    cdef TVMFFIAny result
+    if field.info.setter == NULL:
+        raise AttributeError(f"the field {place_of(field)} has no setter")
+    if not field.info.flags & kTVMFFIFieldFlagBitSetterIsFunctionObj:
+        return check((<TVMFFIFieldSetter>field.info.setter)(address, value))
+    SetValue(&args[0], kTVMFFIOpaquePtr, <uintptr_t>address)
+    args[1] = value[0]
+    call_builtin(<TVMFFIObject*>field.info.setter, args, 2, &result)
+    ReleaseValue(&result)
+    return 0
+
+
+cdef int store_packed(TypeField field, Wrapper* wrapper, PyObject* value) except -1:
+    cdef TVMFFIAny packed
+    cdef char* address = NULL
+    pack_value(value, &packed)
+    TouchGraph()
+    try:
+        address = borrow_field(field, wrapper)
+        with cython.critical_section(edit_lock):
+            if store_plain(field.storage, address, &packed):
+                return 0
+            if field.coerce is not None:
+                return swap_into_host_field(field, address, &packed)
+            return run_setter(field, address, &packed)
+    finally:
+        if address != NULL:
+            give_back(wrapper)
+        ReleaseValue(&packed)
+
+
+ctypedef int (*FieldStorer)(TypeField, Wrapper*, PyObject*) noexcept
+
+
+cdef inline bint is_exact(TypeField field, PyObject* value) noexcept:
+    cdef Py_ssize_t i
+    for i in range(Py_SIZE(<PyObject*>field.exact)):
+        if items_of(field.exact)[i] == <PyObject*>Py_TYPE(value):
+            return True
+    return False
+
+
+cdef inline int store_field(TypeField field, Wrapper* wrapper, object value) except -1:
+    cdef TVMFFIAny packed
+    cdef bint is_stored
+    if field.coerce is not None:
+        if unlikely(field.convert is not None):
+            value = field.convert(value)
+        if not is_exact(field, <PyObject*>value):
+            value = field.coerce(value)
+    if field.storage <= IN_BOOL and pack_scalar(<PyObject*>value, &packed):
+        is_stored = store_plain(field.storage, borrow_field(field, wrapper), &packed)
+        give_back(wrapper)
+        if likely(is_stored):
+            return 0
+    if unlikely((<FieldStorer>store_packed)(field, wrapper, <PyObject*>value) != 0):
+        exception = take_exception()
+        raise_with_place(exception, f"cannot set {place_of(field)}")
+    return 0

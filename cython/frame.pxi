@@ -1,0 +1,143 @@
+# What converting a call's arguments leaves behind: things to give back when the call is over, and
+# the stream and framework that the arguments brought.
+
+cdef enum LeaseKind:
+    BORROWED_WRAPPER
+    LENT_TENSOR
+    LENT_TEXT
+    LENT_PLAIN_ARRAY
+    OWNED_OBJECT
+    MOVED_WRAPPER
+
+cdef struct Lease:
+    LeaseKind kind
+    void* what
+    TVMFFIObject* moved  # the slot that an rvalue reference points to
+
+cdef enum:
+    WANTS_CONTEXT = 1
+    HAS_STREAM = 2
+    GOT_READ_ONLY = 4  # the argument just converted is a read-only array
+
+cdef struct Frame:
+    Lease* next_lease  # only a call's own frame has leases
+    int32_t flags
+    int32_t depth  # of the containers being converted
+    PyObject* framework
+    TensorLoan* exchanged  # a list of loans that must become owners if they are kept
+    PyObject* converted  # a dict for shared containers, by address
+    DLDevice device
+    void* stream
+
+
+cdef inline void open_frame(Frame* frame) noexcept:
+    frame.flags = frame.depth = 0
+    frame.framework = frame.converted = NULL
+    frame.exchanged = NULL
+
+
+cdef inline void lease(Frame* frame, LeaseKind kind, void* what) noexcept:
+    frame.next_lease.kind = kind
+    frame.next_lease.what = what
+    frame.next_lease += 1
+
+
+cdef void end_other_lease(Lease* lease) noexcept:
+    if lease.kind == LENT_TEXT:
+        EndTextLoan(<TextLoan*>lease.what)
+    elif lease.kind == LENT_PLAIN_ARRAY:
+        EndPlainArrayLoan(<ArrayLoan*>lease.what)
+    elif lease.kind == OWNED_OBJECT:
+        TVMFFIObjectDecRef(lease.what)
+    elif lease.moved != NULL and (
+            lease.what == NULL or not attach(<Wrapper*>lease.what, lease.moved)):
+        TVMFFIObjectDecRef(lease.moved)
+
+
+cdef inline void end_lease(Lease* lease) noexcept:
+    if lease.kind == BORROWED_WRAPPER:
+        give_back(<Wrapper*>lease.what)
+    elif lease.kind == LENT_TENSOR:
+        EndTensorLoan(<TensorLoan*>lease.what)
+    else:
+        end_other_lease(lease)
+
+
+cdef int take_ownership(TensorLoan* loan) except -1:
+    cdef Framework framework = <Framework>loan.framework
+    cdef PyObject* lender = loan.owner
+    if framework.is_torch:
+        # `t.data = other` would free the memory, but not from under an alias.
+        alias = (<object>lender).detach()
+        loan.owner = Py_NewRef(<PyObject*>alias)
+        Py_DECREF(lender)
+    elif framework.table.managed_tensor_from_py_object_no_sync(lender, &loan.exported) != 0:
+        loan.exported = NULL
+        return -1
+    return 0
+
+
+ctypedef int (*OwnershipTaker)(TensorLoan*) noexcept
+
+
+cdef void hand_over(TensorLoan* loan) noexcept:
+    """If this fails the loan still holds the Python object, which is nearly as good."""
+    cdef PyObject* cls
+    cdef PyObject* value
+    cdef PyObject* traceback
+    PyErr_Fetch(&cls, &value, &traceback)
+    (<OwnershipTaker>take_ownership)(loan)
+    PyErr_Restore(cls, value, traceback)
+
+
+cdef void close_frame(Frame* frame) noexcept:
+    cdef TensorLoan* loan
+    Py_CLEAR(frame.converted)
+    while frame.exchanged != NULL:
+        loan, frame.exchanged = frame.exchanged, frame.exchanged.next
+        # The callee kept the tensor, so it can no longer borrow from this call.
+        if unlikely(StrongCount(&loan.header) > 1):
+            hand_over(loan)
+        EndTensorLoan(loan)
+
+
+cdef inline void note_framework(Frame* frame, PyObject* framework) noexcept:
+    if frame.depth == 0 or frame.framework == NULL:
+        frame.framework = framework
+
+
+cdef inline bint needs_stream(Frame* frame, DLDevice device) noexcept:
+    return (device.device_type != kDLCPU and device.device_type != kDLCUDAHost
+            and device.device_type != kDLROCMHost
+            and frame.flags & (WANTS_CONTEXT | HAS_STREAM) == WANTS_CONTEXT)
+
+
+cdef inline void note_stream(Frame* frame, DLDevice device, void* stream) noexcept:
+    frame.device, frame.stream = device, stream
+    frame.flags |= HAS_STREAM
+
+
+cdef int note_container(Frame* frame, Wrapper* container) except -1:
+    """A container that came from a framework's call stands for that framework's tensors."""
+    cdef TVMFFIAny view, device
+    cdef Framework framework = <Framework>container.extra
+    if frame.framework == NULL:
+        frame.framework = <PyObject*>framework
+    if frame.flags & (WANTS_CONTEXT | HAS_STREAM) == WANTS_CONTEXT:
+        SetObject(&view, container.handle)
+        call_builtin(device_finder, &view, 1, &device)
+        if needs_stream(frame, device.v_device):
+            note_stream(frame, device.v_device, current_stream(framework, device.v_device))
+    return 0
+
+
+cdef TVMFFIObject* device_finder = find_global("ffi.ContainerFindFirstNonCPUDevice")
+
+
+cdef int call_builtin(TVMFFIObject* function, TVMFFIAny* args, int32_t count,
+                      TVMFFIAny* result) except -1:
+    cdef int status
+    SetValue(result, kTVMFFINone, 0)
+    with cython.critical_section(edit_lock):
+        status = TVMFFIFunctionGetCellPtr(function).safe_call(function, args, count, result)
+    return check(status)

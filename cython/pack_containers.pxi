@@ -1,0 +1,127 @@
+# From a list or tuple to an Array, and from a dict to a Map.
+#
+# Converting an item can run any Python code, which may change the container.
+
+cdef TVMFFIObject* map_maker = find_global("ffi.Map")
+cdef enum:
+    # From this depth on, a container that is met twice is converted once.
+    SHARING_DEPTH = 2
+
+
+cdef int fill_array(ArrayLoan* array, PyObject* sequence, Frame* frame) except -1:
+    """Convert the items from `array.cell.size` on. The array has room for all."""
+    cdef TVMFFIAny* items = <TVMFFIAny*>array.cell.data
+    cdef Py_ssize_t size = Py_SIZE(sequence)
+    frame.depth += 1
+    while array.cell.size < size:
+        item = <object>PySequence_Fast_ITEMS(sequence)[array.cell.size]
+        pack_owned(<PyObject*>item, &items[array.cell.size], frame)
+        array.cell.size += 1
+        item = None
+        if unlikely(Py_SIZE(sequence) != size):
+            raise RuntimeError("a list changed size while it was being converted")
+    frame.depth -= 1
+    return 0
+
+
+cdef inline object steady(PyObject* sequence):
+    """Without a GIL, a list's items can only be read from a copy."""
+    if FREE_THREADED and isinstance(<object>sequence, list):
+        return PyList_AsTuple(<object>sequence)
+    return <object>sequence
+
+
+cdef int lend_sequence(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
+    sequence = steady(value)
+    cdef Py_ssize_t i = 0, size = Py_SIZE(<PyObject*>sequence)
+    cdef ArrayLoan* array = LendArray(size)
+    cdef PyObject** source = PySequence_Fast_ITEMS(<PyObject*>sequence)
+    cdef TVMFFIAny* items = <TVMFFIAny*>array.cell.data
+    while i < size and pack_scalar(source[i], &items[i]):
+        i += 1
+    array.cell.size = i
+    SetObject(out, &array.header)
+    lease(frame, LENT_PLAIN_ARRAY if i == size else OWNED_OBJECT, array)
+    return 0 if i == size else fill_array(array, <PyObject*>sequence, frame)
+
+
+cdef ArrayLoan* new_array(PyObject* value, Frame* frame) except NULL:
+    sequence = steady(value)
+    cdef ArrayLoan* array = LendArray(Py_SIZE(<PyObject*>sequence))
+    cdef bint is_whole = False
+    try:
+        fill_array(array, <PyObject*>sequence, frame)
+        is_whole = True
+    finally:
+        if not is_whole:
+            TVMFFIObjectDecRef(array)
+    return array
+
+
+cdef int pack_through_builtin(TVMFFIObject* maker, PyObject* items, TVMFFIAny* out,
+                              Frame* frame) except -1:
+    cdef ArrayLoan* array = new_array(items, frame)
+    try:
+        if array.cell.size > INT32_MAX:
+            raise OverflowError(f"a container can be built from at most {INT32_MAX} values")
+        return call_builtin(maker, <TVMFFIAny*>array.cell.data, array.cell.size, out)
+    finally:
+        TVMFFIObjectDecRef(array)
+
+
+cdef list keys_and_values(object mapping):
+    cdef list flat = []
+    # A subclass such as OrderedDict may have an order of its own.
+    if type(mapping) is not dict:
+        mapping = dict(mapping.items())
+    for key, value in (<dict>mapping).items():
+        flat.append(key)
+        flat.append(value)
+    return flat
+
+
+cdef int convert_container(PyObject* value, bint is_dict, TVMFFIAny* out, Frame* frame) except -1:
+    if not is_dict:
+        SetObject(out, &new_array(value, frame).header)
+        return 0
+    flat = keys_and_values(<object>value)
+    return pack_through_builtin(map_maker, <PyObject*>flat, out, frame)
+
+
+cdef int pack_container(PyObject* value, bint is_dict, TVMFFIAny* out, Frame* frame) except -1:
+    if frame.depth < SHARING_DEPTH:
+        return convert_container(value, is_dict, out, frame)
+    check_stack()
+    # One reference is its container's, and one is fill_array's.
+    if Py_REFCNT(value) <= 2:
+        return convert_container(value, is_dict, out, frame)
+    if frame.converted == NULL:
+        converted = {}
+        frame.converted = Py_NewRef(<PyObject*>converted)
+    entry = (<dict>frame.converted).setdefault(<uintptr_t>value, [<object>value])
+    if len(entry) == 1:
+        entry.append(None)
+        convert_container(value, is_dict, out, frame)
+        entry[1] = wrap_owned(out.v_obj)
+    elif entry[1] is None:
+        raise RecursionError(f"cannot convert a {type(<object>value).__name__} that contains itself")
+    SetObject(out, share(<Wrapper*>entry[1]))
+    return 0
+
+
+def _initialize_container(CObject container not None, str name not None, items):
+    """Make `container` refer to the result of the global `name`, called with all of `items`."""
+    cdef TVMFFIAny made
+    cdef Frame frame
+    cdef CFunction maker = builtin_function(name)
+    if type(items) is not list and type(items) is not tuple:
+        items = list(items)
+    open_frame(&frame)
+    try:
+        if name == "ffi.Array":
+            convert_container(<PyObject*>items, False, &made, &frame)
+        else:
+            pack_through_builtin(maker.tie.handle, <PyObject*>items, &made, &frame)
+    finally:
+        close_frame(&frame)
+    adopt_result(<Wrapper*>container, &made)

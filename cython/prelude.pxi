@@ -1,0 +1,110 @@
+# Declarations and small conversions that every other part uses.
+cimport cython
+from cpython.buffer cimport PyBUF_FORMAT, PyBUF_ND, PyBUF_STRIDES, PyBUF_WRITABLE
+from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_C_CONTIGUOUS, PyBUF_F_CONTIGUOUS
+from cpython.buffer cimport PyBuffer_IsContiguous
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
+from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_New, PyCapsule_SetName
+from cpython.ref cimport PyObject
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport INT32_MAX, INT64_MAX
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcmp, memcpy, memset, strcmp, strlen
+from libcpp.vector cimport vector
+
+from capi cimport *
+from pyapi cimport *
+from support cimport *
+
+import abc as _abc
+import atexit as _atexit
+import builtins as _builtins
+import ctypes as _ctypes
+import gc as _gc
+import keyword as _keyword
+import numbers as _numbers
+import operator as _operator
+import os as _os
+import sys as _sys
+from importlib import import_module as _import_module
+
+ctypedef object (*Vectorcall)(PyObject*, PyObject**, size_t, PyObject*)
+
+cdef enum:
+    # How many arguments a call takes without allocating.
+    USUAL_COUNT = 16
+
+# Without a GIL, whatever reads or edits a mutable native object holds this critical section.
+cdef object edit_lock = object()
+
+
+cdef object helper(str name):
+    """One of the package's modules of cold logic, which are imported when first needed."""
+    return _import_module("tvm_ffi." + name)
+
+
+cdef inline str text_of(const TVMFFIByteArray& text):
+    return PyUnicode_DecodeUTF8(text.data, text.size, "replace")
+
+
+cdef inline TVMFFIByteArray view_of(bytes data) except *:
+    return TVMFFIByteArray(data, len(data))
+
+
+cdef bytes utf8(object text):
+    if not isinstance(text, str):
+        raise TypeError(f"expected a str, got {name_of_class(type(text))}")
+    return str.encode(text, "utf-8", "surrogateescape")
+
+
+cdef str name_of_class(object cls):
+    module = getattr(cls, "__module__", None)
+    return cls.__name__ if module in (None, "builtins") else f"{module}.{cls.__name__}"
+
+
+cdef inline bint is_instance(PyObject* value, object cls) noexcept:
+    """Unlike isinstance, this cannot be deceived about the layout."""
+    return PyType_IsSubtype(Py_TYPE(value), <PyTypeObject*>cls)
+
+
+cdef inline PyObject** items_of(tuple values) noexcept:
+    return PySequence_Fast_ITEMS(<PyObject*>values)
+
+
+cdef int propagate() except -1:
+    """Pass on the exception that is already set."""
+    return -1
+
+
+cdef void* address_of(object number) except? NULL:
+    if isinstance(number, _ctypes.c_void_p):
+        number = number.value or 0
+    return <void*><uintptr_t>_operator.index(number)
+
+
+cdef TVMFFIObject* find_global(object name) except? NULL:
+    """A new reference, or NULL if there is no such function."""
+    cdef bytes encoded = utf8(name)
+    cdef TVMFFIByteArray view = view_of(encoded)
+    cdef void* function = NULL
+    check(TVMFFIFunctionGetGlobal(&view, &function))
+    return <TVMFFIObject*>function
+
+
+cdef TVMFFIObject* stack_checker = find_global("ffi.CheckStack")
+
+
+cdef int check_stack_now() except -1:
+    cdef TVMFFIAny result
+    cdef void* error = NULL
+    SetValue(&result, kTVMFFINone, 0)
+    if TVMFFIFunctionCall(stack_checker, NULL, 0, &result) != 0:
+        TVMFFIErrorMoveFromRaised(&error)
+        TVMFFIObjectDecRef(error)
+        raise RecursionError("calls or values are nested too deeply for this thread's stack")
+    NoteStackChecked()
+    return 0
+
+
+cdef inline int check_stack() except -1:
+    return check_stack_now() if StackNeedsCheck() else 0

@@ -1,0 +1,389 @@
+# Ties the life of a wrapper to that of its native object.
+#
+# A table leads from each handle to its one *tied* wrapper, which holds a strong reference. When
+# Python drops a wrapper that has state, and native code still holds the object, the two swap roles:
+# the wrapper is *parked*. It lives on, owned by the object, whose deleter is replaced by one that
+# swaps the roles back. So a wrapper always dies while its object is whole, and only one way.
+#
+# The collector does not track a tied wrapper, since it cannot see who holds the object.
+# collector.pxi shows it those that it may have.
+
+cdef enum:
+    TIED = 1
+    MAY_BE_TRACKED = 2
+    IS_FUNCTION = 4  # `extra` is its Signature, and its handle never changes
+    HAS_FRAMEWORK = 8  # a container; `extra` is the Framework whose tensors it yields
+    HAS_SHADOW = 16
+    SPARE_WRAPPERS = 32
+
+cdef PyObject* spare_wrappers[SPARE_WRAPPERS]
+cdef int spare_count = 0
+cdef str INFO_ATTRIBUTE = "__tvm_ffi_type_info__"
+
+
+cdef inline bint is_wrapper(PyObject* value) noexcept:
+    """True of every wrapper but one whose `__class__` was set to a class that has no instances."""
+    return Py_TYPE(value).tp_dealloc == destroy_wrapper
+
+
+cdef inline Wrapper* as_wrapper(CObject wrapper) except NULL:
+    if wrapper is None:
+        raise TypeError("expected a tvm_ffi object, got None")
+    return <Wrapper*>wrapper
+
+
+cdef Wrapper* allocate_afresh(PyTypeObject* cls) except NULL:
+    cdef Wrapper* wrapper = <Wrapper*>_PyObject_GC_New(cls)
+    memset(<char*>wrapper + sizeof(PyObject), 0, cls.tp_basicsize - sizeof(PyObject))
+    AllowTryIncRef(<PyObject*>wrapper)
+    cls.tp_dealloc = destroy_wrapper
+    if <size_t>cls.tp_basicsize != sizeof(Wrapper) and is_instance(<PyObject*>wrapper, CFunction):
+        start_function(<CFunction>wrapper)
+    return wrapper
+
+
+cdef inline Wrapper* allocate(PyTypeObject* cls) except NULL:
+    """An empty wrapper. The caller must tie or track it."""
+    global spare_count
+    if (FREE_THREADED or spare_count == 0 or <size_t>cls.tp_basicsize != sizeof(Wrapper)
+            or cls.tp_dealloc != destroy_wrapper):
+        return allocate_afresh(cls)
+    spare_count -= 1
+    PyObject_Init(spare_wrappers[spare_count], cls)
+    return <Wrapper*>spare_wrappers[spare_count]
+
+
+cdef void track(Wrapper* wrapper) noexcept:
+    wrapper.flags |= MAY_BE_TRACKED
+    if not PyObject_GC_IsTracked(<PyObject*>wrapper):
+        PyObject_GC_Track(wrapper)
+
+
+cdef inline void note_tied(Wrapper* wrapper) noexcept:
+    wrapper.flags |= TIED
+    if unlikely(wrapper.flags & MAY_BE_TRACKED):
+        PyObject_GC_UnTrack(wrapper)
+
+
+cdef inline void untie(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
+    """Needs the lock."""
+    if wrapper.flags & TIED:
+        wrappers.Remove(handle)
+        wrapper.flags &= ~TIED
+
+
+cdef bint has_state(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
+    """Whether a new wrapper of the object would differ from this one."""
+    cdef PyTypeObject* cls = Py_TYPE(<PyObject*>wrapper)
+    cdef void* info = type_infos.Get(handle.type_index)
+    if wrapper.weak_references != NULL or cls.tp_finalize != NULL:
+        return True
+    if wrapper.dict != NULL and PyDict_GET_SIZE(wrapper.dict) != 0:
+        return True
+    if <size_t>cls.tp_basicsize > (function_size if wrapper.flags & IS_FUNCTION
+                                   else sizeof(Wrapper)):
+        return True
+    if info != NULL and (<TypeInfo>info).cls == cls:
+        return False
+    return PyDict_GetItemWithError(cls.tp_dict, <PyObject*>INFO_ATTRIBUTE) == NULL
+
+
+cdef bint is_python_defined(TVMFFIObject* handle) noexcept:
+    cdef void* info = type_infos.Get(handle.type_index)
+    return info != NULL and (<TypeInfo>info).can_form_cycles
+
+
+cdef void parked_deleter(void* handle, int flags) noexcept nogil:
+    # The caller goes on to drop the weak reference that the strong ones shared.
+    AddCounts(<TVMFFIObject*>handle, kUnique)
+    RunWithGIL(<void (*)(void*) noexcept nogil>release_through_wrapper, handle)
+
+
+cdef void release_through_wrapper(void* handle) noexcept:
+    cdef Wrapper* wrapper = find_wrapper(<TVMFFIObject*>handle)
+    TVMFFIObjectDecRef(handle)
+    Py_XDECREF(<PyObject*>wrapper)
+
+
+cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
+    cdef TVMFFIObject* handle = wrapper.handle
+    cdef PyObject* extra = NULL
+    if not (has_state(wrapper, handle) or is_python_defined(handle)
+            or wrapper.flags & IS_FUNCTION and is_described(<CFunction>wrapper)):
+        return False
+    LockWrappers()
+    if not wrapper.flags & TIED:
+        UnlockWrappers()
+        return False
+    Py_SET_REFCNT(<PyObject*>wrapper, 1)
+    if not wrapper.flags & IS_FUNCTION:
+        # A module's cached functions hold the module, which would then never be released.
+        extra, wrapper.extra = wrapper.extra, NULL
+        wrapper.flags &= ~HAS_FRAMEWORK
+    note_tied(wrapper)
+    wrapper.parked, wrapper.handle = handle, NULL
+    wrapper.deleter, handle.deleter = handle.deleter, parked_deleter
+    # The weak reference also keeps a sole owner from skipping its atomic decrement.
+    AddCounts(handle, kOneWeak)
+    UnlockWrappers()
+    TVMFFIObjectDecRef(handle)
+    Py_XDECREF(extra)
+    return True
+
+
+cdef inline bint park(Wrapper* wrapper) noexcept:
+    """If true, the wrapper has been revived, and may already have died again."""
+    return (wrapper.flags & TIED and StrongCount(wrapper.handle) > 1
+            and park_if_worthwhile(wrapper))
+
+
+cdef void unpark(Wrapper* wrapper) noexcept:
+    """Needs the lock. The caller takes over the object's reference to the wrapper."""
+    # A count of zero means that another thread is about to enter parked_deleter.
+    while not Strengthen(wrapper.parked):
+        Pause()
+    wrapper.parked.deleter = wrapper.deleter
+    wrapper.handle, wrapper.parked = wrapper.parked, NULL
+
+
+cdef Wrapper* outwait_dying_wrapper(TVMFFIObject* handle) noexcept:
+    """Another thread is about to park or free it, or CPython has put off its destruction."""
+    cdef Wrapper* wrapper
+    cdef int patience = 100000 if FREE_THREADED else 0
+    while True:
+        LockWrappers()
+        wrapper = <Wrapper*>wrappers.Find(handle)
+        if wrapper != NULL and wrapper.parked != NULL:
+            unpark(wrapper)
+        elif wrapper != NULL and not TryIncRef(<PyObject*>wrapper):
+            if patience > 0:
+                UnlockWrappers()
+                patience -= 1
+                with nogil:
+                    Pause()
+                continue
+            untie(wrapper, handle)
+            wrapper = NULL
+        UnlockWrappers()
+        return wrapper
+
+
+cdef inline Wrapper* find_wrapper(TVMFFIObject* handle) noexcept:
+    """A new reference to the object's tied wrapper, or NULL."""
+    cdef Wrapper* wrapper
+    LockWrappers()
+    wrapper = <Wrapper*>wrappers.Find(handle)
+    if wrapper != NULL:
+        if unlikely(wrapper.parked != NULL):
+            unpark(wrapper)
+        elif unlikely(not TryIncRef(<PyObject*>wrapper)):
+            UnlockWrappers()
+            return outwait_dying_wrapper(handle)
+    UnlockWrappers()
+    return wrapper
+
+
+cdef TVMFFIObject* current_handle(Wrapper* wrapper) noexcept:
+    """NULL if it is empty. A weak reference can lead to a parked wrapper, which this unparks."""
+    cdef TVMFFIObject* handle = LoadHandle(wrapper)
+    if handle != NULL:
+        return handle
+    LockWrappers()
+    cdef bint was_parked = wrapper.parked != NULL
+    if was_parked:
+        unpark(wrapper)
+    handle = wrapper.handle
+    UnlockWrappers()
+    if was_parked:
+        Py_DECREF(<PyObject*>wrapper)
+    return handle
+
+
+cdef int refuse_empty(Wrapper* wrapper) except -1:
+    name = type(<object>wrapper).__name__
+    raise ValueError(f"this {name} is empty: it was moved from, or its constructor has not run")
+
+
+cdef TVMFFIObject* borrow_slowly(Wrapper* wrapper) except NULL:
+    cdef TVMFFIObject* handle = current_handle(wrapper)
+    if handle == NULL:
+        give_back(wrapper)
+        refuse_empty(wrapper)
+    return handle
+
+
+cdef inline TVMFFIObject* borrow(Wrapper* wrapper) except NULL:
+    """The handle, which stays valid until give_back, whatever Python code runs meanwhile."""
+    AddBorrowers(wrapper, 1)
+    cdef TVMFFIObject* handle = LoadHandle(wrapper)
+    return handle if likely(handle != NULL) else borrow_slowly(wrapper)
+
+
+cdef inline void give_back(Wrapper* wrapper) noexcept:
+    AddBorrowers(wrapper, -1)
+
+
+cdef TVMFFIObject* share(Wrapper* wrapper) except NULL:
+    """A new reference to the object."""
+    cdef TVMFFIObject* handle = borrow(wrapper)
+    Retain(handle)
+    give_back(wrapper)
+    return handle
+
+
+cdef TVMFFIObject* detach(Wrapper* wrapper) noexcept:
+    """Empty the wrapper and return its reference. NULL if it has none that it can give up."""
+    current_handle(wrapper)
+    TouchGraph()
+    LockWrappers()
+    cdef TVMFFIObject* handle = wrapper.handle
+    if handle == NULL or wrapper.flags & IS_FUNCTION or not TakeHandle(wrapper):
+        handle = NULL
+    else:
+        untie(wrapper, handle)
+        track(wrapper)
+    UnlockWrappers()
+    return handle
+
+
+cdef inline bint attach(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
+    """Take over a reference, and tie if the object has no wrapper. False unless it was empty."""
+    LockWrappers()
+    cdef bint was_empty = wrapper.handle == NULL and wrapper.parked == NULL
+    if likely(was_empty):
+        wrapper.handle = handle
+        if likely(wrappers.FindOrAdd(handle, wrapper) == wrapper):
+            note_tied(wrapper)
+        else:
+            track(wrapper)
+    UnlockWrappers()
+    return was_empty
+
+
+cdef void displace_plain_wrapper(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
+    """A constructor has returned an object that has a wrapper already. Tie the better one."""
+    cdef Wrapper* other = find_wrapper(handle)
+    cdef bint gives_way = other == NULL or not has_state(other, handle) and (
+        Py_REFCNT(<PyObject*>other) == 1 or has_state(wrapper, handle))
+    LockWrappers()
+    if gives_way and wrapper.handle == handle:
+        if other != NULL and other.handle == handle:
+            untie(other, handle)
+            track(other)
+        if wrappers.FindOrAdd(handle, wrapper) == wrapper:
+            note_tied(wrapper)
+    UnlockWrappers()
+    Py_XDECREF(<PyObject*>other)
+
+
+cdef int replace_handle(Wrapper* wrapper, TVMFFIObject* handle) except -1:
+    cdef TVMFFIObject* old = NULL
+    if wrapper.flags & IS_FUNCTION and handle.type_index != kTVMFFIFunction:
+        key = key_of(handle.type_index)
+        TVMFFIObjectDecRef(handle)
+        raise TypeError(f"a Function cannot wrap `{key}`")
+    old = detach(wrapper)
+    if not attach(wrapper, handle):
+        TVMFFIObjectDecRef(old)
+        TVMFFIObjectDecRef(handle)
+        raise RuntimeError(f"cannot initialise this {type(<object>wrapper).__name__} again: "
+                           "it is a function, or a running call is using it")
+    if not wrapper.flags & TIED:
+        displace_plain_wrapper(wrapper, handle)
+    return TVMFFIObjectDecRef(old)
+
+
+cdef inline int adopt(Wrapper* wrapper, TVMFFIObject* handle) except -1:
+    """Take over a reference, in place of any that the wrapper has."""
+    if unlikely(wrapper.flags & IS_FUNCTION or not attach(wrapper, handle)):
+        return replace_handle(wrapper, handle)
+    if unlikely(not wrapper.flags & TIED):
+        displace_plain_wrapper(wrapper, handle)
+    return 0
+
+
+cdef object wrap_afresh(TVMFFIObject* handle):
+    """Take over a reference to an object that had no wrapper a moment ago."""
+    cdef void* info = type_infos.Get(handle.type_index)
+    cdef Wrapper* wrapper = NULL
+    cdef Wrapper* earlier
+    try:
+        if unlikely(info == NULL or (<TypeInfo>info).cls == NULL):
+            _class_of(handle.type_index)
+            info = type_infos.Get(handle.type_index)
+        wrapper = allocate((<TypeInfo>info).cls)
+    finally:
+        if wrapper == NULL:
+            TVMFFIObjectDecRef(handle)
+    attach(wrapper, handle)
+    # Allocating can run any code, and other threads run anyway.
+    earlier = NULL if likely(wrapper.flags & TIED) else find_wrapper(handle)
+    if earlier == NULL:
+        return steal(<PyObject*>wrapper)
+    TVMFFIObjectDecRef(detach(wrapper))
+    Py_DECREF(<PyObject*>wrapper)
+    return steal(<PyObject*>earlier)
+
+
+cdef inline object wrap(TVMFFIObject* handle):
+    cdef Wrapper* wrapper = find_wrapper(handle)
+    if wrapper != NULL:
+        return steal(<PyObject*>wrapper)
+    Retain(handle)
+    return wrap_afresh(handle)
+
+
+cdef inline object wrap_owned(TVMFFIObject* handle):
+    """Like wrap, but takes over a reference."""
+    cdef Wrapper* wrapper = find_wrapper(handle)
+    if wrapper == NULL:
+        return wrap_afresh(handle)
+    DropSpare(wrapper, handle)
+    return steal(<PyObject*>wrapper)
+
+
+cdef void finish_foreign_destruction(PyObject* self) noexcept:
+    """CPython's subtype_dealloc has begun, and drops the class only if our base is static."""
+    cdef PyTypeObject* base = Py_TYPE(self)
+    while base.tp_dealloc != destroy_wrapper:
+        base = base.tp_base
+    if not base.tp_flags & Py_TPFLAGS_HEAPTYPE:
+        Py_INCREF(<PyObject*>Py_TYPE(self))
+    (<Wrapper*>self).flags |= MAY_BE_TRACKED
+
+
+cdef void destroy_wrapper(PyObject* self) noexcept:
+    global spare_count
+    cdef Wrapper* wrapper = <Wrapper*>self
+    if unlikely(not is_wrapper(self)):
+        finish_foreign_destruction(self)
+    elif park(wrapper):
+        return
+    elif unlikely(Py_TYPE(self).tp_finalize != NULL):
+        if PyObject_CallFinalizerFromDealloc(self) < 0 or park(wrapper):
+            return
+
+    cdef PyTypeObject* cls = Py_TYPE(self)
+    cdef TVMFFIObject* handle = wrapper.handle
+    cdef bint is_plain = <size_t>cls.tp_basicsize == sizeof(Wrapper)
+    if unlikely(wrapper.flags & MAY_BE_TRACKED):
+        PyObject_GC_UnTrack(self)
+    LockWrappers()
+    untie(wrapper, handle)
+    UnlockWrappers()
+    if unlikely(wrapper.weak_references != NULL):
+        PyObject_ClearWeakRefs(self)
+    if unlikely(not is_plain):
+        EmptySlots(self, ReleaseSlot)
+    Py_CLEAR(wrapper.dict)
+    Py_CLEAR(wrapper.extra)
+    # The collector's header remembers whether a finalizer has run.
+    if not FREE_THREADED and is_plain and spare_count < SPARE_WRAPPERS and cls.tp_finalize == NULL:
+        wrapper.handle, wrapper.flags = NULL, 0
+        spare_wrappers[spare_count] = self
+        spare_count += 1
+    else:
+        PyObject_GC_Del(self)
+    if cls.tp_flags & Py_TPFLAGS_HEAPTYPE:
+        Py_DECREF(<PyObject*>cls)
+    TVMFFIObjectDecRef(handle)
