@@ -306,11 +306,12 @@ def test_ordinary_flags_load(flags, c_text):
             [],
             "ifunc f",
         ),
+        ("_Alignas(1 << 20) char wide[1] = {1};", [], "aligns data to 1048576 bytes"),
         (ANSWER % "1", ["-flto"], "without -flto"),
         ("static int a[9];" + ANSWER % "a[count] + (long)a", ["-fno-pic", "-O2"], "-fPIC"),
         ("int f(void) { return 1; }", ["-m32"], "32-bit i386"),
     ],
-    ids=["tls", "ifunc", "lto", "no-pic", "32-bit"],
+    ids=["tls", "ifunc", "alignment", "lto", "no-pic", "32-bit"],
 )
 def test_unsupported_feature_is_named(text, flags, reason, c_text):
     if {"-m32", "-fno-pic"} & set(flags) and platform.machine() != "x86_64":
@@ -334,6 +335,18 @@ def test_file_that_is_no_object_is_named(c_text, tmp_path):
     for length in range(4, len(data), 7):
         with pytest.raises(RuntimeError, match=r"object #0.*truncated"):
             orcjit.load(data[:length])
+
+
+@pytest.mark.parametrize(
+    "field", [2, 18, 26, 34, 50], ids=["name", "address", "offset", "size", "align"]
+)
+def test_section_header_out_of_range_is_refused(field, c_text):
+    data = c_text(ANSWER % "1").read_bytes()
+    (table,) = struct.unpack_from("<Q", data, 40)
+    # The first section is null, and the second holds the code.
+    for position in (table + field, table + 64 + field):
+        with pytest.raises(RuntimeError, match="damaged"):
+            orcjit.load(data[:position] + b"\x65" + data[position + 1 :])
 
 
 def test_wrong_arguments_are_refused(tmp_path):

@@ -15,7 +15,7 @@ struct Table {
   Table() : squares(100), scratch(new char[1000]) {
     for (int i = 0; i < 100; ++i) squares[i] = i * i;
   }
-  ~Table() {
+  ~Table() {  // NOLINT(bugprone-exception-escape)
     if (auto report = Function::GetGlobal("object_test.destroyed")) (*report)();
   }
   std::vector<int> squares;

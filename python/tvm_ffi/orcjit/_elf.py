@@ -7,6 +7,7 @@ a hook are renamed. The edited tables are appended to the file; nothing in it mo
 
 from __future__ import annotations
 
+import mmap
 import platform
 import struct
 from typing import NamedTuple
@@ -15,11 +16,12 @@ _HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _RELOCATION_SIZE = 24
+_MOST_ZEROS = 1 << 40
 
 _MACHINES = {3: "i386", 21: "ppc64", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64"}
 _MACHINES |= {190: "CUDA", 224: "AMD GPU", 243: "riscv"}
 _RELOCATABLE = 1
-_SYMTAB, _RELA, _NOBITS = 2, 4, 8
+_SYMTAB, _STRTAB, _RELA, _NOBITS = 2, 3, 4, 8
 _ALLOCATED = 0x2
 _GLOBAL = 1
 _COMMON = 0xFFF2
@@ -91,7 +93,7 @@ class ObjectFile:
             self._read_symbols()
             self._drop_needless_relocations()
             self._pack_unwind_table()
-        except (struct.error, IndexError, ValueError) as error:
+        except (struct.error, IndexError, TypeError, ValueError) as error:
             raise self.refusal("is truncated or damaged") from error
 
     def refusal(self, reason: str) -> RuntimeError:
@@ -117,10 +119,29 @@ class ObjectFile:
             raise self.refusal("has too many sections; link it into a shared library")
         table = data[self._table : self._table + count * _SECTION.size]
         self._sections = [_Section(*fields) for fields in _SECTION.iter_unpack(table)]
-        ends = [s.offset + s.size for s in self._sections if s.kind != _NOBITS]
-        if len(self._sections) != count or max(ends) > len(data):
-            raise ValueError("a section lies past the end")
+        if len(self._sections) != count or any(self._sections[0]):
+            raise ValueError("the section table is incomplete")
         self._section_names = self._contents(self._sections[names])
+        if self._sections[names].kind != _STRTAB or self._section_names[-1] != 0:
+            raise ValueError("the sections have no names")
+        for section in self._sections:
+            self._check(section)
+
+    def _check(self, section: _Section) -> None:
+        """Catch what LLVM takes for granted, and would end the process over."""
+        end = section.size if section.kind == _NOBITS else section.offset + section.size
+        sound = end <= (_MOST_ZEROS if section.kind == _NOBITS else len(self._data))
+        sound &= section.address == 0 and section.alignment.bit_count() <= 1
+        sound &= section.name < len(self._section_names)
+        if section.kind == _RELA and section.size and sound:
+            offsets = memoryview(self._contents(section)).cast("Q")[:: _RELOCATION_SIZE // 8]
+            target = self._sections[section.info]
+            sound = max(offsets) < target.size and target.kind != _NOBITS
+            sound |= not target.flags & _ALLOCATED
+        if not sound:
+            raise ValueError("a section's header is wrong")
+        if section.flags & _ALLOCATED and section.alignment > mmap.PAGESIZE:
+            raise self.refusal(f"aligns data to {section.alignment} bytes, which is over a page")
 
     def _read_symbols(self) -> None:
         tables = [i for i, section in enumerate(self._sections) if section.kind == _SYMTAB]
@@ -153,6 +174,9 @@ class ObjectFile:
     def _drop_needless_relocations(self) -> None:
         """Spare LLVM the debug information, and turn the thread state's getters into imports."""
         getters = {n: self.symbols[n] for n in THREAD_STATE_GETTERS if n in self.symbols}
+        for name, getter in getters.items():
+            if name not in _text(self._section_names, self._sections[getter.section].name):
+                raise self.refusal("has had its functions' sections merged; pass its parts instead")
         bodies = {getter.section for getter in getters.values()}
         for index, section in enumerate(self._sections):
             if section.kind == _RELA and (
