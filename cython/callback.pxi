@@ -1,8 +1,6 @@
 # Calls from native code into Python, on any thread.
 
-# A function with the safe-call signature that raises.
-ctypedef int (*Body)(void*, const TVMFFIAny*, int32_t, TVMFFIAny*) noexcept
-
+# A *body* has the safe-call signature, needs the GIL, and raises.
 
 cdef int run_with_exception_aside(Body body, void* self, const TVMFFIAny* args, int32_t count,
                                   TVMFFIAny* result) noexcept:
@@ -21,6 +19,21 @@ cdef inline int run_guarded(Body body, void* self, const TVMFFIAny* args, int32_
     if unlikely(PyErr_Occurred() != NULL):
         return run_with_exception_aside(body, self, args, count, result)
     return 0 if likely(body(self, args, count, result) == 0) else catch_exception()
+
+
+cdef struct BoundBody:
+    Body body
+    void* self
+
+
+cdef int run_bound(void* bound, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+    return run_guarded((<BoundBody*>bound).body, (<BoundBody*>bound).self, args, count, result)
+
+
+cdef inline int enter_body(Body body, void* self, const TVMFFIAny* args, int32_t count,
+                           TVMFFIAny* result) noexcept nogil:
+    cdef BoundBody bound = BoundBody(body, self)
+    return CallWithGIL(run_bound, &bound, args, count, result)
 
 
 cdef void end_borrowed_tensor(PyObject* tensor) noexcept:
@@ -85,7 +98,7 @@ cdef int run_callback(void* self, const TVMFFIAny* args, int32_t count, TVMFFIAn
 
 cdef int enter_callback(void* self, const TVMFFIAny* args, int32_t count,
                         TVMFFIAny* result) noexcept nogil:
-    return CallWithGIL(<TVMFFISafeCallType>run_callback, self, args, count, result)
+    return CallWithGIL(run_callback, self, args, count, result)
 
 
 cdef TVMFFIObject* new_callback(PyObject* target, PyObject* framework) except NULL:

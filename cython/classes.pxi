@@ -1,7 +1,12 @@
 # Native types and their Python classes: which class wraps which type, and what is installed on it.
 
 # The package's own classes that are defined in modules which it imports late.
-_modules_by_type_key = {}
+cdef dict modules_by_type_key = {
+    "ffi.reflection.AccessPath": "access_path", "ffi.reflection.AccessStep": "access_path",
+    "ffi.StructuralKey": "structural", "ffi.StructuralVisitor": "structural",
+    "ffi.VisitInterrupt": "structural",
+    "ffi.Enum": "dataclasses", "ffi.IntEnum": "dataclasses", "ffi.StrEnum": "dataclasses",
+}
 
 
 @cython.final
@@ -185,8 +190,8 @@ def _class_of(int32_t type_index):
     cdef TypeInfo info = _lookup_type_info(type_index)
     if type_index < kTVMFFIObject:
         raise ValueError(f"`{info.type_key}` is not an object type")
-    if info.cls == NULL and info.type_key in _modules_by_type_key:
-        _import_module(_modules_by_type_key[info.type_key])
+    if info.cls == NULL and info.type_key in modules_by_type_key:
+        helper(modules_by_type_key[info.type_key])
     if info.cls == NULL:
         cls = new_fallback(info)
         with cython.critical_section(edit_lock):

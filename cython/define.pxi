@@ -31,13 +31,8 @@ cdef int coerce_body(void* field, const TVMFFIAny* value, int32_t count,
     return pack_value(<PyObject*>given, result)
 
 
-cdef int run_coercion(void* field, const TVMFFIAny* value, int32_t count,
-                      TVMFFIAny* result) noexcept:
-    return run_guarded(<Body>coerce_body, field, value, count, result)
-
-
 cdef int enter_coercion(void* field, const TVMFFIAny* value, TVMFFIAny* result) noexcept nogil:
-    return CallWithGIL(<TVMFFISafeCallType>run_coercion, field, value, 1, result)
+    return enter_body(<Body>coerce_body, field, value, 1, result)
 
 
 def _register_field(TypeInfo info not None, name, *, int32_t static_type_index, int64_t offset,

@@ -23,11 +23,24 @@ def _create_cdtype_from_tuple(cls, code, bits, lanes):
     return made
 
 
+@cython.final
+cdef class NumpyNames:
+    """A dict from NumPy's dtypes to their names, made when a client asks for it."""
+
+    cdef dict names
+
+    def __get__(self, instance, owner):
+        if self.names is None:
+            self.names = helper("_frameworks").numpy_dtype_names()
+        return self.names
+
+
 class dtype(str):
     """An element type, such as `dtype("float32")`. It compares and hashes as its text."""
 
     __module__ = "tvm_ffi._dtype"
     __slots__ = ("_tvm_ffi_dtype",)
+    _NUMPY_DTYPE_TO_STR = NumpyNames()
 
     def __new__(cls, content):
         made = str.__new__(cls, content)

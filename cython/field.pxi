@@ -258,6 +258,15 @@ cdef inline bint is_exact(TypeField field, PyObject* value) noexcept:
     for i in range(Py_SIZE(<PyObject*>field.exact)):
         if items_of(field.exact)[i] == <PyObject*>Py_TYPE(value):
             return True
+    return is_wrapper(value) and is_instance_of_any(value, field.exact)
+
+
+cdef bint is_instance_of_any(PyObject* wrapper, tuple classes) noexcept:
+    cdef Py_ssize_t i
+    for i in range(len(classes)):
+        if is_wrapper_class(<object>items_of(classes)[i]) and is_instance(
+                wrapper, <object>items_of(classes)[i]):
+            return True
     return False
 
 

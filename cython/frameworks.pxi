@@ -130,15 +130,10 @@ cdef int allocate_with_hooks(Allocation* request, const TVMFFIAny* args, int32_t
     return check(status)
 
 
-cdef int run_allocation(void* request, const TVMFFIAny* args, int32_t count,
-                        TVMFFIAny* result) noexcept:
-    return run_guarded(<Body>allocate_with_hooks, request, args, count, result)
-
-
 cdef int request_allocation(Allocation request, void* context,
                             AllocatorFailure fail) noexcept nogil:
     cdef void* error = NULL
-    if CallWithGIL(<TVMFFISafeCallType>run_allocation, &request, NULL, 0, NULL) == 0:
+    if enter_body(<Body>allocate_with_hooks, &request, NULL, 0, NULL) == 0:
         return 0
     TVMFFIErrorMoveFromRaised(&error)
     fail(context, TVMFFIErrorGetCellPtr(error).kind.data, TVMFFIErrorGetCellPtr(error).message.data)

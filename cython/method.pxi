@@ -80,18 +80,10 @@ cdef class Constructor(Member):
     def __repr__(self):
         return f"<native constructor of {self.info and self.info.type_key}>"
 
-    @property
-    def __signature__(self):
-        """As for any `__init__`, the first parameter is self."""
-        if "__signature__" in self.__dict__:
-            return self.__dict__["__signature__"]
+    def _make_signature(self):
         if self.function is None:
             return None
         return helper("_keywords").constructor_signature(self._signature, self.info)
-
-    @__signature__.setter
-    def __signature__(self, signature):
-        self.__dict__["__signature__"] = signature
 
 
 cdef Constructor new_constructor(TypeInfo info, bint runs_post_init):
@@ -210,13 +202,7 @@ cdef int enable_member_vectorcall(object cls) except -1:
     cdef Member sample = cls.__new__(cls)
     EnableVectorcall(<PyTypeObject*>cls, <void*>sample, &sample.entry)
     (<PyTypeObject*>cls).tp_flags |= Py_TPFLAGS_METHOD_DESCRIPTOR
-    namespace = <dict>(<PyTypeObject*>cls).tp_dict
-    own = namespace.get("__signature__")
-    add_described_attributes(cls)
-    if own is not None:
-        namespace["__signature__"] = own
-    PyType_Modified(<PyTypeObject*>cls)
-    return 0
+    return add_described_attributes(cls)
 
 
 enable_member_vectorcall(Method)

@@ -236,7 +236,7 @@ cdef int has_wrapper(void* self, const TVMFFIAny* args, int32_t count,
 
 cdef int enter_has_wrapper(void* self, const TVMFFIAny* args, int32_t count,
                            TVMFFIAny* result) noexcept nogil:
-    return CallWithGIL(<TVMFFISafeCallType>has_wrapper, self, args, count, result)
+    return CallWithGIL(has_wrapper, self, args, count, result)
 
 
 def _wrapper_test():

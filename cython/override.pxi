@@ -25,13 +25,9 @@ cdef int override_body(void* name, const TVMFFIAny* args, int32_t count,
     return call_python(<PyObject*>name, True, NULL, args, count, result)
 
 
-cdef int run_override(void* name, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
-    return run_guarded(<Body>override_body, name, args, count, result)
-
-
 cdef int enter_override(void* name, const TVMFFIAny* args, int32_t count,
                         TVMFFIAny* result) noexcept nogil:
-    return CallWithGIL(<TVMFFISafeCallType>run_override, name, args, count, result)
+    return enter_body(<Body>override_body, name, args, count, result)
 
 
 cdef tuple override_caller(const char* text):
@@ -74,10 +70,6 @@ cdef int find_override(void* self, const TVMFFIAny* args, int32_t count,
     return 0
 
 
-cdef int run_finder(void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
-    return run_guarded(<Body>find_override, self, args, count, result)
-
-
 cdef int enter_finder(void* self, const TVMFFIAny* args, int32_t count,
                       TVMFFIAny* result) noexcept nogil:
-    return CallWithGIL(<TVMFFISafeCallType>run_finder, self, args, count, result)
+    return enter_body(<Body>find_override, self, args, count, result)

@@ -135,6 +135,8 @@ cdef class Described:
         self.name, self.on_class = name, on_class
 
     def __get__(self, instance, owner):
+        if isinstance(instance, Constructor) and self.name == "__signature__":
+            return instance._make_signature()
         signature = None if instance is None else instance._signature
         if signature is not None:
             return described(signature, self.name)

@@ -7,6 +7,10 @@ from capi cimport *
 from pyapi cimport PyTypeObject, visitproc
 
 
+# These need the GIL.
+ctypedef int (*Body)(void*, const TVMFFIAny*, int32_t, TVMFFIAny*) noexcept
+ctypedef void (*Task)(void*) noexcept
+
 cdef extern from "interpreter.h":
     const bint FREE_THREADED "TETHER_FREE_THREADED"
     bint likely "TETHER_LIKELY"(bint) nogil
@@ -41,13 +45,13 @@ cdef extern from "threads.h" namespace "tether" nogil:
     bint graph_touched
     void TouchGraph()
     void RunAnyChores()
-    void RunWithGIL(void (*)(void*) noexcept, void*)
+    void RunWithGIL(Task, void*)
     void ReleasePython(void*)
     void ReleaseSlot(PyObject*)
     void BeginExit()
     void EndExit()
     void ForgetVisitors()
-    int CallWithGIL(TVMFFISafeCallType, void*, const TVMFFIAny*, int32_t, TVMFFIAny*)
+    int CallWithGIL(Body, void*, const TVMFFIAny*, int32_t, TVMFFIAny*)
     int CheckSignals()
     void Pause "std::this_thread::yield"()
     bint StackNeedsCheck()

@@ -96,7 +96,7 @@ cdef bint is_python_defined(TVMFFIObject* handle) noexcept:
 cdef void parked_deleter(void* handle, int flags) noexcept nogil:
     # The caller goes on to drop the weak reference that the strong ones shared.
     AddCounts(<TVMFFIObject*>handle, kUnique)
-    RunWithGIL(<void (*)(void*) noexcept nogil>release_through_wrapper, handle)
+    RunWithGIL(release_through_wrapper, handle)
 
 
 cdef void release_through_wrapper(void* handle) noexcept:

@@ -1,0 +1,93 @@
+"""Chooses the stream that kernels on this thread see, when no argument brings one."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+
+from . import core
+from .core import Device
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager, ExitStack
+    from typing import Any
+
+
+def _place(device: Device | str) -> tuple[int, int]:
+    known = Device(device) if isinstance(device, str) else core.convert(device)
+    if not isinstance(known, Device):
+        raise TypeError(f"expected a device, got {type(device).__name__}")
+    return known.dlpack_device_type(), known.index
+
+
+def get_raw_stream(device: Device | str) -> int:
+    """This thread's stream on `device`, or 0 if none is set."""
+    return core._env_get_current_stream(*_place(device))
+
+
+class StreamContext:
+    """Sets this thread's stream on one device for a `with` block. It can be entered repeatedly."""
+
+    def __init__(self, device: Device | str, stream: int | ctypes.c_void_p) -> None:
+        self.device_type, self.device_id = _place(device)
+        if isinstance(stream, ctypes.c_void_p):
+            stream = stream.value or 0
+        elif hasattr(stream, "__cuda_stream__"):
+            stream = stream.__cuda_stream__()[1]
+        if not hasattr(stream, "__index__") or operator.index(stream) < 0:
+            raise ValueError(f"a stream is an address, as an int or a c_void_p, got {stream!r}")
+        self.stream = operator.index(stream)
+        self._previous: dict[int, list[int]] = {}
+
+    def __enter__(self) -> StreamContext:
+        from threading import get_ident
+
+        previous = core._env_set_current_stream(self.device_type, self.device_id, self.stream)
+        self._previous.setdefault(get_ident(), []).append(previous)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        from threading import get_ident
+
+        previous = self._previous[get_ident()].pop()
+        core._env_set_current_stream(self.device_type, self.device_id, previous)
+
+
+def use_raw_stream(device: Device | str, stream: int | ctypes.c_void_p) -> StreamContext:
+    """A context in which kernels on `device` see the stream at this address."""
+    return StreamContext(device, stream)
+
+
+class TorchStreamContext:
+    """Enters a context of torch's, and makes torch's current stream this thread's too."""
+
+    def __init__(self, context: AbstractContextManager[Any] | None) -> None:
+        import importlib
+
+        self._torch = importlib.import_module("torch")
+        self._context = context
+        self._entered: list[ExitStack] = []
+
+    def __enter__(self) -> TorchStreamContext:
+        from contextlib import ExitStack
+
+        with ExitStack() as stack:
+            if self._context is not None:
+                stack.enter_context(self._context)
+            stream = self._torch.cuda.current_stream()
+            device = Device("rocm" if self._torch.version.hip else "cuda", stream.device.index)
+            stack.enter_context(StreamContext(device, stream.cuda_stream))
+            self._entered.append(stack.pop_all())
+        return self
+
+    def __exit__(self, *exception: Any) -> bool | None:
+        return self._entered.pop().__exit__(*exception)
+
+
+def use_torch_stream(context: AbstractContextManager[Any] | None = None) -> TorchStreamContext:
+    """A context in which kernels see torch's current CUDA stream.
+
+    `context`, such as `torch.cuda.stream(s)` or `torch.cuda.graph(g)`, is entered first.
+    """
+    return TorchStreamContext(context)
