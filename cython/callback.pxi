@@ -103,7 +103,8 @@ cdef int enter_callback(void* self, const TVMFFIAny* args, int32_t count,
 
 cdef TVMFFIObject* new_callback(PyObject* target, PyObject* framework) except NULL:
     cdef Callback* callback = NewCallback()
-    callback.cell.safe_call, callback.cell.cpp_call = enter_callback, NULL
+    callback.cell.safe_call = enter_callback
+    callback.cell.cpp_call = NULL
     callback.payload, callback.framework = Py_NewRef(target), framework
     return &callback.header
 
@@ -126,7 +127,7 @@ def convert_func(pyfunc, tensor_cls=None):
         if framework is None:
             raise TypeError(f"tensor_cls must have __dlpack_c_exchange_api__, got {tensor_cls!r}")
     return function_of(new_callback(
-        <PyObject*>pyfunc, NULL if framework is None else <PyObject*>framework))
+        <PyObject*>pyfunc, <PyObject*>NULL if framework is None else <PyObject*>framework))
 
 
 def _python_callable(CFunction function not None):

@@ -1,6 +1,9 @@
 # The C ABI. core/include/tvm/ffi/c_api.h states who owns what.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+ctypedef void (*AllocatorFailure)(void*, const char*, const char*) noexcept nogil
+ctypedef void (*Deleter)(void*, int) noexcept nogil
+
 
 cdef extern from "dlpack/dlpack.h" nogil:
     ctypedef enum DLDeviceType:
@@ -33,7 +36,6 @@ cdef extern from "dlpack/dlpack.h" nogil:
         void (*deleter)(DLManagedTensorVersioned*)
         DLTensor dl_tensor
 
-    ctypedef void (*AllocatorFailure)(void*, const char*, const char*)
     ctypedef int (*DLPackManagedTensorAllocator)(
         DLTensor*, DLManagedTensorVersioned**, void*, AllocatorFailure)
     ctypedef struct DLPackExchangeAPIHeader:
@@ -62,7 +64,6 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
     ctypedef enum TVMFFISEqHashKind:
         kTVMFFISEqHashKindUniqueInstance
 
-    ctypedef void (*Deleter)(void*, int) noexcept
     ctypedef struct TVMFFIObject:
         int32_t type_index
         uint32_t padding "__padding"

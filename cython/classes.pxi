@@ -237,8 +237,8 @@ cdef int upgrade_wrappers(dict replacements) except -1:
     while slot < wrappers.capacity():
         wrapper = <Wrapper*>wrappers.ValueAt(slot)
         slot += 1
-        old = NULL if wrapper == NULL else Py_TYPE(<PyObject*>wrapper)
-        new = NULL if old == NULL else <PyTypeObject*>classes.Find(old)
+        old = <PyTypeObject*>NULL if wrapper == NULL else Py_TYPE(<PyObject*>wrapper)
+        new = <PyTypeObject*>NULL if old == NULL else <PyTypeObject*>classes.Find(old)
         # A class with slots needs a larger wrapper, so those that exist keep the old class.
         if new != NULL and new.tp_basicsize == old.tp_basicsize:
             Py_INCREF(<PyObject*>new)

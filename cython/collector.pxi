@@ -99,7 +99,9 @@ cdef void count_edges(bint add) noexcept:
     cdef size_t i
     cdef PyObject* shadow
     for i in range(survey.edges.size()):
-        shadow = NULL if survey.edges[i].value != NULL else <PyObject*>shadows[survey.edges[i].node]
+        if survey.edges[i].value != NULL:
+            continue
+        shadow = <PyObject*>shadows[survey.edges[i].node]
         if shadow != NULL and add:
             Py_INCREF(shadow)
         elif shadow != NULL:

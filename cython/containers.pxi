@@ -134,7 +134,7 @@ cdef class MappingIterator:
         cdef TVMFFIAny argument, result
         SetValue(&argument, kTVMFFIInt, command)
         call_builtin(cursor.tie.handle, &argument, 1, &result)
-        return unpack_owned(&result, NULL if self.framework is None else <PyObject*>self.framework)
+        return unpack_owned(&result, <PyObject*>NULL if self.framework is None else <PyObject*>self.framework)
 
     def __next__(self):
         cdef CFunction cursor

@@ -77,7 +77,8 @@ def _register_metadata(TypeInfo info not None, int32_t total_size, int structura
     """Record the size of the type's objects, and how they are compared."""
     cdef TVMFFITypeMetadata metadata
     encoded = utf8(doc or "")
-    metadata.doc, metadata.creator, metadata.total_size = view_of(encoded), NULL, total_size
+    metadata.doc, metadata.total_size = view_of(encoded), total_size
+    metadata.creator = NULL
     metadata.structural_eq_hash_kind = <TVMFFISEqHashKind>structural_kind
     check(TVMFFITypeRegisterMetadata(info.type_index, &metadata))
 

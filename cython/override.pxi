@@ -48,7 +48,7 @@ cdef bint is_overridden(Wrapper* wrapper, int32_t type_index, str name) except -
     while info.is_host:
         info = info.parent_type_info
     cdef PyObject* own = LookUpOnType(Py_TYPE(<PyObject*>wrapper), name)
-    cdef PyObject* native = NULL if info.cls == NULL else LookUpOnType(info.cls, name)
+    cdef PyObject* native = <PyObject*>NULL if info.cls == NULL else LookUpOnType(info.cls, name)
     cdef bint differs = own != NULL and own != native and Py_TYPE(own) != <PyTypeObject*>Method
     Py_XDECREF(own)
     Py_XDECREF(native)

@@ -114,8 +114,10 @@ cdef int export_buffer(Layout layout, Py_buffer* buffer, int flags, bytes format
     if flags & PyBUF_STRIDES != PyBUF_STRIDES:
         buffer.strides = NULL
     if not flags & PyBUF_ND:
-        buffer.shape, buffer.ndim = NULL, 1
-    export.tensor, layout.handle = layout.handle, NULL
+        buffer.shape = NULL
+        buffer.ndim = 1
+    export.tensor = layout.handle
+    layout.handle = NULL
     buffer.internal = export
     return 0
 

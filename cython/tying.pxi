@@ -118,10 +118,12 @@ cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
     Py_SET_REFCNT(<PyObject*>wrapper, 1)
     if not wrapper.flags & IS_FUNCTION:
         # A module's cached functions hold the module, which would then never be released.
-        extra, wrapper.extra = wrapper.extra, NULL
+        extra = wrapper.extra
+        wrapper.extra = NULL
         wrapper.flags &= ~HAS_FRAMEWORK
     note_tied(wrapper)
-    wrapper.parked, wrapper.handle = handle, NULL
+    wrapper.parked = handle
+    wrapper.handle = NULL
     wrapper.deleter, handle.deleter = handle.deleter, parked_deleter
     # The weak reference also keeps a sole owner from skipping its atomic decrement.
     AddCounts(handle, kOneWeak)
@@ -143,7 +145,8 @@ cdef void unpark(Wrapper* wrapper) noexcept:
     while not Strengthen(wrapper.parked):
         Pause()
     wrapper.parked.deleter = wrapper.deleter
-    wrapper.handle, wrapper.parked = wrapper.parked, NULL
+    wrapper.handle = wrapper.parked
+    wrapper.parked = NULL
 
 
 cdef Wrapper* outwait_dying_wrapper(TVMFFIObject* handle) noexcept:
@@ -317,7 +320,7 @@ cdef object wrap_afresh(TVMFFIObject* handle):
             TVMFFIObjectDecRef(handle)
     attach(wrapper, handle)
     # Allocating can run any code, and other threads run anyway.
-    earlier = NULL if likely(wrapper.flags & TIED) else find_wrapper(handle)
+    earlier = <Wrapper*>NULL if likely(wrapper.flags & TIED) else find_wrapper(handle)
     if earlier == NULL:
         return steal(<PyObject*>wrapper)
     TVMFFIObjectDecRef(detach(wrapper))
@@ -379,7 +382,8 @@ cdef void destroy_wrapper(PyObject* self) noexcept:
     Py_CLEAR(wrapper.extra)
     # The collector's header remembers whether a finalizer has run.
     if not FREE_THREADED and is_plain and spare_count < SPARE_WRAPPERS and cls.tp_finalize == NULL:
-        wrapper.handle, wrapper.flags = NULL, 0
+        wrapper.handle = NULL
+        wrapper.flags = 0
         spare_wrappers[spare_count] = self
         spare_count += 1
     else:

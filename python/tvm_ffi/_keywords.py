@@ -34,7 +34,10 @@ def arrange(
             part
             for name, value in kwargs.items()
             if value is not missing
-            for part in (name[:-1] if name[-1:] == "_" and keyword.iskeyword(name[:-1]) else name, value)
+            for part in (
+                name[:-1] if name[-1:] == "_" and keyword.iskeyword(name[:-1]) else name,
+                value,
+            )
         ]
         return [(*args, marker, *pairs) if pairs else args]
     name = "this function" if signature is None else f"{signature.name}()"

@@ -38,7 +38,8 @@ _PYTHON_NAMES = {
 }
 _NATIVE_NAME = re.compile(
     "|".join(
-        re.escape(name) if name in "<>" else rf"(?<![\w.]){re.escape(name)}" for name in _PYTHON_NAMES
+        re.escape(name) if name in "<>" else rf"(?<![\w.]){re.escape(name)}"
+        for name in _PYTHON_NAMES
     ).replace("|>", "|(?<!-)>")
 )
 
