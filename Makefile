@@ -82,3 +82,4 @@ $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/python
 include tests/clients/clients.mk
 include tests/fuzz/fuzz.mk
 include tests/gpu/gpu.mk
+include benchmarks/bench.mk
