@@ -35,7 +35,7 @@ cdef class TypeInfo:
     cdef list own_fields, own_methods, children
     cdef bint is_fallback, is_overridable
     cdef bint may_own_objects  # through a field
-    cdef bint can_form_cycles  # and all its fields are defined in Python
+    cdef bint can_form_cycles  # through one that Python defined, which can safely be cleared
     cdef readonly str type_key
     cdef readonly int32_t type_index
     cdef readonly TypeInfo parent_type_info
@@ -214,13 +214,12 @@ cdef int use_class(TypeInfo info, object cls, bint is_fallback) except -1:
 cdef int note_ownership(TypeInfo info) except -1:
     cdef TypeInfo each
     cdef int32_t i, declared
-    cdef bint is_pure = info.is_host
     for each in info.lineage():
-        is_pure &= each.is_host or each.total_size <= <int>sizeof(TVMFFIObject)
         for i in range(each.native.num_fields):
             declared = each.native.fields[i].field_static_type_index
-            info.may_own_objects |= declared <= kTVMFFINone or declared >= kTVMFFIObject
-    info.can_form_cycles = info.may_own_objects and is_pure
+            if declared <= kTVMFFINone or declared >= kTVMFFIObject:
+                info.may_own_objects = True
+                info.can_form_cycles |= each.is_host
     return 0
 
 

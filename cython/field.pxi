@@ -20,9 +20,8 @@ cdef class TypeField:
     cdef TVMFFIFieldInfo info
     cdef Storage storage
     cdef public bint frozen
-    # For a field that Python defined. `convert` sees only what Python code stores.
-    cdef public object convert
-    cdef object coerce
+    cdef public object convert  # sees only what Python code stores
+    cdef object coerce  # for a field that Python defined
     cdef tuple exact
     cdef readonly str name, doc
 
@@ -273,11 +272,10 @@ cdef bint is_instance_of_any(PyObject* wrapper, tuple classes) noexcept:
 cdef inline int store_field(TypeField field, Wrapper* wrapper, object value) except -1:
     cdef TVMFFIAny packed
     cdef bint is_stored
-    if field.coerce is not None:
-        if unlikely(field.convert is not None):
-            value = field.convert(value)
-        if not is_exact(field, <PyObject*>value):
-            value = field.coerce(value)
+    if unlikely(field.convert is not None):
+        value = field.convert(value)
+    if field.coerce is not None and not is_exact(field, <PyObject*>value):
+        value = field.coerce(value)
     if field.storage <= IN_BOOL and pack_scalar(<PyObject*>value, &packed):
         is_stored = store_plain(field.storage, borrow_field(field, wrapper), &packed)
         give_back(wrapper)

@@ -163,8 +163,8 @@ def test_the_key_of_a_class_that_failed_is_free(new_module):
 
 
 def test_a_fault_is_raised_by_its_own_class(new_module):
-    module = run(new_module(), "@py_class\nclass P(Object):\n  x: set[Q]")
-    run(module, "@py_class\nclass Q(Object): pass")
+    module = run(new_module(), "@py_class\nclass P(Object):\n  x: set[Unseen]")
+    run(module, "@py_class\nclass Unseen(Object): pass")
     with pytest.raises(TypeError, match=r"P\.x: .*set"):
         module.P(1)
 

@@ -60,7 +60,8 @@ class StandsFor:
 
 
 def box_of(annotation):
-    return py_class(type("Box", (Object,), {"__annotations__": {"v": annotation}}))
+    body = {"__module__": __name__, "__annotations__": {"v": annotation}}
+    return py_class(type("Box", (Object,), body))
 
 
 @pytest.mark.parametrize(
@@ -202,7 +203,7 @@ Endless = list["Endless"]
     "annotation",
     [
         *(object, set[int], Sequence[int], Literal[1], Annotated[int, 1], tvm_ffi.Shape),
-        *(Unregistered, dict[int], 3, "not valid", Endless),
+        *(Unregistered, dict[int], 3, "list[", Endless),
     ],
     ids=str,
 )

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .. import core
 from .._signatures import python_name
 from ..core import TypeInfo
 from ..registry import register_object
@@ -61,8 +60,7 @@ def bind(scope: Scope, info: TypeInfo, options: Options) -> list[Field]:
         each.type = annotations.get(name, annotations.get(python_name(name), each.type))
         with contextlib.suppress(Unresolved, TypeError):
             each.type = scope.evaluate(each.type)
-        for alias in {name, python_name(name)} - written:
-            setattr(cls, alias, _field.descriptor(each))
+        _field.install(cls, each, kept=written)
     _members.add_operators(cls, options)
     _members.set_fields(cls, fields.values(), options)
     abc.update_abstractmethods(cls)
@@ -71,15 +69,10 @@ def bind(scope: Scope, info: TypeInfo, options: Options) -> list[Field]:
 
 
 def _set_init(cls: type[Any], info: TypeInfo, fields: list[Field]) -> None:
-    constructor = _init.explicit_constructor(info)
-    if constructor is None and core._lookup_type_attr(info.type_index, "__ffi_init__") is None:
-        return
-    plan = _init.InitPlan(fields, constructor)
-    if any(each.converter is not identity or each._compute for each in fields):
-        cls.__init__ = plan.function(cls)
-    elif constructor is None:
-        # The binding's own constructor is the faster one.
-        vars(cls)["__init__"].__signature__ = plan.signature()
+    """The binding's own constructor is the faster one, and stays unless Python has work to do."""
+    has_work = any(each.converter is not identity or each._compute for each in fields)
+    if has_work and "__ffi_init__" in vars(cls):
+        cls.__init__ = _init.InitPlan(fields, _init.explicit_constructor(info)).function(cls)
 
 
 def _warn_of_missing_annotations(cls: type, info: TypeInfo) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses as standard
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .. import schema
+from .._signatures import python_name
 from ..core import MISSING, TypeField, TypeInfo
 
 _T = TypeVar("_T")
@@ -213,34 +214,12 @@ def reflected_fields(info: TypeInfo) -> dict[str, Field]:
     return fields_by_name(info.parent_type_info) | own
 
 
-class _Converting:
-    """The attribute of a field with a converter.
-
-    The converter is not part of the native setter, since copying and loading store values that
-    have been through it already.
-    """
-
-    def __init__(self, slot: TypeField, converter: Callable[[Any], Any]) -> None:
-        self._slot, self._converter = slot, converter
-        self.__doc__ = slot.doc
-
-    def __get__(self, obj: Any, owner: type | None = None) -> Any:
-        return self if obj is None else self._slot.get(obj)
-
-    def __set__(self, obj: Any, value: Any) -> None:
-        self._slot.__set__(obj, value if self._slot.frozen else self._converter(value))
-
-    def get(self, obj: Any) -> Any:
-        return self._slot.get(obj)
-
-    def set(self, obj: Any, value: Any) -> None:
-        self._slot.set(obj, self._converter(value))
-
-
-def descriptor(field: Field) -> object:
-    """The class attribute through which instances read and write the field."""
-    slot = field._slot
-    if slot.frozen != field.frozen:
-        slot = slot.copy()
-        slot.frozen = field.frozen
-    return slot if field.converter is identity else _Converting(slot, field.converter)
+def install(cls: type, field: Field, kept: Container[str] = ()) -> None:
+    """Make the field an attribute of `cls`, under each of its names that is not in `kept`."""
+    converter = None if field.converter is identity else field.converter
+    if field._slot.frozen != field.frozen or field._slot.convert is not converter:
+        field._slot = field._slot.copy()
+        field._slot.frozen, field._slot.convert = field.frozen, converter
+    for name in {field.name, python_name(field.name)}:
+        if name not in kept:
+            setattr(cls, name, field._slot)

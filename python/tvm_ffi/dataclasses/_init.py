@@ -150,23 +150,23 @@ class InitPlan:
         return init
 
     def _prepare(self, field: Field, refer: Callable[[object], str]) -> list[str]:
-        name, lines = self._local[field.name], []
+        name = self._local[field.name]
         if field.default_factory is not MISSING:
             condition = f"if {name} is {refer(_FACTORY)}: " if field.init else ""
-            lines.append(f"{condition}{name} = {refer(field.default_factory)}()")
-        elif not field.init:
-            lines.append(f"{name} = {refer(field.default)}")
-        if field.converter is not identity:
-            lines.append(f"{name} = {refer(field.converter)}({name})")
-        return lines
+            return [f"{condition}{name} = {refer(field.default_factory)}()"]
+        return [] if field.init else [f"{name} = {refer(field.default)}"]
 
     def _store(self, refer: Callable[[object], str]) -> list[str]:
         def call(function: object, *args: str) -> str:
             return f"{refer(function)}({', '.join([self._self, *args])})"
 
+        def converted(field: Field) -> str:
+            name = self._local[field.name]
+            return name if field.converter is identity else f"{refer(field.converter)}({name})"
+
         lines = []
         if self._constructor is not None:
-            passed = [self._local[each.name] for each in self._passed]
+            passed = list(map(converted, self._passed))
             passed += [f"*{self._args}", f"**{self._kwargs}"] if self._is_variadic else []
             lines.append(
                 call(core._class_of(self._constructor.info.type_index).__ffi_init__, *passed)

@@ -69,7 +69,7 @@ def replaced(obj: _T, /, **changes: Any) -> _T:
         if isinstance(getattr(cls, name, None), functools.cached_property):
             del vars(made)[name]
     for name, value in changes.items():
-        by_name[name]._slot.set(made, by_name[name].converter(value))
+        by_name[name]._slot.set(made, value)
     return made
 
 

@@ -206,8 +206,9 @@ class Definition:
         own = {f.name: f for f in (*resolved.changed, *(each for each, _ in resolved.added))}
         for name in self._body.fields.keys() - own.keys():
             delattr(cls, name)  # It only repeats an ancestor's annotation.
+        taken = {*vars(cls), *own}
         for name, each in own.items():
-            setattr(cls, name, _field.descriptor(each))
+            _field.install(cls, each, kept=taken - {name})
         core._install_members(info, cls, init=False)
         fields = list((_field.fields_by_name(self._parent_info) | own).values())
         _members.set_fields(cls, fields, self._options)
