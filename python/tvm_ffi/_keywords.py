@@ -15,10 +15,9 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from .core import Signature, TypeField, TypeInfo
+    from .core import Signature, TypeInfo
 
 _Arguments = tuple[object, ...]
-_INIT_OFF, _KW_ONLY, _FROM_FACTORY = 0x200, 0x400, 0x20
 
 
 def arrange(
@@ -77,24 +76,12 @@ def _bind(metadata: Mapping[str, Any], args: _Arguments, kwargs: dict[str, objec
     return tuple(given[name] for name in names)
 
 
-def _all_fields(info: TypeInfo | None) -> list[TypeField]:
-    return [] if info is None else [*_all_fields(info.parent_type_info), *info.fields]
-
-
 def constructor_signature(signature: Signature, info: TypeInfo) -> inspect.Signature:
     """The signature of a native constructor as an `__init__`."""
-    from inspect import Parameter
-    from inspect import Signature as Made
+    from ._help import inspect_signature
+    from ._prototype import Prototype
 
-    own = [Parameter("self", Parameter.POSITIONAL_ONLY)]
-    if not signature.takes_keywords:
-        declared = _signatures.signature(signature).parameters.values()
-        return Made([*own, *(each for each in declared if each.name != "self")])
-    fields = {each.name: each for each in _all_fields(info) if not each.flags & _INIT_OFF}
-    ordered = sorted(fields.values(), key=lambda each: (each.flags & _KW_ONLY, each.has_default))
-    names = _signatures.python_names([each.name for each in ordered], reserved=["self"])
-    for name, field in zip(names, ordered, strict=True):
-        kind = Parameter.KEYWORD_ONLY if field.flags & _KW_ONLY else Parameter.POSITIONAL_OR_KEYWORD
-        default = ... if field.flags & _FROM_FACTORY else field.default
-        own.append(Parameter(name, kind, default=default if field.has_default else Parameter.empty))
-    return Made(own)
+    if signature.takes_keywords:
+        return inspect_signature([Prototype.of_fields(info)])
+    records = signature.overloads or [signature.metadata]
+    return inspect_signature([Prototype.of(each).as_init() for each in records])

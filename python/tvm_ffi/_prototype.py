@@ -8,9 +8,11 @@ from inspect import _ParameterKind
 from typing import Any, NamedTuple
 
 from ._signatures import defaults, python_names
+from .core import TypeField, TypeInfo
 from .schema import ANY, NONE, Schema, from_metadata, union
 
 REQUIRED: Any = _Kinds.empty
+_FROM_FACTORY, _INIT_OFF, _KW_ONLY = 1 << 5, 1 << 9, 1 << 10
 
 
 class Parameter(NamedTuple):
@@ -57,6 +59,18 @@ class Prototype(NamedTuple):
                 parameters[index] = parameters[index]._replace(constraints=_constraints(spec))
         return cls(tuple(parameters[is_method:]), typed[0] if typed else ANY, is_method, doc or "")
 
+    @classmethod
+    def of_fields(cls, info: TypeInfo) -> Prototype:
+        """The automatic constructor of a type, as an `__init__`."""
+        fields = {each.name: each for each in _all_fields(info) if not each.flags & _INIT_OFF}
+        parameters = list(map(_field_parameter, fields.values(), python_names(fields)))
+        parameters.sort(key=lambda each: (each.kind, each.default is not REQUIRED))
+        return cls(tuple(parameters), NONE, is_method=True)
+
+    def as_init(self) -> Prototype:
+        """A native constructor, which is static and returns the object, as an `__init__`."""
+        return self._replace(result=NONE, is_method=True)
+
     def receiver(self) -> str:
         """A name for self that no parameter has."""
         return python_names(["self"], {parameter.name for parameter in self.parameters})[0]
@@ -68,16 +82,27 @@ def _named(metadata: Mapping[str, Any], schemas: tuple[Schema, ...]) -> list[Par
         raise ValueError(f"The metadata has the names {names} for {len(schemas)} parameters")
     values = defaults(metadata)
     return [
-        named_parameter(name, usable, schema, values.get(name, REQUIRED))
+        _parameter(name, usable, schema, values.get(name, REQUIRED))
         for name, usable, schema in zip(names, python_names(names), schemas, strict=True)
     ]
 
 
-def named_parameter(name: str, usable: str, schema: Schema, default: Any) -> Parameter:
+def _parameter(name: str, usable: str, schema: Schema, default: Any) -> Parameter:
     """The parameter that C++ calls `name` and Python `usable`."""
     # A schema does not say whether a reference may be null, but a null default does.
     schema = union([schema, NONE]) if default is None else schema
     return Parameter(usable, schema, default=default, renamed_from=None if usable == name else name)
+
+
+def _all_fields(info: TypeInfo | None) -> list[TypeField]:
+    return [] if info is None else [*_all_fields(info.parent_type_info), *info.fields]
+
+
+def _field_parameter(field: TypeField, usable: str) -> Parameter:
+    default = ... if field.flags & _FROM_FACTORY else field.default
+    schema = from_metadata(field.metadata) or ANY
+    made = _parameter(field.name, usable, schema, default if field.has_default else REQUIRED)
+    return made._replace(kind=_Kinds.KEYWORD_ONLY) if field.flags & _KW_ONLY else made
 
 
 def _constraints(spec: Mapping[str, Any]) -> tuple[str, ...]:
@@ -88,4 +113,4 @@ def _constraints(spec: Mapping[str, Any]) -> tuple[str, ...]:
         spec.get("device"),
         spec.get("writable") and "writable",
     ]
-    return tuple(filter(None, words))
+    return tuple(word for word in words if word)

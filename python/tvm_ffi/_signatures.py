@@ -61,8 +61,8 @@ def _value(literal: Any) -> Any:
 def _prototypes(sig: Signature) -> list[Prototype]:
     from ._prototype import Prototype
 
-    is_method = getattr(sig, "is_method", False)
-    return [Prototype.of(each, is_method=is_method) for each in sig.overloads or [sig.metadata]]
+    records = sig.overloads or [sig.metadata]
+    return [Prototype.of(each, is_method=sig.is_method) for each in records]
 
 
 def signature(sig: Signature) -> inspect.Signature:

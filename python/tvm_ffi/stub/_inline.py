@@ -13,7 +13,7 @@ from .._signatures import python_name
 from . import _markers, _reflect, _scaffold
 from ._files import Change, StubError, Text, note
 from ._markers import Block, MarkedFile
-from ._names import offered_names
+from ._names import offered_members, offered_names
 from ._render import INDENT, function, indented, quoted
 from ._scope import Scope, import_lines
 
@@ -126,7 +126,7 @@ class _Filler:
             message = f"the type {block.subject} is not registered; name its library in --dlls"
             raise self._fail(block, message)
         cls = _reflect.describe_class(block.subject)
-        names = offered_names(cls.names(), cls.key)
+        names = offered_members(cls, cls.names())
         with self.scope.within_class(names.values()):
             fields = [
                 f"{names.pop(field.name)}: {self.scope.returned(field.schema)}"

@@ -68,7 +68,8 @@ def _bind_class(scope: Scope, cls: Class, names: dict[str, str]) -> Iterator[str
         yield f"class {own}({base}, type_key={key}):"
     yield from indented(docstring(cls.doc) or ["pass"])
     members = set(cls.members or ())
-    renamed = [(name, usable) for name, usable in names.items() if name != usable]
+    # An enum does not look up a name that begins with an underscore.
+    renamed = [(n, new) for n, new in names.items() if n != new or (n in members and n[0] == "_")]
     yield from ("", "") if renamed else ()
     for name, usable in renamed:
         source = f"get({quoted(name)})" if name in members else f"__dict__[{quoted(name)}]"

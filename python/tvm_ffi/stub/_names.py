@@ -7,6 +7,7 @@ import keyword
 from collections.abc import Container, Iterable
 
 from .._signatures import python_name, python_names
+from . import _reflect
 from ._files import note
 
 
@@ -27,6 +28,15 @@ def offered_names(names: Iterable[str], owner: str) -> dict[str, str]:
         else:
             note(f"{name!r} of {owner} is left out: only getattr can reach that name")
     return offered
+
+
+def offered_members(cls: _reflect.Class, names: Iterable[str]) -> dict[str, str]:
+    """The same for the members of a class. Those of an enum have no second names."""
+    taken = _reflect.python_attributes(cls.key) if cls.members else set()
+    hidden = {m for m in cls.members or () if m in taken or m[:1] == "_" or python_name(m) != m}
+    for name in sorted(hidden):
+        note(f"{name!r} of {cls.key} is left out: `get({name!r})` gives that member")
+    return offered_names((name for name in names if name not in hidden), cls.key)
 
 
 def flat_names(registered: list[str], owner: str, reserved: Container[str] = ()) -> list[str]:

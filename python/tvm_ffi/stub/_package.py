@@ -12,7 +12,7 @@ from types import ModuleType
 from .. import Function
 from . import _reflect
 from ._files import Change, StubError, Text, generated, is_generated, note
-from ._names import flat_names, offered_names
+from ._names import flat_names, offered_members
 from ._reflect import Class
 from ._render import class_definition
 from ._scope import Scope, import_lines
@@ -55,7 +55,7 @@ def _unbound_stub(classes: dict[str, Class], names: dict[str, str]) -> list[str]
     scope = Scope(names.values(), names)
     body = []
     for key, cls in classes.items():
-        body += ["", *class_definition(scope, names[key], cls, offered_names(cls.names(), key))]
+        body += ["", *class_definition(scope, names[key], cls, offered_members(cls, cls.names()))]
     body += scope.aliases()
     about = (
         "# Native types that have no class to import. This module exists only for type checkers."

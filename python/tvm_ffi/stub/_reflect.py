@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import functools
 import importlib
-import inspect
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .. import core, registry
-from .._prototype import REQUIRED, Prototype, named_parameter
-from .._signatures import python_names
-from ..schema import ANY, NONE, Schema, from_metadata, parse
+from .._prototype import Prototype
+from ..schema import ANY, Schema, from_metadata, parse
 
 INIT = "__ffi_init__"
-_FROM_FACTORY, _INIT_OFF, _KW_ONLY = 1 << 5, 1 << 9, 1 << 10
 
 
 class Field(NamedTuple):
@@ -119,7 +116,8 @@ def python_class(key: str) -> tuple[str, str] | None:
     parts = cls.__module__.split(".")
     for depth in range(1 if parts[0] == "tvm_ffi" else len(parts), len(parts) + 1):
         module = ".".join(parts[:depth])
-        if functools.reduce(_attribute, path, sys.modules.get(module)) is cls:
+        found: object = functools.reduce(_attribute, path, sys.modules.get(module))
+        if found is cls:
             return module, cls.__qualname__
     return None
 
@@ -148,7 +146,8 @@ def _attribute(owner: Any, name: str) -> Any:
 def python_attributes(key: str) -> set[str]:
     """What the class of a type inherits from the nearest class that is written in Python."""
     written = (info for info in list(_ancestry(key))[1:] if python_class(info.type_key))
-    return set(dir(next(written).type_cls))
+    cls = next(written).type_cls
+    return {*dir(cls), *dir(type(cls))}
 
 
 def convertible(key: str) -> Schema | None:
@@ -171,31 +170,13 @@ def describe_class(key: str) -> Class:
         if not is_hook and not method.metadata.get("auto_init"):
             each = Prototype.of(method.metadata, method.doc, is_method=not method.is_static)
             methods.setdefault(method.name, []).append(each)
-    constructors = methods.pop(INIT, None) or _automatic_constructor(info)
-    constructors = [each._replace(result=NONE, is_method=True) for each in constructors]
+    constructors = [each.as_init() for each in methods.pop(INIT, ())]
+    # The automatic one is a type attribute, or a method under the headers of 0.1.10.
+    is_automatic = any(method.metadata.get("auto_init") for method in info.methods)
+    if not constructors and (is_automatic or core._lookup_type_attr(info.type_index, INIT)):
+        constructors = [Prototype.of_fields(info)]
     overridable = bool(core._lookup_type_attr(info.type_index, "__ffi_overridable__"))
     return Class(key, info.doc or "", fields, methods, constructors, _members(info), overridable)
-
-
-def _automatic_constructor(info: core.TypeInfo) -> list[Prototype]:
-    # Headers of 0.1.10 register it as a method.
-    if core._lookup_type_attr(info.type_index, INIT) is None and not any(
-        method.name == INIT for method in info.methods
-    ):
-        return []
-    owners = reversed(list(_ancestry(info.type_key)))
-    fields = {f.name: f for owner in owners for f in owner.fields if not f.flags & _INIT_OFF}
-    parameters = []
-    for field, usable in zip(fields.values(), python_names(fields), strict=True):
-        if not field.has_default:
-            default = REQUIRED
-        else:
-            default = ... if field.flags & _FROM_FACTORY else field.default
-        each = named_parameter(field.name, usable, from_metadata(field.metadata) or ANY, default)
-        keyword_only = each._replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        parameters.append(keyword_only if field.flags & _KW_ONLY else each)
-    parameters.sort(key=lambda each: (each.kind, each.default is not REQUIRED))
-    return [Prototype(tuple(parameters), NONE)]
 
 
 def _members(info: core.TypeInfo) -> list[str] | None:
@@ -213,6 +194,8 @@ def type_key_of(value: object) -> str | None:
 
 def is_native_member(cls: type, name: str) -> bool:
     """Whether a class has `name` from reflection, and not from its body."""
-    value = vars(cls).get(name)
+    if name not in vars(cls):
+        return isinstance(getattr(cls, name, None), cls)  # An enum looks its members up.
+    value = vars(cls)[name]
     value = value.__func__ if isinstance(value, staticmethod) else value
     return isinstance(value, (core.TypeField, core.Method, core.Function, cls))

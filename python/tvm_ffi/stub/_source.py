@@ -22,7 +22,7 @@ from typing import Any
 from .. import Function
 from . import _reflect
 from ._files import Text
-from ._names import offered_names
+from ._names import offered_members, offered_names
 from ._render import class_members, docstring, function, indented, quoted
 from ._scope import WIDTH, Scope, import_lines
 
@@ -30,7 +30,13 @@ _Def = ast.FunctionDef | ast.AsyncFunctionDef
 _Import = ast.Import | ast.ImportFrom
 _TYPE_MAKERS = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType", "NamedTuple", "namedtuple"}
 _TYPE_MAKERS |= {"TypedDict"}
-_GENERIC = {list: "{}", set: "{}", frozenset: "{}", tuple: "{}, ...", dict: "{0}, {0}"}
+_GENERIC: dict[type, str] = {
+    list: "{}",
+    set: "{}",
+    frozenset: "{}",
+    tuple: "{}, ...",
+    dict: "{0}, {0}",
+}
 _ABSENT: Any = object()
 
 
@@ -247,7 +253,7 @@ class _ModuleStub:
     ) -> tuple[list[str], set[str]]:
         described = _reflect.describe_class(key)
         native = (name for name in described.names() if _reflect.is_native_member(cls, name))
-        names = offered_names(native, key)
+        names = offered_members(described, native)
         written = {name for node, unseen in statements if not unseen for name in _bound_names(node)}
         constructor = "__init__" not in written
         lines = class_members(self.scope, described, names, constructor=constructor)

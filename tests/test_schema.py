@@ -1,0 +1,67 @@
+"""Type schemas reduce to one form, whichever way C++ spelled them."""
+
+import pytest
+
+from tvm_ffi.schema import ANY, NONE, Schema, from_metadata, parse, union
+
+
+def node(name, *args):
+    return {"type": name, "args": list(args)} if args else {"type": name}
+
+
+INT, STR = node("int"), node("ffi.String")
+
+
+@pytest.mark.parametrize(
+    ("given", "meaning"),
+    [
+        (node("const char*"), "str"),
+        (node("DLTensor*"), "Tensor"),
+        (node("ffi.OpaquePyObject"), "Any"),
+        (node("demo.Pair"), "demo.Pair"),
+        (node("ffi.Map"), "Map[Any, Any]"),
+        (node("std::unordered_map", STR, node("std::vector", INT)), "Map[str, Array[int]]"),
+        (node("std::array", INT, 3), "Array[int]"),
+        (node("ObjectRValueRef", node("ffi.List", INT)), "List[int]"),
+        (node("Tuple", INT, STR), "tuple[int, str]"),
+        (node("tuple"), "Array[Any]"),
+        ({"type": "tuple", "args": []}, "tuple[()]"),
+        (node("ffi.Function"), "Callable"),
+        (node("std::function", node("None"), [INT, STR]), "Callable[[int, str], None]"),
+        (node("std::function", INT, []), "Callable[[], int]"),
+        (node("Expected", INT, node("ffi.Error")), "int | ffi.Error"),
+        (node("Variant", node("Optional", STR), node("std::string"), INT), "str | int | None"),
+        (node("Optional", node("std::optional", INT)), "int | None"),
+        (node("Optional", node("Any")), "Any"),
+    ],
+)
+def test_native_spellings_are_normalised_and_survive_being_stored(given, meaning):
+    schema = parse(given)
+    assert str(schema) == meaning
+    assert parse(schema.to_json()) == schema
+
+
+def test_a_union_with_none_is_an_optional_of_the_rest():
+    number, text = Schema("int"), Schema("str")
+    assert union([NONE, number, text]) == Schema("Optional", (Schema("Union", (number, text)),))
+    assert (union([number, number]), union([NONE]), union([text, ANY])) == (number, NONE, ANY)
+
+
+def test_metadata_may_hold_the_schema_as_text_or_as_an_object_or_not_at_all():
+    assert from_metadata({"type_schema": '{"type":"int"}'}) == Schema("int")
+    assert from_metadata({"type_schema": INT}) == Schema("int")
+    assert from_metadata({}) is from_metadata(None) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"type":', "is not JSON"),
+        ("[]", 'with a "type" name'),
+        ('{"type":"ffi.Array","args":1}', "must be a list"),
+        ('{"type":"ffi.Map","args":[{"type":"int"}]}', "takes 2 args, got 1"),
+    ],
+)
+def test_a_malformed_schema_is_refused_with_the_cause(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse(text)
