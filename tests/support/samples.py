@@ -7,8 +7,6 @@ from types import SimpleNamespace
 import tvm_ffi
 from support.native import build_library
 
-HEADERS = ["tether", "reference"]
-
 
 @functools.cache
 def load_calls(headers="tether"):

@@ -1,0 +1,37 @@
+"""Fixtures for the sample libraries. A test that uses one runs with each set of headers."""
+
+import gc
+
+import pytest
+
+HEADERS = ["tether", "reference"]
+
+
+@pytest.fixture(params=HEADERS)
+def calls(request):
+    from support.samples import load_calls
+
+    library = load_calls(request.param)
+    yield library
+    library.keep(None)
+
+
+@pytest.fixture
+def our_calls():
+    from support.samples import load_calls
+
+    yield load_calls()
+    load_calls().keep(None)
+
+
+@pytest.fixture(params=HEADERS)
+def objects(request):
+    """Also requires that the test leaves none of the library's objects alive."""
+    from support.samples import load_objects
+
+    loaded = load_objects(request.param)
+    before = loaded.live()
+    yield loaded
+    if loaded.live() > before:
+        gc.collect()
+    assert loaded.live() <= before
