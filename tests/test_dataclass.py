@@ -9,7 +9,7 @@ import inspect
 import json
 import weakref
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_type_hints
 
 import pytest
 
@@ -100,9 +100,19 @@ def test_wrong_arguments_are_named(args, kwargs, message):
 
 
 def test_any_text_can_name_a_field_or_be_its_default():
-    names = {"self": int, "from": int, "args": int, "a b): exit(": str}
+    names = {"self": int, "from": int, "args": int, "_0": int, "a b): exit(": str}
     Odd = py_class(type("Odd", (Object,), {"__annotations__": names, "a b): exit(": "'''\n"}))
-    assert asdict(Odd(self=1, from_=2, args=3)) == dict(zip(names, (1, 2, 3, "'''\n"), strict=True))
+    assert asdict(Odd(self=1, from_=2, args=3, _0=4)) == dict(
+        zip(names, (1, 2, 3, 4, "'''\n"), strict=True)
+    )
+
+
+def test_type_hints_of_init_resolve_in_the_module():
+    @py_class
+    class Path(Object):
+        points: list["Point"]
+
+    assert get_type_hints(Path.__init__) == {"points": list[Point], "return": type(None)}
 
 
 def test_a_default_list_is_not_shared_unless_it_is_native():
@@ -369,6 +379,8 @@ def test_the_functions_describe_and_unpack():
         ("y", int, 0),
     ]
     assert is_dataclass(Point) and is_dataclass(route) and not is_dataclass(Array([]))
+    route.tag = 7
+    assert replace(route, name="b").tag == 7
     assert route.__replace__(name="b").stops is route.stops
     with pytest.raises(AttributeError, match="no field 'z'"):
         replace(route, z=1)

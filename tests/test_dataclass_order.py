@@ -73,6 +73,15 @@ def test_any_order_works_and_works_again(new_module, order, place):
             module.Tree(oak)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_lazy_annotations_need_no_quotes(new_module):
+    module = new_module()
+    source = PRELUDE.replace("from __future__ import annotations", "") + "".join(CLASSES.values())
+    for _ in range(2):
+        exec(compile(source, "<lazy>", "exec", dont_inherit=True), vars(module))
+        assert module.Oak(module.Branch([])).kind is module.Kind.tall
+
+
 def test_the_second_definition_holds_and_old_instances_stay_valid(new_module):
     module = run(new_module(), "@py_class\nclass P(Object):\n  x: int")
     run(module, "@py_class\nclass Holder(Object):\n  p: P")

@@ -53,7 +53,7 @@ def test_members_have_a_name_a_value_and_fields():
         ("nop", 2, 0),
     ]
     assert (len(Op), Op.add.title, repr(Op.add)) == (3, "Add", "enums.Op.add")
-    assert list(Op.all_entries()) == list(Op) and Op.add != Op.nop and Op.add != 1
+    assert list(Op.all_entries()) == list(reversed(Op))[::-1] and Op.add != Op.nop and Op.add != 1
 
 
 def test_every_way_to_a_member_gives_the_same_object():
@@ -81,7 +81,7 @@ def test_members_cannot_be_changed():
     with pytest.raises(AttributeError, match="is a member"):
         Op.add = 1
     with pytest.raises(TypeError, match="only one"):
-        replace(Op.add, arity=3)
+        replace(Code.ok, retry=True)
 
     class Tally(Enum, type_key="enums.Tally", frozen=False):
         count: int = 0

@@ -87,6 +87,10 @@ def _in_namespace(key: str, lines: list[str]) -> list[str]:
     return [f"namespace {space} {{", *lines, f"}}  // namespace {space}"] if space else lines
 
 
+def _parent_key(info: TypeInfo) -> str:
+    return list(lineage(info))[1].type_key
+
+
 def _mirrored(info: TypeInfo) -> list[TypeInfo]:
     """The type and those of its ancestors that need a struct."""
     return [each for each in lineage(info) if each.type_key not in _BASES]
@@ -141,7 +145,7 @@ class _Header:
     def _define(self, info: TypeInfo, members: list[str], checks: list[str]) -> list[str]:
         key, depth = info.type_key, len(list(lineage(info))) - 1
         lines = [
-            f"struct {_split(key)[1]} : public {_struct(info.parent_type_info.type_key)} {{",
+            f"struct {_split(key)[1]} : public {_struct(_parent_key(info))} {{",
             f"  TVM_FFI_DECLARE_OBJECT_INFO_LOOKUP({_literal(key)}, {depth});",
             *(f"  {member};" for member in members),
             "};",
@@ -154,7 +158,7 @@ class _Header:
         if not info.total_size:
             raise ValueError(f"Cannot mirror {key}: its size is not registered")
         members, checks = [], []
-        end = self._end[info.parent_type_info.type_key]
+        end = self._end[_parent_key(info)]
         for slot in sorted(info.fields, key=lambda slot: slot.offset):
             if slot.offset < end:
                 raise ValueError(f"Cannot mirror {key}.{slot.name}: it overlaps another field")

@@ -91,7 +91,8 @@ class Body:
                 schema = Translator(scope, keys).schema(field.type)
                 Array((field.default,))  # Fails now, while nothing is registered.
             except (Unresolved, TypeError, OverflowError) as error:
-                raise type(error)(f"{self.cls.__qualname__}.{name}: {error}") from None
+                error.args = (f"{self.cls.__qualname__}.{name}: {error}",)
+                raise
             resolved.added.append(
                 (standard.replace(field, type=scope.evaluate(field.type)), schema)
             )
@@ -99,8 +100,7 @@ class Body:
             self._redeclared(old) for name, old in inherited.items() if self._redeclares(name)
         )
         for name, scope in self._methods.items():
-            if not hasattr(member := self.members[name], "__get__") or name in _methods.HOOKS:
-                continue
+            member = vars(scope.cls)[name]
             metadata = _methods.describe(member, key, Translator(scope, keys))
             resolved.methods.append((name, member, metadata))
         return resolved

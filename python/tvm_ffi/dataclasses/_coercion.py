@@ -86,6 +86,14 @@ class Coercer:
             raise _Mismatch(self.schema, value)
         return fitted
 
+    def takes_all(self, values: list[Any]) -> bool:
+        """Whether their classes alone show that all of them are stored as they are."""
+        return all(
+            cls in self.exact
+            or (CObject in cls.__mro__ and not set(cls.__mro__).isdisjoint(self.exact))
+            for cls in set(map(type, values))
+        )
+
     def for_field(self, name: str) -> Callable[[Any], Any]:
         """`fit`, but raising a TypeError that names the field."""
 
@@ -201,9 +209,9 @@ class _Sequence(_Container):
             if len(items) != len(self._parts):
                 raise _Mismatch(self.schema, value, f"of length {len(items)}")
             fitted = _fit_each(self._parts, items)
-        elif not self.exact and not set(map(type, items)).issubset(self._parts[0].exact):
+        elif not self.exact and not self._parts[0].takes_all(items):
             fitted = _fit_each(self._parts * len(items), items)
-        if isinstance(value, self.result) and (fitted is items or _are_same(items, fitted)):
+        if self.result in type(value).__mro__ and (fitted is items or _are_same(items, fitted)):
             return value
         return List(fitted) if self.result is List else fitted
 

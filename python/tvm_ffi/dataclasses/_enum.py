@@ -16,11 +16,13 @@ from ._field import init_property
 from ._members import Options
 from ._py_class import Definition, complete
 from ._scope import Scope, Unresolved, annotations_of
-from ._types import descends_from, find_type, own_info
+from ._types import descends_from, find_type, lineage, own_info
 
 _E = TypeVar("_E")
 
 _STATE = "__ffi_enum__"
+# The class attribute that holds the members by the names in the body, aliases included.
+_MEMBERS = "__tvm_ffi_members__"
 _INDEX_FIELDS = tuple(core._lookup_type_info("ffi.Enum").fields)
 _PAYLOADS: dict[str, type] = {"ffi.IntEnum": int, "ffi.StrEnum": str}
 # The members that Python has added to C++ enums, by handle. A definition that runs again owns them.
@@ -70,7 +72,7 @@ def _lasting_state_of(cls: EnumMeta) -> EnumState:
     return _state_of(cls)
 
 
-def _find(cls: EnumMeta, index: object) -> Any:
+def _find(cls: EnumMeta, index: Any) -> Any:
     """The member, or None."""
     if isinstance(index, cls):
         return index
@@ -140,14 +142,14 @@ class EnumMeta(ObjectMeta):
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: Any, **_options: Any) -> None:
         super().__init__(name, bases, namespace)
 
-    def __call__(cls: type[_E], index: object) -> _E:  # type: ignore[misc]
+    def __call__(cls: type[_E], index: object) -> _E:
         """The member with that number or name."""
         member: _E | None = _find(cls, index)  # type: ignore[arg-type]
         if member is None:
             raise ValueError(f"{index!r} is not a member of {cls.__qualname__}")
         return member
 
-    def get(cls: type[_E], index: object) -> _E:  # type: ignore[misc]
+    def get(cls: type[_E], index: object) -> _E:
         """The member with that number or name. KeyError if there is none."""
         member: _E | None = _find(cls, index)  # type: ignore[arg-type]
         if member is None:
@@ -156,11 +158,14 @@ class EnumMeta(ObjectMeta):
 
     __getitem__ = get
 
-    def __iter__(cls: type[_E]) -> Iterator[_E]:  # type: ignore[misc]
+    def __iter__(cls: type[_E]) -> Iterator[_E]:
         """The members in the order of their registration."""
         return iter(list(_state_of(cls).entries))  # type: ignore[arg-type]
 
     all_entries = __iter__
+
+    def __reversed__(cls: type[_E]) -> Iterator[_E]:
+        return reversed(list(_state_of(cls).entries))  # type: ignore[arg-type]
 
     def __len__(cls) -> int:
         return len(_state_of(cls).entries)
@@ -175,14 +180,14 @@ class EnumMeta(ObjectMeta):
         # C++ can have members that the body does not mention, and can add more at any time.
         member = None
         if not name.startswith("_"):
-            declared = vars(cls).get("_members", {})
+            declared = vars(cls).get(_MEMBERS, {})
             member = declared[name] if name in declared else _find(cls, name)
         if member is None:
             raise AttributeError(f"{cls.__qualname__} has no member or attribute {name!r}")
         return member
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        if name in vars(cls).get("_members", ()):
+        if name in vars(cls).get(_MEMBERS, ()):
             raise AttributeError(f"{cls.__qualname__}.{name} is a member, and cannot be assigned")
         super().__setattr__(name, value)
 
@@ -335,7 +340,7 @@ class _Builder:
             self._fill(name, member, given)
         return member
 
-    def _clash(self, name: str, index: object) -> ValueError:
+    def _clash(self, name: str, index: int | str) -> ValueError:
         return ValueError(
             f"{self._cls.__qualname__}.{name} clashes with {self._state.indexes[index]!r}, "
             f"which has the index {index!r}"
@@ -378,8 +383,8 @@ def _define(cls: Any, key: str, options: Options) -> None:
         init = cls.__init__ if options.init or init else None
     else:
         if not descends_from(native, "ffi.Enum") or _payload_of(native) is not payload:
-            parent = native.parent_type_info.type_key
-            raise TypeError(f"The bases of {cls.__qualname__} do not match {key}, a {parent}")
+            parents = " < ".join(each.type_key for each in lineage(native))
+            raise TypeError(f"The bases of {cls.__qualname__} do not match {parents}")
         fields = _c_class.bind(scope, native, options._replace(init=False))
         if options.init and init is None:
             init = _init.InitPlan(fields, None).function(cls)
@@ -395,4 +400,4 @@ def _define(cls: Any, key: str, options: Options) -> None:
         members[name] = builder.bare(name) if given is None else builder.declared(name, given)
         if not isinstance(shadowed, DynamicClassAttribute):
             setattr(cls, name, members[name])
-    cls._members = members
+    setattr(cls, _MEMBERS, members)

@@ -141,8 +141,8 @@ def declared(value: object) -> Field:
         return Field(**hidden, structural_eq="ignore", doc=value.func.__doc__, _compute=value.func)
     if isinstance(value, standard.Field):
         names = ("default", "default_factory", "kw_only", "doc", "metadata", *_OFF)
-        options = {name: getattr(value, name, standard.MISSING) for name in names}
-        return field(**{name: v for name, v in options.items() if v is not standard.MISSING})
+        options: dict[str, Any] = {name: getattr(value, name, standard.MISSING) for name in names}
+        return Field(**{name: v for name, v in options.items() if v is not standard.MISSING})
     return Field(default=value)
 
 

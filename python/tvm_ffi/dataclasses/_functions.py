@@ -21,7 +21,8 @@ def _class_of(obj: object) -> type[Any]:
 
 def is_dataclass(obj: object) -> bool:
     """Whether `obj` is a class from `py_class` or `c_class`, a subclass, or an instance of one."""
-    return hasattr(_class_of(obj), FIELDS) or hasattr(_class_of(obj), WAITING)
+    cls = _class_of(obj)
+    return hasattr(cls, FIELDS) or hasattr(cls, WAITING)
 
 
 def fields(obj_or_cls: object) -> tuple[Field, ...]:
@@ -42,7 +43,8 @@ def _require_instance(function: str, obj: object) -> None:
 def replace(obj: _T, /, **changes: Any) -> _T:
     """A shallow copy with some fields changed, frozen ones too. No `__init__` runs."""
     _require_instance("replace", obj)
-    return replaced(obj, **changes)
+    made: _T = replaced(obj, **changes)
+    return made
 
 
 def _unpacked(obj: Any, pack: Callable[[list[tuple[str, Any]]], Any]) -> Any:

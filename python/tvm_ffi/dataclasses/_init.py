@@ -7,6 +7,7 @@ has only identifiers in it: fields, defaults and converters reach it as values.
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature
 from typing import Any, NamedTuple
@@ -19,7 +20,6 @@ from ._types import descends_from, lineage, own_info
 
 Init = Callable[..., None]
 
-_PREFIX = "_tvm_ffi_"
 _CONSTRUCT = get_global_func("ffi._ConstructHostObject")
 
 
@@ -87,11 +87,6 @@ class InitPlan:
             if (each.init or has_default(each)) and (constructor is None or each._from_python)
         ]
         self._values = {each.name: each for each in (*self._passed, *self._stored)}
-        helpers = [name for name in self._values if name.startswith(_PREFIX)]
-        if helpers:
-            raise TypeError(
-                f"The name of a field cannot start with {_PREFIX}, as {helpers[0]} does"
-            )
         names = _signatures.python_names([*self._values, "self", "args", "kwargs"])
         *own, self._self, self._args, self._kwargs = names
         self._local = dict(zip(self._values, own, strict=True))
@@ -120,11 +115,14 @@ class InitPlan:
 
     def function(self, cls: type) -> Init:
         """The `__init__` of `cls`."""
-        namespace: dict[str, Any] = {"__name__": cls.__module__}
+        helpers: dict[str, object] = {}
+        prefix = "_"
+        while any(name.startswith(prefix) for name in self._local.values()):
+            prefix += "_"
 
         def refer(value: object) -> str:
-            name = f"{_PREFIX}{len(namespace)}"
-            namespace[name] = value
+            name = f"{prefix}{len(helpers)}"
+            helpers[name] = value
             return name
 
         body = [line for each in self._values.values() for line in self._prepare(each, refer)]
@@ -133,10 +131,12 @@ class InitPlan:
             body.append(f"{self._self}.__post_init__()")
         parameters = list(self.signature().parameters.values())
         bare = Signature([p.replace(default=p.empty, annotation=p.empty) for p in parameters])
-        source = "\n    ".join([f"def __init__{bare}:", *body])
-        exec(compile(source, "<generated __init__>", "exec"), namespace)
+        source = "\n  ".join([f"def make({', '.join(helpers)}):\n def __init__{bare}:", *body])
+        # The module's globals are where `typing.get_type_hints` looks names up.
+        module, made = getattr(sys.modules.get(cls.__module__), "__dict__", {}), dict[str, Any]()
+        exec(compile(f"{source}\n return __init__", "<generated __init__>", "exec"), module, made)
 
-        init: Init = _named(namespace["__init__"], cls)
+        init: Init = _named(made["make"](**helpers), cls)
         defaulted = [p for p in parameters if p.default is not p.empty]
         init.__defaults__ = tuple(p.default for p in defaulted if p.kind != p.KEYWORD_ONLY)
         init.__kwdefaults__ = {p.name: p.default for p in defaulted if p.kind == p.KEYWORD_ONLY}

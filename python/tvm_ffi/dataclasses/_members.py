@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from .. import _copying
-from .._signatures import python_name
-from ..core import CObject, _traverse
+from ..core import CObject, Object, TypeField, _traverse
 from ._field import FIELDS, Field, fields_by_name
-
-_T = TypeVar("_T")
 
 
 class Options(NamedTuple):
@@ -49,31 +46,40 @@ def _hash(self: Any) -> int:
     return hashed
 
 
-def replaced(obj: _T, /, **changes: Any) -> _T:
+def _slot_named(cls: type[Any], name: str) -> TypeField:
+    slot = getattr(cls, name, None)
+    if type(slot) is TypeField:
+        return slot
+    # A property of the same name may hide it.
+    hidden = fields_by_name(cls.__tvm_ffi_type_info__).get(name)
+    if hidden is None:
+        raise AttributeError(f"{cls.__qualname__} has no field {name!r}")
+    found: TypeField = hidden._slot
+    return found
+
+
+def replaced(obj: Any, /, **changes: Any) -> Any:
     """`__replace__` of every dataclass."""
-    source: Any = obj
-    cls = type(source)
-    by_name = {
-        name: each
-        for each in fields_by_name(cls.__tvm_ffi_type_info__).values()
-        for name in (python_name(each.name), each.name)
-    }
-    for name in changes:
-        if name not in by_name:
-            raise AttributeError(f"{cls.__qualname__} has no field {name!r}")
-    if _copying.is_enum_member(source):
-        raise TypeError(f"{obj!r} is an enum member, of which there is only one")
-    made: _T = _copying.copy(source)
+    cls = type(obj)
+    is_all_native = (
+        cls is cls.__tvm_ffi_type_info__.type_cls
+        and cls.__basicsize__ == Object.__basicsize__
+        and not vars(obj)
+        and not _copying.is_enum_member(obj)
+    )
+    made = _traverse("ffi.ShallowCopy", obj) if is_all_native else _copying.copy(obj)
+    if made is obj:
+        raise TypeError(f"Cannot make a changed copy of {obj!r}: there is only one")
     # What they remember was worked out from the old values.
     for name in list(vars(made)):
         if isinstance(getattr(cls, name, None), functools.cached_property):
             del vars(made)[name]
     for name, value in changes.items():
-        by_name[name]._slot.set(made, value)
+        _slot_named(cls, name).set(made, value)
     return made
 
 
-def add_operators(cls: type, options: Options) -> None:
+def add_operators(cls: Any, options: Options) -> None:
     """Generate the members that do not depend on which fields there are."""
     members: dict[str, object] = {"__replace__": replaced}
     if options.repr:
@@ -94,7 +100,7 @@ def add_operators(cls: type, options: Options) -> None:
             setattr(cls, name, member)
 
 
-def set_fields(cls: type[Any], fields: Iterable[Field], options: Options) -> None:
+def set_fields(cls: Any, fields: Iterable[Field], options: Options) -> None:
     """Make `cls` a dataclass with these fields."""
     setattr(cls, FIELDS, tuple(fields))
     if options.match_args and "__match_args__" not in vars(cls):

@@ -17,7 +17,7 @@ _F = TypeVar("_F")
 
 _MARK = "__tvm_ffi_method__"
 _ACCEPTED = "__ffi_convert_type_schema__"
-HOOKS = (
+_HOOKS = (
     "__ffi_repr__",
     "__ffi_hash__",
     "__ffi_eq__",
@@ -59,14 +59,14 @@ def describe(member: Any, key: str, translator: Translator) -> str:
 
     def schema_of(name: str) -> Schema:
         try:
-            return translator.loosely(annotations.get(name, Any))
+            return translator.loosely(hints.get(name, Any))
         except Unresolved as unresolved:
-            if unresolved.is_coming:
+            if unresolved.binder is not None:
                 raise
             return ANY
 
     function = _function_of(member)
-    annotations = annotations_of(function)
+    hints = annotations_of(function)
     parameters = inspect.signature(function).parameters.values()
     if any(p.kind == p.VAR_POSITIONAL for p in parameters):
         return json.dumps({"type_schema": Schema("Callable").to_json()})
@@ -91,7 +91,7 @@ def register_method(info: TypeInfo, name: str, member: Any, metadata: str) -> No
 
 def hooks_of(cls: type, body: Mapping[str, object]) -> dict[str, object]:
     """The type attributes that the body defines."""
-    hooks = {name: getattr(cls, name) for name in HOOKS if body.get(name) is not None}
+    hooks = {name: getattr(cls, name) for name in _HOOKS if body.get(name) is not None}
     for name, hook in hooks.items():
         if name == _ACCEPTED:
             hooks[name] = hook if isinstance(hook, str) else json.dumps(hook)

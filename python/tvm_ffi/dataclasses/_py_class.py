@@ -11,7 +11,6 @@ raises leaves the one before it in force.
 from __future__ import annotations
 
 import abc
-import contextlib
 import json
 import os
 import threading
@@ -26,7 +25,7 @@ from ._body import Body, Resolved
 from ._coercion import coercer_for, static_type_index
 from ._field import Field, field
 from ._members import Options
-from ._scope import SCRIPTS, Scope, Unresolved
+from ._scope import SCRIPTS, Scope, Statement, Unresolved
 from ._types import dataclass_transform, find_type, lineage, own_info
 
 _C = TypeVar("_C", bound=type)
@@ -88,6 +87,7 @@ class Definition:
     ) -> None:
         self.cls: type[Any] = scope.cls
         self.has_failed = False
+        self._binder: Statement | None = None
         if own_info(self.cls) is not None:
             raise ValueError(f"{self.cls.__qualname__} is registered already")
         self._scope, self._key, self._options = scope, key, options
@@ -114,8 +114,12 @@ class Definition:
 
     def try_to_finish(self) -> None:
         """A fault is left for the class's first use to report: this is some other class's turn."""
-        with contextlib.suppress(Unresolved, TypeError, OverflowError):
+        try:
             self._finish(self._resolve(is_urgent=False))
+        except Unresolved as unresolved:
+            self._binder = unresolved.binder
+        except (TypeError, OverflowError):
+            self.has_failed = True
 
     def finish_now(self) -> None:
         """Raises TypeError if a name is still missing. The class can then be tried again later."""
@@ -127,9 +131,12 @@ class Definition:
             raise TypeError(f"Cannot resolve the annotation of {error}") from None
 
     def notice(self, scope: Scope) -> None:
-        """Learn of a class that is being defined."""
+        """Try again, now that there is one more class."""
+        if scope.precedes(self._binder):
+            return
         for each in self._body.scopes:
             each.notice(scope)
+        self.try_to_finish()
 
     def _resolve(self, is_urgent: bool) -> Resolved:
         if WAITING in vars(self._parent):
@@ -233,7 +240,6 @@ def announce(scope: Scope) -> None:
     scope.publish()
     for definition in list(_waiting.values()):
         definition.notice(scope)
-        definition.try_to_finish()
 
 
 def complete(cls: type) -> None:

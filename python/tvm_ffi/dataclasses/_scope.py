@@ -13,7 +13,7 @@ import inspect
 import re
 import sys
 from types import CodeType, FrameType
-from typing import Any, ClassVar, ForwardRef, get_origin
+from typing import Any, ClassVar, ForwardRef, NamedTuple, get_origin
 
 SCRIPTS = ("__main__", "__mp_main__")
 
@@ -21,12 +21,19 @@ SCRIPTS = ("__main__", "__mp_main__")
 _by_name: dict[str, dict[tuple[str, str], type]] = {}
 
 
-class Unresolved(Exception):
-    """An annotation needs a name that is not bound yet. `is_coming` if a statement will bind it."""
+class Statement(NamedTuple):
+    """A line of running code."""
 
-    def __init__(self, reason: str, is_coming: bool = False) -> None:
+    frame: FrameType
+    line: int
+
+
+class Unresolved(Exception):
+    """An annotation needs a name that is not bound yet. `binder` will bind it, if that is known."""
+
+    def __init__(self, reason: str, binder: Statement | None = None) -> None:
         super().__init__(reason)
-        self.is_coming = is_coming
+        self.binder = binder
 
 
 def annotations_of(owner: Any) -> dict[str, Any]:
@@ -68,9 +75,11 @@ class Scope:
         self.cls = cls
         # Set when the class is needed now, and there is no more waiting for a better match.
         self.is_urgent = False
-        self._frames = [(frame, frame.f_lineno) for frame in _enclosing_frames(cls)]
+        self._frames = _enclosing_frames(cls)
+        self._starts = {frame: frame.f_lineno for frame in self._frames}
+        self._newcomer: type | None = None
         module = getattr(sys.modules.get(cls.__module__), "__dict__", {})
-        self._globals = self._frames[0][0].f_globals if self._frames else module
+        self._globals = self._frames[0].f_globals if self._frames else module
         fields = annotations_of(cls)
         self._nearest = {
             **{each.__name__: each for each in vars(cls).get("__type_params__", ())},
@@ -88,10 +97,16 @@ class Scope:
         namesakes.pop((self.cls.__module__, self.cls.__qualname__), None)
         namesakes[self.cls.__module__, self.cls.__qualname__] = self.cls
 
+    def precedes(self, statement: Statement | None) -> bool:
+        """Whether the class statement is known to run before that one."""
+        if statement is None or statement.frame not in self._starts:
+            return False
+        return self._starts[statement.frame] < statement.line
+
     def notice(self, other: Scope) -> None:
         """Learn of a class whose statement is still running, and so has not bound its name."""
-        if other._frames and any(frame is other._frames[0][0] for frame, _ in self._frames):
-            self._nearest.setdefault(other.cls.__name__, other.cls)
+        is_visible = other._frames and other._frames[0] in self._frames
+        self._newcomer = other.cls if is_visible else None
 
     def evaluate(self, annotation: Any) -> Any:
         """The value of an annotation that is text. Text inside that value stays as it is."""
@@ -124,10 +139,13 @@ class Scope:
     def __getitem__(self, name: str) -> Any:
         if name in self._nearest:
             return self._nearest[name]
+        if self._newcomer is not None and self._newcomer.__name__ == name:
+            return self._newcomer
         # What the name means now may be left over from an earlier run of the same code.
-        if not self.is_urgent and name in self._classes_to_come:
-            raise Unresolved(f"name {name!r} is not defined", is_coming=True)
-        for frame, _ in self._frames:
+        binder = None if self.is_urgent else self._class_statements.get(name)
+        if binder is not None and binder.line > (binder.frame.f_lineno or 0):
+            raise Unresolved(f"name {name!r} is not defined", binder)
+        for frame in self._frames:
             if _may_bind(frame.f_code, name) and name in frame.f_locals:
                 return frame.f_locals[name]
         for names in (self._globals, vars(builtins)):
@@ -136,13 +154,14 @@ class Scope:
         return self._dataclass_named(name)
 
     @functools.cached_property
-    def _classes_to_come(self) -> set[str]:
+    def _class_statements(self) -> dict[str, Statement]:
+        """The first that follows this class's, for each name."""
         return {
-            body.co_name
-            for frame, line in self._frames
-            for body in frame.f_code.co_consts
+            body.co_name: Statement(frame, body.co_firstlineno)
+            for frame, start in self._starts.items()
+            for body in reversed(frame.f_code.co_consts)
             if isinstance(body, CodeType)
-            and body.co_firstlineno > line
+            and body.co_firstlineno > start
             and not body.co_flags & inspect.CO_OPTIMIZED
         }
 
