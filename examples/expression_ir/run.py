@@ -8,7 +8,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import tvm_ffi.cpp
 from tvm_ffi.dataclasses import Object, StrEnum, c_class, field, py_class, replace
@@ -17,24 +17,24 @@ from tvm_ffi.structural import structural_walk
 library = tvm_ffi.cpp.load("expression_ir", sources=[Path(__file__).with_name("ir.cc")])
 
 
-@c_class("ir.Expr", eq=True)
+@c_class("ir.Expr", frozen=True, eq=True)
 class Expr(Object):
     if TYPE_CHECKING:
 
         def evaluate(self, bindings: Mapping[str, float]) -> float: ...
 
 
-@c_class("ir.Const")
+@c_class("ir.Const", frozen=True)
 class Const(Expr):
     value: float
 
 
-@c_class("ir.Var")
+@c_class("ir.Var", frozen=True)
 class Var(Expr):
     name: str
 
 
-@c_class("ir.Add")
+@c_class("ir.Add", frozen=True)
 class Add(Expr):
     lhs: Expr
     rhs: Expr
@@ -53,8 +53,8 @@ class Reduce(Expr):
 
 
 class Reducer(StrEnum, type_key="ir.Reducer"):
-    min = "min"
-    max = "max"
+    min: ClassVar[Reducer]
+    max: ClassVar[Reducer]
 
 
 @py_class("ir.SaturatingAdd", frozen=True)

@@ -104,4 +104,5 @@ def set_fields(cls: Any, fields: Iterable[Field], options: Options) -> None:
     """Make `cls` a dataclass with these fields."""
     setattr(cls, FIELDS, tuple(fields))
     if options.match_args and "__match_args__" not in vars(cls):
-        cls.__match_args__ = tuple(f.name for f in vars(cls)[FIELDS] if f.init and not f.kw_only)
+        names = tuple(f.name for f in vars(cls)[FIELDS] if f.init and not f.kw_only)
+        cls.__match_args__ = names  # type: ignore[misc]
