@@ -77,7 +77,7 @@ def test_extension_builds_into_one_typed_wheel(tmp_path):
     files = {"__init__.py", "py.typed", "_native.py", "_native.pyi", "libsignal_kit.so"}
     assert {path.name for path in (site / "signal_kit").iterdir()} == files
     stub = (site / "signal_kit/_native.pyi").read_text()
-    assert "limit: float = 1.0" in stub
+    assert "limit: FloatLike = 1.0" in stub
     assert "class Smoother" in stub
     code = """
         import numpy, signal_kit

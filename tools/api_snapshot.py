@@ -17,6 +17,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import WrapperDescriptorType
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -37,8 +38,10 @@ CLIENTS_USE = [
     "tvm_ffi.libinfo._resolve_and_validate",
     "tvm_ffi.registry._SKIP_UNKNOWN_OBJECTS",
 ]
-# What Python or Cython adds to a class, differently from one version to the next.
-INCIDENTAL = re.compile(r"__(annotate.*|.*_cython|pyx_.*|class_getitem|subclasshook|new_member)__")
+# The extension module is internal but for these.
+CORE_NAMES = ["Bytes", "Device", "Error", "Function", "MISSING", "Object", "String", "Tensor"]
+# Special methods that are no promise: Python and Cython add them as they see fit.
+INCIDENTAL = re.compile(r"__(annotate.*|.*_cython|class_getitem|format|new.*|reduce.*|setstate)__")
 
 Interface = dict[str, str]  # From a name to its signature, or to "" if it has none.
 
@@ -63,7 +66,7 @@ def native_interface() -> Interface:
 
 def _parameters(value: Any) -> str:
     """The signature without annotations. A default that is not a plain literal shows as `...`."""
-    if inspect.isclass(value) or not callable(value):
+    if inspect.isclass(value) or not callable(value) or isinstance(value, WrapperDescriptorType):
         return ""
     try:
         parameters = list(inspect.signature(value).parameters.values())
@@ -79,26 +82,33 @@ def _is_ours(value: Any) -> bool:
     return str(getattr(value, "__module__", "")).partition(".")[0] == "tvm_ffi"
 
 
-def _members(cls: type) -> Iterator[str]:
-    for name in {name for base in filter(_is_ours, cls.__mro__) for name in vars(base)}:
+def _members(cls: type, listed: set[type]) -> Iterator[str]:
+    """The public members that `cls` has from us, but not from a class in `listed`."""
+    covered = {base for parent in listed.intersection(cls.__mro__) for base in parent.__mro__}
+    for name in {n for base in {*cls.__mro__} - covered if _is_ours(base) for n in vars(base)}:
         special = re.fullmatch(r"__\w+__", name) and inspect.isroutine(getattr(cls, name, None))
         if not name.startswith("_") or (special and not INCIDENTAL.fullmatch(name)):
             yield name
 
 
+def _exports(path: str) -> list[str]:
+    names = vars(importlib.import_module(path))
+    if path == "tvm_ffi.core":
+        return CORE_NAMES
+    own = [n for n, v in names.items() if n[0] != "_" and getattr(v, "__module__", None) == path]
+    return list(names.get("__all__", own))
+
+
 def _public_names() -> Iterator[str]:
     found = pkgutil.walk_packages([str(PACKAGE)], "tvm_ffi.")
-    expanded = set()
+    classes: dict[type, str] = {}
     for path in ["tvm_ffi", *(entry.name for entry in found if "._" not in entry.name)]:
-        module = importlib.import_module(path)
-        defined = [
-            n for n, value in vars(module).items() if getattr(value, "__module__", 0) == path
-        ]
-        for name in getattr(module, "__all__", None) or [n for n in defined if n[0] != "_"]:
+        for name in _exports(path):
             yield f"{path}.{name}"
-            if inspect.isclass(cls := getattr(module, name)) and cls not in expanded:
-                expanded.add(cls)
-                yield from (f"{path}.{name}.{member}" for member in _members(cls))
+            if inspect.isclass(value := getattr(sys.modules[path], name)):
+                classes.setdefault(value, f"{path}.{name}")
+    for cls, name in classes.items():
+        yield from (f"{name}.{member}" for member in _members(cls, set(classes) - {cls}))
 
 
 def python_interface(*also: str) -> Interface:

@@ -126,7 +126,7 @@ def test_example_extension_builds_in_isolation_and_type_checks(user, wheel, chec
     (user.folder / "use.py").write_text("import signal_kit\nsignal_kit.Smoother('heavy')\n")
     assert "TypeError" in user.attempt("python", "use.py").stderr
     user.pip("install", "mypy")
-    assert 'incompatible type "str"; expected "float"' in user.attempt("mypy", "use.py").stdout
+    assert 'incompatible type "str"' in user.attempt("mypy", "use.py").stdout
 
 
 def test_switching_as_documented_keeps_the_reference_away(user, wheel, checkout):
