@@ -9,7 +9,7 @@ import inspect
 import json
 import weakref
 from collections.abc import Callable
-from typing import Any, ClassVar, get_type_hints
+from typing import Any, ClassVar, Optional, get_type_hints
 
 import pytest
 
@@ -110,9 +110,9 @@ def test_any_text_can_name_a_field_or_be_its_default():
 def test_type_hints_of_init_resolve_in_the_module():
     @py_class
     class Path(Object):
-        points: list["Point"]
+        start: Optional["Point"]
 
-    assert get_type_hints(Path.__init__) == {"points": list[Point], "return": type(None)}
+    assert get_type_hints(Path.__init__) == {"start": Point | None, "return": type(None)}
 
 
 def test_a_default_list_is_not_shared_unless_it_is_native():

@@ -6,7 +6,9 @@ import inspect
 
 import pytest
 
+import tvm_ffi
 from support.dataclasses import copies, load_types, native
+from support.native import build_library
 from tvm_ffi import Array, Object
 from tvm_ffi.dataclasses import (
     asdict,
@@ -235,3 +237,25 @@ def test_a_class_that_cannot_be_extended_says_why():
     for base, reason in ((bind("dc.Sealed"), "final"), (Array, "built in")):
         with pytest.raises(TypeError, match=reason):
             py_class(type("Extended", (base,), {}))
+
+
+def test_classes_built_with_the_references_headers_are_bound_and_extended_if_safe():
+    tvm_ffi.load_module(build_library("libs/dataclass_foreign.cc", headers="reference"))
+
+    @c_class("foreign.Record", eq=True)
+    class Record(Object):
+        count: int
+        name: str = field(converter=str)
+
+    @c_class("foreign.Marker")
+    class Marker(Object):
+        pass
+
+    @py_class(eq=True)
+    class Marked(Marker):
+        record: Record
+
+    marked = Marked(Record(7))
+    assert astuple(marked) == ((3, "7"),) and copies(marked) == [marked] * 4
+    with pytest.raises(TypeError, match="Tether's headers"):
+        py_class(type("Extended", (Record,), {}))
