@@ -169,6 +169,7 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
 
 
 cdef extern from "tvm/ffi/extra/c_env_api.h" nogil:
+    int TVMFFIEnvTensorAlloc(DLTensor*, void**)
     int TVMFFIEnvSetStream(int32_t, int32_t, void*, void**)
     void* TVMFFIEnvGetStream(int32_t, int32_t)
     int TVMFFIEnvSetDLPackManagedTensorAllocator(

@@ -13,6 +13,7 @@ include "device.pxi"
 include "frameworks.pxi"
 include "frame.pxi"
 include "tensor_import.pxi"
+include "streams.pxi"
 include "tensor.pxi"
 
 include "routes.pxi"

@@ -18,6 +18,8 @@ cdef enum:
     WANTS_CONTEXT = 1
     HAS_STREAM = 2
     GOT_READ_ONLY = 4  # the argument just converted is a read-only array
+    SETTLED_STREAM = 8  # see streams.pxi
+    CUPY_STREAM = 16
 
 cdef struct Frame:
     Lease* next_lease  # only a call's own frame has leases
@@ -25,7 +27,7 @@ cdef struct Frame:
     int32_t depth  # of the containers being converted
     PyObject* framework
     TensorLoan* exchanged  # a list of loans that must become owners if they are kept
-    PyObject* converted  # a dict for shared containers, by address
+    PyObject* converted  # a dict for shared containers, by address, and for frame_notes
     DLDevice device
     void* stream
 
@@ -101,20 +103,25 @@ cdef void close_frame(Frame* frame) noexcept:
         EndTensorLoan(loan)
 
 
+cdef inline bint has_table(PyObject* framework) noexcept:
+    return framework != NULL and (<Framework>framework).table != NULL
+
+
 cdef inline void note_framework(Frame* frame, PyObject* framework) noexcept:
-    if frame.depth == 0 or frame.framework == NULL:
+    if frame.depth == 0 or not has_table(frame.framework):
         frame.framework = framework
 
 
 cdef inline bint needs_stream(Frame* frame, DLDevice device) noexcept:
     return (device.device_type != kDLCPU and device.device_type != kDLCUDAHost
             and device.device_type != kDLROCMHost
-            and frame.flags & (WANTS_CONTEXT | HAS_STREAM) == WANTS_CONTEXT)
+            and frame.flags & (WANTS_CONTEXT | SETTLED_STREAM) == WANTS_CONTEXT)
 
 
-cdef inline void note_stream(Frame* frame, DLDevice device, void* stream) noexcept:
+cdef inline int note_stream(Frame* frame, DLDevice device, void* stream) except -1:
     frame.device, frame.stream = device, stream
-    frame.flags |= HAS_STREAM
+    frame.flags |= HAS_STREAM | SETTLED_STREAM
+    return 0 if likely(frame.converted == NULL) else export_early_arrays(frame)
 
 
 cdef int note_container(Frame* frame, Wrapper* container) except -1:
@@ -123,7 +130,7 @@ cdef int note_container(Frame* frame, Wrapper* container) except -1:
     cdef Framework framework = <Framework>container.extra
     if frame.framework == NULL:
         frame.framework = <PyObject*>framework
-    if frame.flags & (WANTS_CONTEXT | HAS_STREAM) == WANTS_CONTEXT:
+    if frame.flags & (WANTS_CONTEXT | SETTLED_STREAM) == WANTS_CONTEXT:
         SetObject(&view, container.handle)
         call_builtin(device_finder, &view, 1, &device)
         if needs_stream(frame, device.v_device):

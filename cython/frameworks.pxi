@@ -7,6 +7,7 @@ cdef class Framework:
     cdef object hooks
     cdef DLPackManagedTensorAllocator allocator  # nullable
     cdef bint is_torch
+    cdef bint is_cupy
 
 
 # Never emptied, so that a Framework can be held without a reference.
@@ -52,6 +53,7 @@ cdef Framework framework_of(object cls, bint may_use_table):
         name = "Torch"
     elif derives_from(cls, "cupy", "ndarray"):
         name, made.allocator = "CuPy", <DLPackManagedTensorAllocator>allocate_with_cupy
+        made.is_cupy = True
     elif cls.__module__.partition(".")[0] in ("jax", "jaxlib") and "jax" in _sys.modules:
         name, made.allocator = "Jax", <DLPackManagedTensorAllocator>allocate_with_jax
     else:
@@ -102,7 +104,7 @@ cdef object framework_tensor(Framework framework, TVMFFIObject* handle):
             return plain
     if framework.table.managed_tensor_to_py_object_no_sync != NULL:
         check(TVMFFITensorToDLPackVersioned(handle, &exported))
-        if GiveToFramework(framework.table, exported, &made):
+        if GiveToFramework(framework.table, exported, framework.is_torch, &made):
             return steal(made)
         PyErr_Clear()
     return wrap(handle)
@@ -114,17 +116,31 @@ cdef struct Allocation:
     DLManagedTensorVersioned** out
 
 
+cdef TVMFFIObject* allocate_without_framework(DLTensor* like) except NULL:
+    cdef DLPackManagedTensorAllocator own = NULL
+    cdef void* tensor = NULL
+    TVMFFIEnvSetDLPackManagedTensorAllocator(NULL, False, &own)
+    cdef int status = TVMFFIEnvTensorAlloc(like, &tensor)
+    TVMFFIEnvSetDLPackManagedTensorAllocator(own, False, NULL)
+    check(status)
+    return <TVMFFIObject*>tensor
+
+
 cdef int allocate_with_hooks(Allocation* request, const TVMFFIAny* args, int32_t count,
                              TVMFFIAny* result) except -1:
     cdef Framework framework = frameworks[request.framework.decode()]
     cdef DLTensor* like = request.like
+    cdef TVMFFIObject* tensor
     cdef Frame frame
-    array = framework.hooks.empty(
-        tuple_of(like.shape, like.ndim), dtype_of(like.dtype), device_of(like.device))
-    open_frame(&frame)
-    cdef TVMFFIObject* tensor = import_by_protocol(array, framework, &frame)
-    # JAX marks its arrays read-only, but nothing has seen this one yet.
-    tensor.padding = 0
+    if like.device.device_type == kDLCPU:
+        tensor = allocate_without_framework(like)
+    else:
+        array = framework.hooks.empty(
+            tuple_of(like.shape, like.ndim), dtype_of(like.dtype), device_of(like.device))
+        open_frame(&frame)
+        tensor = import_by_protocol(array, framework, &frame)
+        # JAX may mark its arrays read-only, but nothing has seen this one yet.
+        tensor.padding = 0
     cdef int status = TVMFFITensorToDLPackVersioned(tensor, request.out)
     TVMFFIObjectDecRef(tensor)
     return check(status)

@@ -125,10 +125,10 @@ TETHER_INLINE void EndTensorLoan(TensorLoan* loan) {
   Py_DECREF(owner);
 }
 
-// Takes over `exported`, an export of the core's. DLPack does not say whether a failed import has
-// deleted it, so its deleter takes note.
+// Takes over `exported`, an export of the core's. A producer owns it even if the import fails,
+// and may hold it for a while yet. torch either deletes it or leaks it, so the deleter takes note.
 inline bool GiveToFramework(const DLPackExchangeAPI* api, DLManagedTensorVersioned* exported,
-                            PyObject** out) {
+                            bool is_torch, PyObject** out) {
   static const auto delete_export = exported->deleter;
   thread_local const void* last_deleted;
   last_deleted = nullptr;
@@ -139,7 +139,7 @@ inline bool GiveToFramework(const DLPackExchangeAPI* api, DLManagedTensorVersion
   if (api->managed_tensor_to_py_object_no_sync(exported, reinterpret_cast<void**>(out)) == 0) {
     return true;
   }
-  if (last_deleted != exported) delete_export(exported);
+  if (is_torch && last_deleted != exported) delete_export(exported);
   return false;
 }
 

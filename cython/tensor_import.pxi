@@ -27,7 +27,8 @@ cdef TensorLoan* lend_strided(object owner, char* data, int ndim, const int64_t*
                               bint read_only) except NULL:
     cdef int64_t size = element.bits // 8
     cdef int axis
-    cdef bint is_aligned = <uintptr_t>data % (size // 2 if element.code == kDLComplex else size) == 0
+    cdef int64_t alignment = size // 2 if element.code == kDLComplex else size
+    cdef bint is_aligned = <uintptr_t>data % alignment == 0
     for axis in range(ndim):
         is_aligned &= shape[axis] == 1 or byte_strides[axis] % size == 0
     if not is_aligned and 0 not in tuple_of(shape, ndim):
@@ -110,6 +111,14 @@ cdef int refuse_lazy_torch(object value) except -1:
     return 0
 
 
+cdef int refuse_export(object value, Framework framework) except -1:
+    # torch gives no reason.
+    if framework.is_torch and PyErr_Occurred() == NULL:
+        raise BufferError(f"DLPack cannot describe a tensor of dtype {value.dtype} and layout "
+                          f"{value.layout} on the device {value.device}")
+    return refuse_exchange(f"cannot pass this {name_of_class(type(value))}")
+
+
 cdef int check_exchanged(object value, Framework framework, DLTensor* view) except -1:
     if view.ndim < 0 or view.ndim > 0 and view.shape == NULL:
         raise BufferError(f"this {name_of_class(type(value))} exported an invalid shape")
@@ -131,14 +140,14 @@ cdef TensorLoan* lend_exchanged(PyObject* value, Framework framework, Frame* fra
     cdef int32_t axis
     cdef int64_t row_major = 1
     if unlikely(framework.table.dltensor_from_py_object_no_sync(value, &view) != 0):
-        refuse_exchange(f"cannot pass this {name_of_class(type(<object>value))}")
+        refuse_export(<object>value, framework)
     # Only a complex tensor, or a part of one, can have a sign that is not in its memory.
     if unlikely(view.data == NULL or view.ndim <= 0 or view.shape == NULL or view.strides == NULL
                 or view.strides[view.ndim - 1] != 1 or view.dtype.code == kDLComplex):
         check_exchanged(<object>value, framework, &view)
         # That ran Python code, and the view borrows from the tensor.
         if framework.is_torch and framework.table.dltensor_from_py_object_no_sync(value, &view):
-            refuse_exchange("cannot pass this torch.Tensor")
+            refuse_export(<object>value, framework)
     cdef TensorLoan* loan = LendTensor(value, view.ndim, False)
     loan.framework = <PyObject*>framework
     loan.next, frame.exchanged = frame.exchanged, loan
@@ -180,7 +189,7 @@ cdef TVMFFIObject* import_exchanged(object value, Framework framework, Frame* fr
     """For a table that only has the owning export."""
     cdef DLManagedTensorVersioned* managed = NULL
     if framework.table.managed_tensor_from_py_object_no_sync(<void*>value, &managed) != 0:
-        refuse_exchange(f"cannot pass this {name_of_class(type(value))}")
+        refuse_export(value, framework)
     cdef DLDevice device = managed.dl_tensor.device
     cdef TVMFFIObject* tensor = import_managed(managed, 0, False)
     note_framework(frame, <PyObject*>framework)
@@ -209,39 +218,3 @@ cdef TVMFFIObject* import_capsule(object capsule, int32_t alignment, bint contig
         else:
             raise TypeError(f"expected a DLPack capsule that has not been used, got {capsule!r}")
     return <TVMFFIObject*>tensor
-
-
-cdef dict export_options(object value, Framework framework, Frame* frame):
-    """Name the stream that the kernel will use, so that the producer makes it wait for the data."""
-    cdef DLDevice device = DLDevice(kDLCPU, 0)
-    if hasattr(value, "__dlpack_device__"):
-        device_type, device_id = value.__dlpack_device__()
-        device = native_device(device_type, device_id)
-    if needs_stream(frame, device):
-        if hasattr(value, "__tvm_ffi_env_stream__"):
-            note_stream(frame, device, address_of(value.__tvm_ffi_env_stream__()))
-        elif framework is not None:
-            note_stream(frame, device, current_stream(framework, device))
-    if device.device_type not in (kDLCUDA, kDLCUDAManaged, kDLROCM):
-        return {}
-    cdef void* stream = TVMFFIEnvGetStream(device.device_type, device.device_id)
-    if frame.flags & HAS_STREAM and memcmp(&frame.device, &device, sizeof(device)) == 0:
-        stream = frame.stream
-    # For CUDA, DLPack spells the default stream as 1.
-    return {"stream": <uintptr_t>stream or (0 if device.device_type == kDLROCM else 1)}
-
-
-cdef TVMFFIObject* import_by_protocol(object value, Framework framework, Frame* frame) except NULL:
-    options = export_options(value, framework, frame)
-    if framework is not None:
-        note_framework(frame, <PyObject*>framework)
-        if framework.is_torch:
-            refuse_lazy_torch(value)
-            value = value.detach()
-    try:
-        capsule = value.__dlpack__(
-            max_version=(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION), **options)
-    except TypeError:
-        # DLPack's way to tell that the producer is older than 1.0.
-        capsule = value.__dlpack__(**options)
-    return note_if_read_only(import_capsule(capsule, 0, False), frame)

@@ -1,6 +1,6 @@
 """What a call needs from the array libraries that publish no DLPack exchange table.
 
-Each class gives the stream to launch on, takes a result and, if it can, allocates one.
+Each class gives the stream to launch on, takes a result and, if it can, allocates one on a GPU.
 """
 
 from __future__ import annotations
@@ -40,8 +40,8 @@ class CuPy:
 
     @staticmethod
     def empty(shape: tuple[int, ...], dtype: str, device: Device) -> Any:
-        if device.type == "cpu":
-            return _empty_on_host(shape, dtype)
+        if device.type not in ("cuda", "rocm"):
+            raise RuntimeError(f"CuPy cannot allocate a tensor on {device}")
         cupy = sys.modules["cupy"]
         with cupy.cuda.Device(device.index):
             return cupy.empty(shape, str(dtype))
@@ -49,6 +49,20 @@ class CuPy:
 
 class Jax:
     """JAX has no current stream. It orders imports and exports on one that it keeps for that."""
+
+    class Fence:
+        """Waits for the kernel when the call lets go of it.
+
+        JAX hands out an array's memory again as soon as the array is dropped, as it expects all
+        work on it to be on its compute stream.
+        """
+
+        def __init__(self, array: Any) -> None:
+            self._array = array
+
+        def __del__(self) -> None:
+            # An import is ready once all that has been launched on the stream is done.
+            importlib.import_module("jax.dlpack").from_dlpack(self._array).block_until_ready()
 
     @staticmethod
     def _device(device: Device) -> Any:
@@ -69,16 +83,10 @@ class Jax:
 
     @staticmethod
     def empty(shape: tuple[int, ...], dtype: str, device: Device) -> Any:
-        if device.type == "cpu":
-            return _empty_on_host(shape, dtype)
         array = sys.modules["jax"].numpy.empty(shape, str(dtype), device=Jax._device(device))
         if array.dtype != str(dtype):
             raise TypeError(f"JAX cannot allocate {dtype}: set jax_enable_x64")
         return array
-
-
-def _empty_on_host(shape: tuple[int, ...], dtype: str) -> Any:
-    return sys.modules["tvm_ffi.core"]._traverse("ffi.TensorAllocateOnHost", shape, dtype)
 
 
 def numpy_dtype_names() -> dict[Any, str]:

@@ -1,0 +1,138 @@
+# Arrays that have no exchange table: which stream a call takes from them, and how they wait for it.
+#
+# The first tensor off the CPU that has a table *settles* the stream. Until then, the first other
+# array that knows a stream proposes its own. Arrays that were exported before the stream changed
+# are exported again, as only that makes the new stream wait for their data.
+
+cdef dict frame_notes(Frame* frame):
+    """What the call holds until it is over. The addresses among the keys are containers'."""
+    if frame.converted == NULL:
+        notes = {}
+        frame.converted = Py_NewRef(<PyObject*>notes)
+    return <dict>frame.converted
+
+
+cdef inline bint takes_proposal(Frame* frame, DLDevice device) noexcept:
+    return needs_stream(frame, device) and not frame.flags & HAS_STREAM
+
+
+cdef int note_early_array(Frame* frame, object value) except -1:
+    if frame.flags & (WANTS_CONTEXT | SETTLED_STREAM) == WANTS_CONTEXT:
+        (<list>frame_notes(frame).setdefault("early", [])).append(value)
+    return 0
+
+
+cdef int export_early_arrays(Frame* frame) except -1:
+    for value in frame_notes(frame).get("early", ()):
+        if options := stream_options(frame, dlpack_device(value)):
+            export_capsule(value, options)
+    return 0
+
+
+cdef int propose_stream(Frame* frame, DLDevice device, void* stream, Framework source) except -1:
+    frame.device, frame.stream = device, stream
+    frame.flags |= HAS_STREAM
+    # Results must come from the framework whose stream fills them.
+    if source is not None and not has_table(frame.framework):
+        frame.framework = <PyObject*>source
+    return 0 if frame.converted == NULL else export_early_arrays(frame)
+
+
+cdef DLDevice dlpack_device(object value) except *:
+    if not hasattr(value, "__dlpack_device__"):
+        return DLDevice(kDLCPU, 0)
+    device_type, device_id = value.__dlpack_device__()
+    return native_device(device_type, device_id)
+
+
+cdef inline DLDeviceType stream_family(DLDeviceType device_type) noexcept:
+    return kDLCUDA if device_type == kDLCUDAManaged else device_type
+
+
+cdef dict stream_options(Frame* frame, DLDevice device):
+    """Name the stream that the kernel will use, so that the producer makes it wait for the data."""
+    cdef DLDeviceType family = stream_family(device.device_type)
+    if family != kDLCUDA and family != kDLROCM:
+        return {}
+    cdef void* stream = TVMFFIEnvGetStream(family, device.device_id)
+    if (frame.flags & HAS_STREAM and frame.device.device_id == device.device_id
+            and stream_family(frame.device.device_type) == family):
+        stream = frame.stream
+    # For CUDA, DLPack spells the default stream as 1.
+    return {"stream": <uintptr_t>stream or (0 if family == kDLROCM else 1)}
+
+
+cdef object export_capsule(object value, dict options):
+    try:
+        return value.__dlpack__(max_version=(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION), **options)
+    except TypeError:
+        # DLPack's way to tell that the producer is older than 1.0.
+        return value.__dlpack__(**options)
+
+
+# From NumPy's dtypes, which CuPy uses, to ours.
+cdef dict cupy_dtypes = {}
+cdef enum:
+    CUPY_MOST_AXES = 64
+
+
+cdef TVMFFIObject* lend_cupy(object value, Framework cupy, Frame* frame) except? NULL:
+    """NULL unless the call can run on CuPy's stream. Its `__dlpack__` would ask the driver."""
+    cdef int64_t shape[CUPY_MOST_AXES]
+    cdef int64_t strides[CUPY_MOST_AXES]
+    cdef Py_ssize_t axis
+    cdef tuple extents = value.shape, steps = value.strides
+    memory = value.data
+    cdef DLDevice device = DLDevice(kDLCUDA, memory.device_id)
+    if len(extents) > CUPY_MOST_AXES:
+        return NULL
+    if takes_proposal(frame, device):
+        cuda = _sys.modules["cupy"].cuda
+        if cuda.runtime.is_hip:
+            device.device_type = kDLROCM
+        propose_stream(
+            frame, device, <void*><uintptr_t>cuda.get_current_stream(device.device_id).ptr, cupy)
+        frame.flags |= CUPY_STREAM
+        # One array stands for all, as it is their stream that another has to wait for.
+        note_early_array(frame, value)
+    elif (frame.flags & (CUPY_STREAM | SETTLED_STREAM) != CUPY_STREAM
+          or frame.device.device_id != device.device_id):
+        return NULL
+    foreign = value.dtype
+    if (element := cupy_dtypes.get(foreign)) is None:
+        try:
+            element = cupy_dtypes.setdefault(foreign, dtype_from_framework(foreign))
+        except ValueError:
+            return NULL
+    if parsed(element).bits % 8 != 0:
+        return NULL
+    for axis in range(len(extents)):
+        shape[axis], strides[axis] = extents[axis], steps[axis]
+    cdef TensorLoan* loan = lend_strided(
+        value, <char*><uintptr_t>memory.ptr, len(extents), shape, strides, parsed(element), False)
+    loan.tensor.device = frame.device
+    return &loan.header
+
+
+cdef TVMFFIObject* import_by_protocol(object value, Framework framework, Frame* frame) except NULL:
+    cdef TVMFFIObject* lent
+    if framework is not None:
+        if frame.framework == NULL or framework.is_torch and frame.depth == 0:
+            frame.framework = <PyObject*>framework
+        if framework.is_cupy and (lent := lend_cupy(value, framework, frame)) != NULL:
+            return lent
+        if framework.is_torch:
+            refuse_lazy_torch(value)
+            value = value.detach()
+    cdef DLDevice device = dlpack_device(value)
+    if takes_proposal(frame, device):
+        if hasattr(value, "__tvm_ffi_env_stream__"):
+            propose_stream(frame, device, address_of(value.__tvm_ffi_env_stream__()), framework)
+        elif framework is not None:
+            propose_stream(frame, device, current_stream(framework, device), framework)
+            if hasattr(framework.hooks, "Fence"):
+                frame_notes(frame)["fence"] = framework.hooks.Fence(value)
+    options = stream_options(frame, device)
+    if options:
+        note_early_array(frame, value)
+    return note_if_read_only(import_capsule(export_capsule(value, options), 0, False), frame)

@@ -1,0 +1,89 @@
+"""Stand-ins for CuPy and JAX, with the parts of their public interfaces that a call uses.
+
+Their "device" memory is NumPy's. Each logs what would order work on a real GPU.
+"""
+
+import contextlib
+from types import SimpleNamespace as Namespace
+
+import numpy as np
+
+from support.device_arrays import CUDA, DeviceArray, relabel
+
+
+def _on_host(producer, stream):
+    """A NumPy array on the memory of a tensor that claims to be on a GPU."""
+    capsule = relabel(producer.__dlpack__(stream=stream, max_version=(1, 0)), (1, 0))
+    exporter = Namespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: (1, 0))
+    return np.from_dlpack(exporter)
+
+
+def make_cupy():
+    """`streams` holds each device's current stream, and `allocated` what `empty` has made."""
+    cupy = Namespace(streams={0: 300, 1: 301}, allocated=[], device=0)
+
+    class ndarray(DeviceArray):
+        def __init__(self, host, device_id=0):
+            super().__init__(host, (10 if cupy.cuda.runtime.is_hip else CUDA, device_id))
+            self.shape, self.strides, self.dtype = host.shape, host.strides, host.dtype
+            self.data = Namespace(ptr=host.ctypes.data, device_id=device_id)
+
+    @contextlib.contextmanager
+    def on_device(device_id):
+        before, cupy.device = cupy.device, device_id
+        try:
+            yield
+        finally:
+            cupy.device = before
+
+    def empty(shape, dtype):
+        cupy.allocated.append(ndarray(np.empty(shape, dtype), cupy.device))
+        return cupy.allocated[-1]
+
+    def from_dlpack(producer):
+        device_id = producer.__dlpack_device__()[1]
+        return ndarray(_on_host(producer, cupy.streams[device_id] or 1), device_id)
+
+    cupy.ndarray, cupy.empty, cupy.from_dlpack = ndarray, empty, from_dlpack
+    cupy.cuda = Namespace(
+        Device=on_device,
+        get_current_stream=lambda device_id: Namespace(ptr=cupy.streams[device_id]),
+        runtime=Namespace(is_hip=False),
+    )
+    return cupy
+
+
+def make_jax():
+    """Device n has the stream 400 + n. `log` lists the allocations and the waits."""
+    jax = Namespace(log=[])
+
+    class ArrayImpl(DeviceArray):
+        __module__ = "jaxlib._jax"
+
+        def __init__(self, host, device_id=0):
+            super().__init__(host, (CUDA, device_id))
+            self.dtype = host.dtype
+
+        def block_until_ready(self):
+            jax.log.append(f"wait on {400 + self.where[1]}")
+
+    def device(number):
+        return Namespace(
+            local_hardware_id=number, get_stream_for_external_ready_events=lambda: 400 + number
+        )
+
+    def narrow(dtype):
+        return np.dtype(dtype.replace("64", "32"))
+
+    def empty(shape, dtype, *, device):
+        jax.log.append("allocate")
+        return ArrayImpl(np.empty(shape, narrow(dtype)), device.local_hardware_id)
+
+    def from_dlpack(producer):
+        device_id = producer.__dlpack_device__()[1]
+        return ArrayImpl(_on_host(producer, 400 + device_id), device_id)
+
+    jax.Array, jax.local_devices = ArrayImpl, lambda backend: [device(0), device(1)]
+    jax.numpy, jax.dtypes = Namespace(empty=empty), Namespace(canonicalize_dtype=narrow)
+    jax.dlpack = Namespace(from_dlpack=from_dlpack)
+    return jax
