@@ -80,7 +80,7 @@ def test_defaults_that_a_schema_cannot_spell_still_apply(ops):
     out = torch.zeros(5)
     ops.describe(out)
     assert out.tolist() == [16, 1, 8, 3, 1]
-    compiled(ops.describe)(out, torch.int8, torch.device("cuda"), "xy", [9], False)
+    compiled(ops.describe)(out, torch.int8, torch.device("cuda:0"), "xy", [9], False)
     assert out.tolist() == [8, 2, 2, 9, 0]
     assert ops.clamp(torch.tensor([1e30])).item() > 1e29
 

@@ -11,7 +11,7 @@ import json
 import keyword
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from . import Function, Tensor
@@ -32,6 +32,8 @@ _SUFFIXES = {
     **dict.fromkeys(("ffi.Array", "ffi.List", "std::vector", "std::array"), "[]"),
 }
 _REQUIRED = object()
+# torch.compile passes a mutating op's arguments by keyword, to functions that have these already.
+_TAKEN_BY_TORCH = ("mode", "dispatch_key")
 
 
 class _Parameter(NamedTuple):
@@ -97,7 +99,8 @@ def _parameters(
         # A tensor that does not say it is const may be written, and a write that the compiler does
         # not know of gives wrong results.
         mutated = kind.startswith("Tensor") and (declared is None or declared["writable"])
-        parameters.append(_Parameter(name + "_" * keyword.iskeyword(name), kind, default, mutated))
+        suffix = "_" * (keyword.iskeyword(name) or name in _TAKEN_BY_TORCH)
+        parameters.append(_Parameter(name + suffix, kind, default, mutated))
     return parameters
 
 
@@ -115,6 +118,25 @@ def _to_torch(torch: Any, value: Any) -> Any:
     if isinstance(value, Sequence) and not isinstance(value, str):
         return [_to_torch(torch, item) for item in value]
     return value
+
+
+def _tensors(torch: Any, value: Any) -> Iterator[Any]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _tensors(torch, item)
+
+
+def _refuse_aliases(torch: Any, op: str, value: Any, args: tuple[Any, ...]) -> None:
+    """torch's own check misses memory that has been through DLPack."""
+    for result in _tensors(torch, value):
+        for storage in (argument.untyped_storage() for argument in _tensors(torch, args)):
+            if result.numel() and 0 <= result.data_ptr() - storage.data_ptr() < storage.nbytes():
+                raise RuntimeError(
+                    f"{op} returned an alias of an argument, which torch.compile would take for "
+                    "new memory. Return a new tensor, or nothing"
+                )
 
 
 def torch_op(
@@ -135,7 +157,7 @@ def torch_op(
         raise ValueError(f'The name of an op must look like "namespace::name", got {name!r}')
     if not isinstance(function, Function):
         raise TypeError(f"{name}: expected a tvm_ffi.Function, got {type(function).__name__}")
-    metadata = function.metadata or {}
+    metadata = function._signature.metadata if function._signature else {}
     types = json.loads(metadata.get("type_schema", "{}")).get("args")
     if not types:
         raise TypeError(
@@ -159,6 +181,7 @@ def torch_op(
 
     def run(*args: Any) -> Any:
         value = _to_torch(torch, function(*complete(args)))
+        _refuse_aliases(torch, name, value, args)
         return tuple(value) if value is not None and result.startswith("(") else value
 
     def run_fake(*args: Any) -> Any:
