@@ -522,6 +522,7 @@ def test_a_cycle_through_fields_is_collected():
     assert watch() is None
 
 
+@pytest.mark.unsanitized
 def test_memory_stays_flat_over_200_000_objects_with_string_fields():
     grown = run_python(
         """
