@@ -178,12 +178,19 @@ def test_a_submodule_that_cannot_be_imported_fails_the_run_unless_it_is_excluded
     assert sorted(os.listdir(shop / "out/shop")) == ["__init__.pyi", "till.pyi"]
 
 
+def test_a_packages_program_is_not_run_and_its_library_is_not_taken_for_a_module(shop):
+    (shop / "shop/__main__.py").write_text("raise SystemExit('the program ran')\n")
+    copy_forms_library(shop / "shop")
+    stubgen(*MODULE, cwd=shop)
+    assert sorted(os.listdir(shop / "out/shop")) == ["__init__.pyi", "till.pyi"]
+
+
 def test_a_module_declares_keywords_by_their_new_names_and_reports_what_it_cannot(folder):
     source = "import tvm_ffi\ntvm_ffi.load_module('./libforms.so')\n"
     (folder / "shop.py").write_text(source + "tvm_ffi.init_ffi_api('forms', __name__)\n")
     assert "'two-words' of shop is left out" in stubgen(*MODULE, cwd=folder).stderr
-    assert (folder / "out/shop.pyi").read_text("utf-8").count("def lambda_(from_: ") == 1
-    assert "class Handle(" in (folder / "out/_shop_native_classes.pyi").read_text()
+    stub = (folder / "out/shop.pyi").read_text("utf-8")
+    assert stub.count("def lambda_(from_: ") == stub.count("@type_check_only\nclass Handle(") == 1
     assert run_python("import shop; print(shop.lambda_(from_=3))", cwd=folder) == "7\n"
 
 

@@ -115,10 +115,10 @@ def test_directives_rename_import_and_skip(folder):
     assert (folder / "skipped.py").read_text() == skipped
 
 
-def test_a_global_block_without_functions_is_left_as_it_is(folder):
-    block = f"{BEGIN}global/nobody\nkept = 1\n{END}\n"
-    (folder / "api.py").write_text(block)
-    assert fill(folder)[0] == block
+def test_a_file_that_another_library_filled_is_reported_and_left_whole(folder):
+    filled, _ = fill(folder)
+    assert "api.py is left as it is" in stubgen(".", cwd=folder).stderr
+    assert (folder / "api.py").read_text("utf-8") == filled
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ _FROM_FACTORY, _INIT_OFF, _KW_ONLY = 1 << 5, 1 << 9, 1 << 10
 class Parameter(NamedTuple):
     name: str
     schema: Schema
-    kind: _ParameterKind = _Kinds.POSITIONAL_OR_KEYWORD
+    kind: _ParameterKind
     # Ellipsis stands for a default that is made anew for each call.
-    default: Any = REQUIRED
+    default: Any
     # What TensorOf demands, as in ("float32", "1-d", "writable").
     constraints: tuple[str, ...] = ()
     # The name in C++, if Python cannot use it.
@@ -48,11 +48,11 @@ class Prototype(NamedTuple):
             parameters = _named(metadata, typed[1:] if typed else (ANY,) * len(names))
         elif typed:
             parameters = [
-                Parameter(f"arg{index - is_method}", each, _Kinds.POSITIONAL_ONLY)
+                Parameter(f"arg{index - is_method}", each, _Kinds.POSITIONAL_ONLY, REQUIRED)
                 for index, each in enumerate(typed[1:])
             ]
         else:
-            variadic = Parameter("args", ANY, _Kinds.VAR_POSITIONAL)
+            variadic = Parameter("args", ANY, _Kinds.VAR_POSITIONAL, REQUIRED)
             return cls((variadic,), ANY, is_method, doc or "")
         for index, spec in enumerate(metadata.get("arg_tensors") or ()):
             if spec:
@@ -91,7 +91,8 @@ def _parameter(name: str, usable: str, schema: Schema, default: Any) -> Paramete
     """The parameter that C++ calls `name` and Python `usable`."""
     # A schema does not say whether a reference may be null, but a null default does.
     schema = union([schema, NONE]) if default is None else schema
-    return Parameter(usable, schema, default=default, renamed_from=None if usable == name else name)
+    made = Parameter(usable, schema, _Kinds.POSITIONAL_OR_KEYWORD, default)
+    return made if usable == name else made._replace(renamed_from=name)
 
 
 def _all_fields(info: TypeInfo | None) -> list[TypeField]:

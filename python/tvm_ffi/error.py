@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
     _E = TypeVar("_E", bound=type[BaseException])
 
+if TYPE_CHECKING:
+
     @overload
     def register_error(name_or_cls: _E, cls: None = None) -> _E: ...
     @overload

@@ -62,9 +62,11 @@ if TYPE_CHECKING:
     ) -> Callable[[Callable[..., Any]], Function]: ...
     @overload
     def register_global_func(
-        func_name: str | Callable[..., Any],
-        f: Callable[..., Any] | None = None,
-        override: bool = False,
+        func_name: str, f: Callable[..., Any], override: bool = False
+    ) -> Function: ...
+    @overload
+    def register_global_func(
+        func_name: Callable[..., Any], f: None = None, override: bool = False
     ) -> Function: ...
 
 

@@ -37,6 +37,12 @@ class _DLPackArray(Protocol):
     def __dlpack__(self) -> object: ...
 
 
+class _NumPyArray(Protocol):
+    """NumPy's own annotation of `__dlpack__` leaves out arrays of bool."""
+
+    def __array_finalize__(self, obj: None, /) -> None: ...
+
+
 class _FrameworkTensor(Protocol):
     @property
     def __dlpack_c_exchange_api__(self) -> object: ...
@@ -100,7 +106,7 @@ FloatLike: TypeAlias = float | _Real | SupportsIndex
 BoolLike: TypeAlias = bool | _NumPyBool | SupportsIndex
 StrLike: TypeAlias = str | os.PathLike[str]
 BytesLike: TypeAlias = bytes | bytearray
-TensorLike: TypeAlias = Tensor | _DLPackArray | _FrameworkTensor | _TypedBuffer
+TensorLike: TypeAlias = Tensor | _DLPackArray | _NumPyArray | _FrameworkTensor | _TypedBuffer
 DTypeLike: TypeAlias = str | _NumPyDType | type[_NumPyScalar] | _TorchDType | _DLPackDType
 DeviceLike: TypeAlias = Device | str | _TorchDevice | _DLPackDevice
 PointerLike: TypeAlias = ctypes.c_void_p | _CudaStream | _OpaquePointer | None

@@ -1,17 +1,18 @@
 """The compiled binding. `mypy.stubtest` holds this file against it in the tests."""
 
 import ctypes
+import sys
 from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator
 from inspect import Signature as _InspectSignature
 from types import MethodType
-from typing import Any, ClassVar, SupportsIndex, TypeVar, final, overload
+from typing import Any, ClassVar, NoReturn, SupportsIndex, final, overload
 
-from typing_extensions import CapsuleType, Self, disjoint_base
+from typing_extensions import CapsuleType, Self, TypeVar, disjoint_base
 
 from .typing import TensorLike
 
-_C = TypeVar("_C", bound=CObject)
+_C = TypeVar("_C", bound=CObject, default=Any)
 
 # Objects
 
@@ -20,8 +21,10 @@ class CObject:
     """A reference to a native object."""
 
     __tvm_ffi_type_info__: ClassVar[TypeInfo]
-    # Only a class whose native type has a constructor has this.
+    # Only some classes have these: those with a constructor, dataclasses, and enums.
     __ffi_init__: Callable[..., None]
+    __tvm_ffi_fields__: ClassVar[tuple[Any, ...]]
+    __tvm_ffi_members__: ClassVar[dict[str, Any]]
 
     def same_as(self, other: object, /) -> bool:
         """Whether `other` refers to the same native object."""
@@ -102,7 +105,7 @@ def _registered_class(obj: CObject) -> type[CObject]: ...
 def _wrapper_test() -> Function: ...
 def _register_error(kind: str, cls: type[BaseException]) -> None: ...
 
-@disjoint_base
+@final
 class _error_label:
     def __new__(cls, place: str) -> Self: ...
 
@@ -166,10 +169,10 @@ def _python_callable(function: CFunction) -> Callable[..., Any] | None: ...
 class DataType:
     def __new__(cls, text: str = "") -> Self: ...
 
-@disjoint_base
 class dtype(str):
     """An element type, such as `dtype("float32")`. It compares and hashes as its text."""
 
+    __slots__ = ("_tvm_ffi_dtype",)
     _NUMPY_DTYPE_TO_STR: ClassVar[dict[Any, str]]
     def __new__(cls, content: object) -> Self: ...
     @property
@@ -205,10 +208,19 @@ class String(str):
 class Bytes(bytes):
     """A bytes that `convert` has seen. Native bytes come back as plain `bytes`."""
 
-class Shape(tuple[int, ...]):
-    """A tuple of ints that is passed as a native Shape."""
+# Before Python 3.12 the subclass has a layout of its own.
+if sys.version_info >= (3, 12):
+    class Shape(tuple[int, ...]):
+        """A tuple of ints that is passed as a native Shape."""
 
-    def __new__(cls, content: Iterable[SupportsIndex]) -> Self: ...
+        def __new__(cls, content: Iterable[SupportsIndex]) -> Self: ...
+
+else:
+    @disjoint_base
+    class Shape(tuple[int, ...]):
+        """A tuple of ints that is passed as a native Shape."""
+
+        def __new__(cls, content: Iterable[SupportsIndex]) -> Self: ...
 
 @disjoint_base
 class Device:
@@ -312,12 +324,14 @@ def _initialize_container(container: CObject, name: str, items: Iterable[object]
 
 # Reflection
 
+# A class declares a field by the type of its value, and the base lets stubtest accept that.
 @final
-class TypeField:
+class TypeField(Any):  # type: ignore[misc]
     """A reflected field, and the descriptor that makes it an attribute."""
 
     frozen: bool
     convert: Callable[[Any], Any] | None
+    def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def name(self) -> str: ...
     @property
@@ -390,6 +404,9 @@ class TypeInfo:
 
 @disjoint_base
 class Member:
+    __name__: str
+    __qualname__: str
+    __signature__: _InspectSignature | None
     release_gil: bool
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     @overload
@@ -403,13 +420,9 @@ class Member:
 class Method(Member):
     """A method of a native class."""
 
-    __signature__: _InspectSignature | None
-
 @final
 class Constructor(Member):
     """Makes the native object of a wrapper."""
-
-    __signature__: _InspectSignature | None
 
 def _lookup_type_info(key_or_index: str | int) -> TypeInfo: ...
 def _lookup_type_attr(type_index: int, name: str) -> Any: ...

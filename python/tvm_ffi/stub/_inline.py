@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from .._prototype import Prototype
 from .._signatures import python_name
+from ..schema import ANY
 from . import _markers, _reflect, _scaffold
 from ._files import Change, StubError, Text, note
 from ._markers import Block, MarkedFile
@@ -109,7 +110,20 @@ class _Filler:
         static = block.kind == "object" and not overloads[0].is_method
         numbered = [_numbered(each, name) for each in overloads]
         margin = len(block.indent + INDENT)
-        return function(self.scope, name, numbered, wide=False, static=static, margin=margin)
+        lines = function(self.scope, name, numbered, wide=False, static=static, margin=margin)
+        is_overloaded = sum(line.startswith("def ") for line in lines) > 1
+        is_member = block.kind == "object" and name != "__init__"
+        if is_member and name in _reflect.inherited_names(block.subject):
+            # The rest of the file is the user's, so this check stays on for its other lines.
+            for index in {0, next(i for i, line in enumerate(lines) if line.startswith("def "))}:
+                lines[index] += "  # type: ignore[override, unused-ignore]"
+        if is_overloaded and self.file.text.path.suffix != ".pyi":
+            anything = self.scope.returned(ANY)
+            receiver = "self, " * overloads[0].is_method
+            lines += [f"@{self.scope.name('builtins.staticmethod')}"] * static
+            result = "None" if name == "__init__" else anything
+            lines += [f"def {name}({receiver}*_: {anything}, **__: {anything}) -> {result}: ..."]
+        return lines
 
     def _globals(self, block: Block) -> list[str] | None:
         prefix, _, module = block.subject.partition("@")
@@ -160,6 +174,7 @@ class _Filler:
         aliases = self.scope.aliases()
         rest = {k: v for k, v in self.scope.imported.items() if self.needed.get(k) != v}
         return [
+            *self.scope.directives(),
             "from __future__ import annotations",
             *sorted(self.plain_imports),
             *import_lines(self.needed),
@@ -209,6 +224,17 @@ def _reindented(lines: list[str], width: int) -> Iterable[str]:
         yield " " * width * levels + line[len(INDENT) * levels :]
 
 
+def _is_of_another_library(file: MarkedFile, functions: Mapping[str, list[str]]) -> bool:
+    """Whether a filled block declares what is not loaded. A rewrite would drop its imports."""
+    for block in (each for each in file.blocks if each.end > each.begin + 1):
+        subject = block.subject.partition("@")[0]
+        is_loaded = {"global": subject in functions, "object": bool(_reflect.lineage(subject))}
+        if not is_loaded.get(block.kind, True):
+            note(f"{file.text.path} is left as it is: no library in --dlls has {subject}")
+            return True
+    return False
+
+
 def _sources(paths: Iterable[Path]) -> Iterable[Path]:
     """Each file that has a marker, once. Other files may be in any encoding."""
     found: dict[Path, Path] = {}
@@ -240,4 +266,5 @@ def plan(paths: list[Path], indent: int, init: _scaffold.Options | None) -> list
     return [
         Change(originals[path], _rewrite(_Filler(file, functions, type_map), indent))
         for path, file in files.items()
+        if not _is_of_another_library(file, functions)
     ]

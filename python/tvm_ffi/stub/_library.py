@@ -72,8 +72,12 @@ def _bind_class(scope: Scope, cls: Class, names: dict[str, str]) -> Iterator[str
     renamed = [(n, new) for n, new in names.items() if n != new or (n in members and n[0] == "_")]
     yield from ("", "") if renamed else ()
     for name, usable in renamed:
-        source = f"get({quoted(name)})" if name in members else f"__dict__[{quoted(name)}]"
-        yield f"{own}.{usable} = {own}.{source}"
+        if name in members:
+            yield f"{own}.{usable} = {own}.get({quoted(name)})"
+        else:
+            # The old name goes, since the module should have nothing that its stub cannot declare.
+            yield f"{own}.{usable} = {own}.__dict__[{quoted(name)}]"
+            yield f"{scope.name('builtins.delattr')}({own}, {quoted(name)})"
 
 
 def _module(contents: _Contents, location: str) -> Iterable[str]:

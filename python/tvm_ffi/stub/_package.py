@@ -12,10 +12,7 @@ from types import ModuleType
 from .. import Function
 from . import _reflect
 from ._files import Change, StubError, Text, generated, is_generated, note
-from ._names import flat_names, offered_members
-from ._reflect import Class
-from ._render import class_definition
-from ._scope import Scope, import_lines
+from ._names import flat_names
 from ._source import module_stub
 
 _OPTION = "--module"
@@ -51,51 +48,47 @@ def _mentioned_types(modules: list[ModuleType]) -> Iterator[str]:
                 yield from _reflect.describe_class(key).mentioned()
 
 
-def _unbound_stub(classes: dict[str, Class], names: dict[str, str]) -> list[str]:
-    scope = Scope(names.values(), names)
-    body = []
-    for key, cls in classes.items():
-        body += ["", *class_definition(scope, names[key], cls, offered_members(cls, cls.names()))]
-    body += scope.aliases()
-    about = (
-        "# Native types that have no class to import. This module exists only for type checkers."
-    )
-    return [about, *scope.directives(), *import_lines(scope.imported), *body]
-
-
-def _stub_of(module: ModuleType, target: Path, classes: dict[str, str]) -> Iterator[Change]:
+def _source_of(module: ModuleType) -> Text | None:
+    """The stub that the package has for a module, else its Python source, else None."""
     if not getattr(module, "__file__", None):
-        return  # A namespace package needs none.
+        return None  # A namespace package needs no stub.
     source = Path(str(module.__file__))
     own = Text.read(source.with_name(source.name.partition(".")[0] + ".pyi"))
     if own.content is not None and not is_generated(own, _OPTION):
-        if own.path.resolve() != target.resolve():
-            yield generated(target, _OPTION, (line.rstrip("\r\n") for line in own.lines()))
-    elif source.suffix == ".py":
-        yield generated(target, _OPTION, module_stub(module, Text.read(source), classes))
-    else:
-        note(f"{module.__name__} is left out: it has neither Python source nor a stub")
+        return own
+    if source.suffix == ".py":
+        return Text.read(source)
+    note(f"{module.__name__} is left out: it has neither Python source nor a stub")
+    return None
+
+
+def _place(folder: Path, module: ModuleType) -> Path:
+    path = folder.joinpath(*module.__name__.split("."))
+    return path / "__init__.pyi" if hasattr(module, "__path__") else path.with_suffix(".pyi")
+
+
+def _unbound_homes(modules: list[ModuleType]) -> dict[str, str]:
+    """Full names, in the first module, for the native types that have no class to import."""
+    keys = list(_reflect.unbound_classes(_mentioned_types(modules)))
+    names = flat_names(keys, modules[0].__name__, vars(modules[0])) if keys else []
+    return {key: f"{modules[0].__name__}.{name}" for key, name in zip(keys, names, strict=True)}
 
 
 def plan(name: str, folder: Path, excluded: list[str]) -> list[Change]:
     """A stub for each module, and the removal of those whose module has gone."""
     modules = list(_import_tree(name, excluded))
-    is_package = hasattr(modules[0], "__path__")
-    parent, dot, last = name.rpartition(".")
-    home = f"{name}._native_classes" if is_package else f"{parent}{dot}_{last}_native_classes"
-
-    def place(module: str, package: bool = False) -> Path:
-        path = folder.joinpath(*module.split("."))
-        return path / "__init__.pyi" if package else path.with_suffix(".pyi")
-
-    unbound = _reflect.unbound_classes(_mentioned_types(modules))
-    names = dict(zip(unbound, flat_names(list(unbound), name), strict=True))
-    changes = [generated(place(home), _OPTION, _unbound_stub(unbound, names))] if unbound else []
-    classes = {key: f"{home}.{each}" for key, each in names.items()}
-    for module in modules:
-        changes += _stub_of(module, place(module.__name__, hasattr(module, "__path__")), classes)
+    sources = {module: source for module in modules if (source := _source_of(module))}
+    classes = _unbound_homes([each for each, text in sources.items() if text.path.suffix == ".py"])
+    changes = []
+    for module, source in sources.items():
+        target = _place(folder, module)
+        if source.path.suffix == ".py":
+            changes.append(generated(target, _OPTION, module_stub(module, source, classes)))
+        elif source.path.resolve() != target.resolve():
+            lines = (line.rstrip("\r\n") for line in source.lines())
+            changes.append(generated(target, _OPTION, lines))
 
     current = {change.old.path for change in changes}
-    earlier = place(name, True).parent.rglob("*.pyi") if is_package else [place(home)]
-    leftovers = (Text.read(path) for path in sorted(earlier) if path not in current)
+    earlier = sorted(folder.joinpath(*name.split(".")).rglob("*.pyi"))
+    leftovers = (Text.read(path) for path in earlier if path not in current)
     return changes + [Change(text, None) for text in leftovers if is_generated(text, _OPTION)]

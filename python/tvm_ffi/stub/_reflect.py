@@ -150,6 +150,13 @@ def python_attributes(key: str) -> set[str]:
     return {*dir(cls), *dir(type(cls))}
 
 
+def inherited_names(key: str) -> set[str]:
+    """The names that a member of this type would hide."""
+    ancestors = [describe_class(each) for each in lineage(key)[1:]]
+    names = python_attributes(key).union(*(each.names() for each in ancestors)) - {INIT}
+    return names | {INIT} if any(each.constructors for each in ancestors) else names
+
+
 def convertible(key: str) -> Schema | None:
     """What the converter of a type says that it accepts."""
     for info in _ancestry(key):

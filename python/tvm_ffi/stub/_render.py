@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from .._prototype import REQUIRED, Parameter, Prototype
-from ..schema import Schema
+from .._signatures import python_name
+from ..schema import ANY, Schema
 from . import _reflect
 from ._names import report_renamed
 from ._reflect import Class, Field
@@ -130,7 +131,7 @@ def class_members(
     scope: Scope, cls: Class, names: Mapping[str, str], *, constructor: bool = True
 ) -> list[str]:
     """The members of `cls` that `names` has a Python name for, within the scope of the class."""
-    if _hides_inherited(cls):
+    if not _reflect.inherited_names(cls.key).isdisjoint(cls.names()):
         scope.excuses.add("overrides")
     remaining = dict(names)
     lines: list[str] = []
@@ -150,12 +151,6 @@ def class_members(
     return lines
 
 
-def _hides_inherited(cls: Class) -> bool:
-    ancestors = _reflect.lineage(cls.key)[1:]
-    inherited = {name for key in ancestors for name in _reflect.describe_class(key).names()}
-    return not inherited.union(_reflect.python_attributes(cls.key)).isdisjoint(cls.names())
-
-
 def _constructor(scope: Scope, cls: Class) -> list[str]:
     if cls.constructors:
         return function(scope, "__init__", cls.constructors, margin=len(INDENT))
@@ -171,6 +166,21 @@ def _field(scope: Scope, name: str, field: Field) -> Iterator[str]:
     if field.writable:
         yield f"@{name}.setter"
         yield f"def {name}(self, value: {scope.accepted(field.schema, wide=True)}) -> None: ..."
+
+
+def dataclass_members(scope: Scope, cls: type, written: Container[str]) -> Iterator[str]:
+    """What `py_class` or `c_class` has added to a class, unless its body has it."""
+    added = {name: value for name, value in vars(cls).items() if name not in written}
+    if added.get("__match_args__") is not None:
+        names = tuple(map(python_name, added["__match_args__"]))
+        yield f"__match_args__ = {literal(names)}"
+    for name in ("__lt__", "__le__", "__gt__", "__ge__", "__replace__"):
+        if name in added:
+            same = scope.name("typing_extensions.Self")
+            if name == "__replace__":
+                yield f"def {name}(self, /, **changes: {scope.accepted(ANY)}) -> {same}: ..."
+            else:
+                yield f"def {name}(self, other: {same}) -> {scope.returned(Schema('bool'))}: ..."
 
 
 def class_definition(scope: Scope, name: str, cls: Class, names: Mapping[str, str]) -> list[str]:

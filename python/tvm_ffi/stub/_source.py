@@ -23,7 +23,15 @@ from .. import Function
 from . import _reflect
 from ._files import Text
 from ._names import offered_members, offered_names
-from ._render import class_members, docstring, function, indented, quoted
+from ._render import (
+    class_definition,
+    class_members,
+    dataclass_members,
+    docstring,
+    function,
+    indented,
+    quoted,
+)
 from ._scope import WIDTH, Scope, import_lines
 
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
@@ -124,7 +132,9 @@ class _ModuleStub:
             for node, alias in self.imports
             if isinstance(node, ast.ImportFrom) and node.level == 0
         }
-        defined = names.union(vars(module)).difference(self.provided)
+        homes = {key: dotted.rpartition(".") for key, dotted in classes.items()}
+        self.unbound = {key: home[2] for key, home in homes.items() if home[0] == module.__name__}
+        defined = names.union(vars(module), self.unbound.values()).difference(self.provided)
         self.scope = Scope(defined, classes, module.__name__)
         self.scope.imported.update(self.provided)
 
@@ -142,6 +152,7 @@ class _ModuleStub:
         parts = list(self._body(self.statements, self.module, {"__all__", *imported, *natives}))
         for name, usable in sorted(offered_names(natives, self.module.__name__).items()):
             parts.append(function(self.scope, usable, _reflect.prototype(namespace[name])))
+        parts += (self._unbound_class(key, name) for key, name in self.unbound.items())
         if "__all__" in namespace:
             names = [quoted(name) for name in namespace["__all__"]]
             line = f"__all__ = [{', '.join(names)}]"
@@ -154,6 +165,11 @@ class _ModuleStub:
         imports = dict.fromkeys(line for each in self.imports for line in self._import(*each, used))
         doc = docstring(self.module.__doc__ or "")
         return [*self.scope.directives(), *doc, *imports, *import_lines(added), *body]
+
+    def _unbound_class(self, key: str, name: str) -> list[str]:
+        cls = _reflect.describe_class(key)
+        lines = class_definition(self.scope, name, cls, offered_members(cls, cls.names()))
+        return [f"@{self.scope.name('typing.type_check_only')}", *lines]
 
     def _origin(self, node: _Import) -> ModuleType:
         return sys.modules.get(self._origin_name(node), self.module)
@@ -257,6 +273,7 @@ class _ModuleStub:
         written = {name for node, unseen in statements if not unseen for name in _bound_names(node)}
         constructor = "__init__" not in written
         lines = class_members(self.scope, described, names, constructor=constructor)
+        lines += dataclass_members(self.scope, cls, written)
         return lines, {*names.values(), _reflect.INIT, *["__init__"] * constructor}
 
     def _attributes(self, cls: ast.ClassDef, done: set[str]) -> Iterator[str]:
