@@ -35,7 +35,7 @@ cdef class TypeInfo:
     cdef list own_fields, own_methods, children
     cdef bint is_fallback, is_overridable
     cdef bint may_own_objects  # through a field
-    cdef bint can_form_cycles  # through one that Python defined, which can safely be cleared
+    cdef int64_t python_fields  # the offset of the first such field that Python defined, or 0
     cdef readonly str type_key
     cdef readonly int32_t type_index
     cdef readonly TypeInfo parent_type_info
@@ -214,12 +214,13 @@ cdef int use_class(TypeInfo info, object cls, bint is_fallback) except -1:
 cdef int note_ownership(TypeInfo info) except -1:
     cdef TypeInfo each
     cdef int32_t i, declared
-    for each in info.lineage():
+    for each in info.lineage()[::-1]:
         for i in range(each.native.num_fields):
             declared = each.native.fields[i].field_static_type_index
             if declared <= kTVMFFINone or declared >= kTVMFFIObject:
                 info.may_own_objects = True
-                info.can_form_cycles |= each.is_host
+                if each.is_host and info.python_fields == 0:
+                    info.python_fields = each.native.fields[i].offset
     return 0
 
 

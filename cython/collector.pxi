@@ -82,8 +82,8 @@ cdef int gather_seeds() except -1:
         if wrapper == NULL:
             continue
         handle = wrapper.handle if wrapper.parked == NULL else wrapper.parked
-        seed.wrapper, seed.is_python_defined = wrapper, is_python_defined(handle)
-        seed.has_state = seed.is_python_defined or has_state(wrapper, handle)
+        seed.wrapper, seed.python_fields = wrapper, python_fields(handle)
+        seed.has_state = seed.python_fields != 0 or has_state(wrapper, handle)
         if not seed.has_state and not may_own_objects(handle):
             continue
         survey.seeds.push_back(seed)
@@ -157,7 +157,7 @@ cdef int take_apart(Node* node, list freed) except -1:
             survey.edges[i].payload[0] = Py_NewRef(Py_None)
     if node.wrapper == NULL:
         return 0
-    if is_python_defined(node.object):
+    if python_fields(node.object) != 0:
         for info in (<TypeInfo>type_infos.Get(node.object.type_index)).lineage():
             for field in info.own_fields:
                 take_field(field, <char*>node.object + field.info.offset, freed)

@@ -9,7 +9,6 @@ cdef dict classes_by_kind = {
 }
 cdef dict kinds_by_class = {cls: cls.__name__ for cls in classes_by_kind.values()}
 cdef dict frames_by_backtrace = {}
-cdef dict no_globals = {}
 cdef str ERROR_ATTRIBUTE = "__tvm_ffi_error__"
 
 
@@ -84,10 +83,8 @@ cdef tuple frames_of(const char* backtrace, size_t size):
     text = PyBytes_FromStringAndSize(backtrace, size)
     frames = frames_by_backtrace.get(text)
     if frames is None:
-        frames = []
-        for path, line, function in helper("_messages").parse_backtrace(text):
-            code = new_code(path, function, line)
-            frames.append(new_frame(PyThreadState_Get(), <PyCodeObject*>code, no_globals, NULL))
+        frames = [frame_at(path, line, function)
+                  for path, line, function in helper("_messages").parse_backtrace(text)]
         if len(frames_by_backtrace) >= 1024:
             frames_by_backtrace.clear()
         frames = frames_by_backtrace[text] = tuple(frames)
@@ -222,9 +219,11 @@ cdef int catch_exception() noexcept:
 
 cdef int raise_with_place(exception, str place) except -1:
     """Raise `exception` again. Unless users' code raised it, it now begins with `place`."""
-    is_ours = exception.__traceback__ is None or ERROR_ATTRIBUTE in vars(exception)
+    traceback = exception.__traceback__
+    is_ours = traceback is None or traceback.tb_frame is own_frame or (
+        ERROR_ATTRIBUTE in vars(exception))
     if is_ours and type(exception) in (TypeError, ValueError, OverflowError, BufferError):
-        exception.args = (f"{place}: {exception}",)
+        exception.args = (helper("_messages").placed(str(exception), place),)
     restore_exception(<PyObject*>exception)
     return -1
 

@@ -3,6 +3,7 @@
 #define TETHER_CYTHON_INTERPRETER_H_
 
 #include <Python.h>
+#include <frameobject.h>
 #include <structmember.h>
 
 #include <cstddef>
@@ -21,13 +22,20 @@
 #define TETHER_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 // Cython adds a frame to the traceback for each of its functions that an exception passes, which
-// costs more than the C++ throw and shows users nothing of theirs. `NoFrame()` reads as a function
+// costs more than the C++ throw and shows users nothing of theirs. `OneFrame()` reads as a function
 // type where Cython declares its helper and as a value where it calls it, so the calls come here.
-struct NoFrame {};
-template <typename... Ignored>
-inline void AddCythonFrame(const char* /*function*/, int /*c_line*/, int /*line*/,
-                           const char* /*file*/, NoFrame /*tag*/) {}
-#define __Pyx_AddTraceback(...) AddCythonFrame(__VA_ARGS__, NoFrame())
+// Its `except` clauses rely on some traceback, so an exception without any gets `binding_frame`.
+struct OneFrame {};
+inline PyFrameObject* binding_frame = nullptr;
+__attribute__((cold, noinline)) inline void AddCythonFrame(const char* /*function*/, int /*c_line*/,
+                                                           int /*line*/, const char* /*file*/,
+                                                           OneFrame /*tag*/) {
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_Restore(type, value, traceback);
+  if (type != nullptr && traceback == nullptr && binding_frame) PyTraceBack_Here(binding_frame);
+}
+#define __Pyx_AddTraceback(...) AddCythonFrame(__VA_ARGS__, OneFrame())
 
 extern "C" void _PyEval_StopTheWorld(PyInterpreterState*);
 extern "C" void _PyEval_StartTheWorld(PyInterpreterState*);

@@ -38,6 +38,15 @@ cdef enum:
 cdef object edit_lock = object()
 
 
+cdef object frame_at(bytes path, int line, bytes function):
+    code = new_code(path, function, line)
+    return new_frame(PyThreadState_Get(), <PyCodeObject*>code, {}, NULL)
+
+
+cdef object own_frame = frame_at(b"<native>", 1, b"tvm_ffi")
+binding_frame = <PyFrameObject*>own_frame
+
+
 cdef object helper(str name):
     """One of the package's modules of cold logic, which are imported when first needed."""
     return _import_module("tvm_ffi." + name)

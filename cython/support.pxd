@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from capi cimport *
-from pyapi cimport PyTypeObject, visitproc
+from pyapi cimport PyFrameObject, PyTypeObject, visitproc
 
 
 # These need the GIL.
@@ -13,6 +13,7 @@ ctypedef void (*Task)(void*) noexcept
 
 cdef extern from "interpreter.h":
     const bint FREE_THREADED "TETHER_FREE_THREADED"
+    PyFrameObject* binding_frame
     bint likely "TETHER_LIKELY"(bint) nogil
     bint unlikely "TETHER_UNLIKELY"(bint) nogil
 
@@ -122,7 +123,7 @@ cdef extern from "loans.h" namespace "tether":
     TensorLoan* LendTensor(PyObject*, int32_t, bint) except NULL
     void EndTensorLoan(TensorLoan*)
 
-    bint GiveToFramework(const DLPackExchangeAPI*, DLManagedTensorVersioned*, PyObject**)
+    bint GiveToFramework(const DLPackExchangeAPI*, DLManagedTensorVersioned*, bint, PyObject**)
 
     ctypedef struct ArrayLoan:
         TVMFFIObject header
@@ -152,7 +153,8 @@ cdef extern from "survey.h" namespace "tether":
     ctypedef void* ForEachOwned
     ctypedef struct Seed:
         Wrapper* wrapper
-        bint has_state, is_python_defined
+        bint has_state
+        int64_t python_fields
     cppclass Node:
         TVMFFIObject* object
         Wrapper* wrapper

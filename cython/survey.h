@@ -2,12 +2,13 @@
 //
 // An object is opened, and its fields read, only when all its references are accounted for: by a
 // wrapper that no call is using, or by an object opened before. No other thread can then be
-// changing it. That rule never enters a native cycle, so objects whose fields are all defined in
-// Python are opened regardless. An object with a single owner counts as a part of that owner.
+// changing it. That rule never enters a native cycle, so the fields that Python defined, which C++
+// does not know, are read regardless. An object with a single owner counts as a part of that owner.
 #ifndef TETHER_CYTHON_SURVEY_H_
 #define TETHER_CYTHON_SURVEY_H_
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "loans.h"
@@ -15,13 +16,16 @@
 
 namespace tether {
 
-// The core's function that calls `visit(child, context)` for each object that an object owns.
-using ForEachOwned = void (*)(TVMFFIObject*, void (*visit)(TVMFFIObject*, void*), void* context);
+// The core's function that calls `visit(child, context)` for each object that an object owns,
+// leaving out the fields before `first_offset`.
+using ForEachOwned = void (*)(TVMFFIObject*, int64_t first_offset,
+                              void (*visit)(TVMFFIObject*, void*), void* context);
 
 struct Seed {
   Wrapper* wrapper;  // tied and not parked
   bool has_state;    // it may refer to Python objects
-  bool is_python_defined;
+  int64_t
+      python_fields;  // the offset of the first that Python defined and can hold an object, or 0
 };
 
 struct Node {
@@ -94,10 +98,16 @@ class Survey {
       nodes[place].wrapper = seed.wrapper;
       nodes[place].leads_to_python = seed.has_state;
       if (seed.wrapper->borrowers == 0) Account(place);
-      if (seed.is_python_defined && is_quiet) Open(place);
     }
-    // NOLINTNEXTLINE(modernize-loop-convert): opening one object can open more.
-    for (size_t i = 0; i < opened_.size(); ++i) Read(opened_[i], for_each_owned);
+    size_t done = 0;
+    while (done < opened_.size()) Read(opened_[done++], 0, for_each_owned);
+    // The seeds are the first nodes.
+    for (size_t place = 0; is_quiet && place < seeds.size(); ++place) {
+      if (seeds[place].python_fields == 0 || nodes[place].is_open) continue;
+      Open(place);
+      Read(opened_[done++], seeds[place].python_fields, for_each_owned);
+      while (done < opened_.size()) Read(opened_[done++], 0, for_each_owned);
+    }
     for (auto place = opened_.rbegin(); place != opened_.rend(); ++place) {
       Node& node = nodes[*place];
       for (size_t i = node.first_edge; i < node.end_edge; ++i) {
@@ -124,7 +134,7 @@ class Survey {
     nodes[place].is_open = true;
   }
 
-  void Read(size_t place, ForEachOwned for_each_owned) {
+  void Read(size_t place, int64_t first_offset, ForEachOwned for_each_owned) {
     nodes[place].first_edge = edges.size();
     for (parts_ = {nodes[place].object}; !parts_.empty();) {
       TVMFFIObject* part = parts_.back();
@@ -132,7 +142,7 @@ class Survey {
       if (PyObject** payload = PayloadOf(part)) {
         edges.push_back({payload, *payload, 0});
       } else {
-        for_each_owned(part, Visit, this);
+        for_each_owned(part, std::exchange(first_offset, 0), Visit, this);
       }
       if (is_out_of_memory_) throw std::bad_alloc();
     }

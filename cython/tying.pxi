@@ -88,9 +88,10 @@ cdef bint has_state(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
     return PyDict_GetItemWithError(cls.tp_dict, <PyObject*>INFO_ATTRIBUTE) == NULL
 
 
-cdef bint is_python_defined(TVMFFIObject* handle) noexcept:
+cdef int64_t python_fields(TVMFFIObject* handle) noexcept:
+    """Unless this is 0 the wrapper is kept, since only it can lead the collector to a cycle."""
     cdef void* info = type_infos.Get(handle.type_index)
-    return info != NULL and (<TypeInfo>info).can_form_cycles
+    return 0 if info == NULL else (<TypeInfo>info).python_fields
 
 
 cdef void parked_deleter(void* handle, int flags) noexcept nogil:
@@ -108,7 +109,7 @@ cdef void release_through_wrapper(void* handle) noexcept:
 cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
     cdef TVMFFIObject* handle = wrapper.handle
     cdef PyObject* extra = NULL
-    if not (has_state(wrapper, handle) or is_python_defined(handle)
+    if not (has_state(wrapper, handle) or python_fields(handle) != 0
             or wrapper.flags & IS_FUNCTION and is_described(<CFunction>wrapper)):
         return False
     LockWrappers()

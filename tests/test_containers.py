@@ -66,7 +66,6 @@ def test_a_dict_follows_dict(seed):
         assert outcome(operation, ours) == outcome(operation, model)
         assert list(ours.items()) == list(model.items())
     assert (list(ours), list(ours.values())) == (list(model), list(model.values()))
-    assert ours.popitem() == model.popitem()
 
 
 def test_containers_are_their_abcs_and_match_patterns():

@@ -124,7 +124,7 @@ def test_global_functions_are_registered_found_and_removed():
 
     assert tvm_ffi.get_global_func("tests.api.double") is double
     assert "tests.api.double" in tvm_ffi.registry.list_global_func_names()
-    assert tvm_ffi.get_global_func_metadata("tests.api.double") == {}
+    assert "ffi.Function" in tvm_ffi.get_global_func_metadata("tests.api.double")["type_schema"]
     with pytest.raises(RuntimeError, match=r"tests\.api\.double"):
         tvm_ffi.register_global_func("tests.api.double", abs)
     tvm_ffi.register_global_func("tests.api.double", abs, override=True)

@@ -316,7 +316,8 @@ def test_live_objects_are_exactly_the_reachable_ones(objects, Sub, seed):
 
 
 @pytest.mark.unsanitized
-def test_fresh_argument_classes_are_not_kept(our_calls):
+@pytest.mark.parametrize("count", [30_000, pytest.param(200_000, marks=pytest.mark.slow)])
+def test_fresh_argument_classes_are_not_kept(our_calls, count):
     def churn(count):
         for number in range(count):
             our_calls.ignore(type("Fresh", (), {})())
@@ -325,5 +326,5 @@ def test_fresh_argument_classes_are_not_kept(our_calls):
 
     churn(10_000)
     before = resident_bytes()
-    churn(200_000)
-    assert resident_bytes() - before < 4 << 20
+    churn(count)
+    assert resident_bytes() - before < 2 << 20

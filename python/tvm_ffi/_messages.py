@@ -19,6 +19,7 @@ _WRONG_VALUE = re.compile(
     r"`(?P<expected>.*)` but got `(?P<got>.*)`",
     re.DOTALL,
 )
+_WRONG_CAST = re.compile(r"Cannot convert from type `(?P<got>.*)` to `(?P<expected>.*)`")
 _PYTHON_NAMES = {
     "ffi.String": "str",
     "ffi.SmallStr": "str",
@@ -71,6 +72,13 @@ def argument(signature: Signature | None, index: int) -> str:
     """Such as "axpy(): argument 'x'"."""
     parameter = _parameter(signature, index)
     return parameter if signature is None else f"{signature.name}(): {parameter}"
+
+
+def placed(message: str, place: str) -> str:
+    """Say where a value was going when it was refused."""
+    if found := _WRONG_CAST.fullmatch(message):
+        message = f"expected {_in_python(found['expected'])}, got {_in_python(found['got'])}"
+    return f"{place}: {message}"
 
 
 def restate(message: str, signature: Signature | None, args: Sequence[object]) -> str:

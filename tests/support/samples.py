@@ -9,14 +9,22 @@ from support.native import build_library
 
 
 @functools.cache
+def _load(source, headers):
+    return tvm_ffi.load_module(build_library(source, headers))
+
+
 def load_calls(headers="tether"):
-    return tvm_ffi.load_module(build_library("libs/calls.cc", headers))
+    return _load("libs/calls.cc", headers)
+
+
+def load_objects(headers="tether"):
+    """The library's functions, and Python classes for its types."""
+    return _register_objects(headers)
 
 
 @functools.cache
-def load_objects(headers="tether"):
-    """The library's functions, and Python classes for its types."""
-    library = tvm_ffi.load_module(build_library("libs/objects.cc", headers))
+def _register_objects(headers):
+    library = _load("libs/objects.cc", headers)
     prefix = "ours" if headers == "tether" else "theirs"
 
     def register(name, base):

@@ -57,8 +57,9 @@ Function FromExternC(void* self, void* call, void* release) {
 }
 
 // For a host's cycle collector, which gets its address.
-void VisitOwned(TVMFFIObject* object, void (*visit)(TVMFFIObject*, void*), void* context) {
-  tether::ForEachOwned(object, [&](TVMFFIObject* child) { visit(child, context); });
+void VisitOwned(TVMFFIObject* object, int64_t first_offset, void (*visit)(TVMFFIObject*, void*),
+                void* context) {
+  tether::ForEachOwned(object, [&](TVMFFIObject* child) { visit(child, context); }, first_offset);
 }
 
 // A marker is known by its address, so it gets a reference that is never dropped.

@@ -34,9 +34,10 @@ inline TVMFFIObject* FollowLink(TVMFFIObject* object, const Link& link) {
   return is_held ? stored.v_obj : nullptr;
 }
 
-// Calls `visit(child)` once for each reference. No other thread may be changing `object`.
+// Calls `visit(child)` once for each reference, leaving out the fields before `first_offset`. No
+// other thread may be changing what is read.
 template <typename Visit>
-void ForEachOwned(TVMFFIObject* object, Visit visit) {
+void ForEachOwned(TVMFFIObject* object, Visit visit, int64_t first_offset = 0) {
   auto visit_item = [&](const tvm::ffi::Any& item) {
     if (item.type_index() < kTVMFFIStaticObjectBegin) return;
     visit(tvm::ffi::details::RawElement(item)->v_obj);
@@ -55,7 +56,7 @@ void ForEachOwned(TVMFFIObject* object, Visit visit) {
           level < own->type_depth ? static_cast<const TypeEntry*>(own->type_ancestors[level]) : own;
       for (int32_t i = 0, count = type->links.size(); i < count; ++i) {
         const Link& link = type->links.data()[i];
-        if (link.is_alias) continue;
+        if (link.is_alias || link.offset < first_offset) continue;
         if (TVMFFIObject* child = FollowLink(object, link)) visit(child);
       }
     }

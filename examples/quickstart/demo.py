@@ -1,0 +1,37 @@
+"""Compile a kernel, write its stub, call it on NumPy arrays, and time the call."""
+
+import importlib
+import shutil
+import subprocess
+import sys
+import timeit
+from pathlib import Path
+
+import numpy as np
+
+import tvm_ffi.cpp
+
+HERE = Path(__file__).resolve().parent
+OUT = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE.parents[1] / "build" / "demo"
+
+OUT.mkdir(parents=True, exist_ok=True)
+library = shutil.copy(tvm_ffi.cpp.build("libkernels", sources=HERE / "kernels.cc"), OUT)
+stubgen = [sys.executable, "-m", "tvm_ffi.stub.cli"]
+subprocess.run([*stubgen, "--library", library, "--name", "kernels", "-o", OUT], check=True)
+sys.path.insert(0, str(OUT))
+kernels = importlib.import_module("kernels")
+print(f"{OUT / 'kernels.pyi'}:\n\n{(OUT / 'kernels.pyi').read_text()}")
+
+x, y = np.arange(4, dtype=np.float32), np.ones(4, dtype=np.float32)
+kernels.axpy(x, y, a=3.0)
+np.testing.assert_array_equal(y, 3 * x + 1)
+print(f"kernels.axpy(x, y, a=3.0) leaves y = {y}")
+
+try:
+    kernels.axpy(x, np.ones(4))
+except TypeError as error:
+    print(f"A wrong array gives TypeError: {error}")
+
+CALLS = 200_000
+best = min(timeit.repeat("kernels.axpy(x, y, 0.0)", globals=globals(), number=CALLS))
+print(f"One call with two arrays, releasing the GIL: {best / CALLS * 1e9:.0f} ns")
