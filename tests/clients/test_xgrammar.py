@@ -20,6 +20,7 @@ NOT_ABOUT_THE_LIBRARY = "tests/python/test_tokenizer_utils.py::test_ci_network_g
 def run_suite(ffi, xgrammar, report):
     """Run the sdist's tests on the packages in these two folders, and write a JUnit report."""
     environment = {**os.environ, **OFFLINE, "PYTHONPATH": f"{ffi}{os.pathsep}{xgrammar}"}
+    environment["PYTHONHASHSEED"] = "0"  # Some tests take their names from the order of a set.
     code = f"""if True:
         import sys, pytest, tvm_ffi, xgrammar
         assert tvm_ffi.__file__.startswith({str(ffi)!r}), tvm_ffi
