@@ -1,30 +1,40 @@
 # The call: convert the arguments, run the function in their context, and convert the result.
 #
-# `call` has no `try`, whose bookkeeping would show. It calls what can raise through pointer types
-# that say otherwise, and looks at the status itself.
+# A call whose arguments are numbers, wrappers and at most one long string needs no Frame, and has a
+# short path of its own. Neither path has a `try`, whose bookkeeping would show: what can raise is
+# called through a pointer type that says otherwise. `function` is a CFunction throughout; as a
+# plain pointer it costs no reference counting.
 
 ctypedef int (*ArgumentPacker)(PyObject*, TVMFFIAny*, Frame*) noexcept
 ctypedef int (*ReadOnlyCheck)(CFunction, Py_ssize_t, Frame*) noexcept
 
 
-cdef inline int run(CFunction function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
+cdef int run_under_edit_lock(TVMFFIObject* handle, TVMFFIAny* values, int32_t count,
+                             TVMFFIAny* result) noexcept:
+    cdef int status
+    with cython.critical_section(edit_lock):
+        status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
+    return status
+
+
+cdef inline int run(PyObject* function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
                     bint release_gil) noexcept:
-    cdef TVMFFIObject* handle = function.tie.handle
-    cdef TVMFFISafeCallType entry = TVMFFIFunctionGetCellPtr(handle).safe_call
+    cdef TVMFFIObject* handle = (<Wrapper*>function).handle
     cdef PyThreadState* thread
     cdef int status
+    TouchGraph()
+    SetValue(result, kTVMFFINone, 0)
     if release_gil:
         thread = PyEval_SaveThread()
-        status = entry(handle, values, count, result)
+        status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
         PyEval_RestoreThread(thread)
         return status
-    if FREE_THREADED and function.is_builtin:
-        with cython.critical_section(edit_lock):
-            return entry(handle, values, count, result)
-    return entry(handle, values, count, result)
+    if FREE_THREADED and (<CFunction>function).is_builtin:
+        return run_under_edit_lock(handle, values, count, result)
+    return TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
 
 
-cdef int run_in_context(CFunction function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
+cdef int run_in_context(PyObject* function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
                         Frame* frame) noexcept:
     cdef DLPackManagedTensorAllocator allocator = NULL
     cdef DLPackManagedTensorAllocator earlier_allocator = NULL
@@ -37,7 +47,7 @@ cdef int run_in_context(CFunction function, TVMFFIAny* values, int32_t count, TV
         allocator = (<Framework>frame.framework).allocator
     if allocator != NULL:
         TVMFFIEnvSetDLPackManagedTensorAllocator(allocator, False, &earlier_allocator)
-    cdef int status = run(function, values, count, result, function.release_gil)
+    cdef int status = run(function, values, count, result, (<CFunction>function).release_gil)
     if allocator != NULL:
         TVMFFIEnvSetDLPackManagedTensorAllocator(earlier_allocator, False, NULL)
     if frame.flags & HAS_STREAM:
@@ -68,7 +78,7 @@ cdef object refuse_argument(CFunction function, Py_ssize_t position, Lease* firs
     raise_with_place(exception, helper("_messages").argument(signature_of(function), position))
 
 
-cdef object finish_unusual_call(CFunction function, PyObject** args, Py_ssize_t count, int status,
+cdef object finish_unusual_call(PyObject* function, PyObject** args, Py_ssize_t count, int status,
                                 TVMFFIAny* result, Lease* first, Frame* frame):
     cdef TVMFFIObject* error
     cdef Py_ssize_t i
@@ -77,7 +87,7 @@ cdef object finish_unusual_call(CFunction function, PyObject** args, Py_ssize_t 
         error = take_error()
         release_arguments(first, frame)
         RunAnyChores()
-        raise_error(error, function, args, count)
+        raise_error(error, <CFunction>function, args, count)
     try:
         # The pointer may well lead into an argument.
         keeper = tuple([<object>args[i] for i in range(count)])
@@ -86,54 +96,53 @@ cdef object finish_unusual_call(CFunction function, PyObject** args, Py_ssize_t 
         release_arguments(first, frame)
 
 
-cdef int adopt_result(Wrapper* adopter, TVMFFIAny* result) except -1:
+cdef int refuse_result(int32_t type_index) except -1:
+    raise TypeError(f"a constructor must return an object, got `{key_of(type_index)}`")
+
+
+cdef inline int adopt_result(Wrapper* adopter, TVMFFIAny* result) except -1:
     if unlikely(result.type_index < kTVMFFIObject or result.v_obj == NULL):
-        raise TypeError(f"a constructor must return an object, got `{key_of(result.type_index)}`")
+        return refuse_result(result.type_index)
     return adopt(adopter, result.v_obj)
 
 
-cdef inline object call_in(TVMFFIAny* values, Lease* leases, CFunction function, PyObject** args,
+cdef inline object deliver(TVMFFIAny* result, Wrapper* adopter, PyObject* framework):
+    RunAnyChores()
+    if adopter == NULL:
+        return unpack_owned(result, framework)
+    adopt_result(adopter, result)
+    return None
+
+
+cdef inline object call_in(TVMFFIAny* values, Lease* leases, PyObject* function, PyObject** args,
                            Py_ssize_t count, Wrapper* adopter):
     cdef Frame frame
     cdef TVMFFIAny result
-    cdef Wrapper* wrapper
     cdef Py_ssize_t i
     cdef int status
     open_frame(&frame)
     frame.next_lease = leases
-    if adopter == NULL and not function.is_builtin:
+    if adopter == NULL and not (<CFunction>function).is_builtin:
         frame.flags = WANTS_CONTEXT
     for i in range(count):
         if pack_scalar(args[i], &values[i]):
             continue
-        wrapper = <Wrapper*>args[i]
-        if (not FREE_THREADED and is_wrapper(args[i]) and likely(wrapper.handle != NULL)
-                and likely(not wrapper.flags & HAS_FRAMEWORK)):
-            AddBorrowers(wrapper, 1)
-            SetObject(&values[i], wrapper.handle)
-            lease(&frame, BORROWED_WRAPPER, wrapper)
-        elif unlikely((<ArgumentPacker>pack_argument)(args[i], &values[i], &frame) != 0) or (
+        if unlikely((<ArgumentPacker>pack_argument)(args[i], &values[i], &frame) != 0) or (
                 unlikely(frame.flags & GOT_READ_ONLY)
-                and (<ReadOnlyCheck>check_read_only)(function, i, &frame) != 0):
-            return refuse_argument(function, i, leases, &frame)
-
-    TouchGraph()
-    SetValue(&result, kTVMFFINone, 0)
+                and (<ReadOnlyCheck>check_read_only)(<CFunction>function, i, &frame) != 0):
+            return refuse_argument(<CFunction>function, i, leases, &frame)
     if frame.flags & WANTS_CONTEXT and (frame.framework != NULL or frame.flags & HAS_STREAM):
         status = run_in_context(function, values, count, &result, &frame)
     else:
-        status = run(function, values, count, &result, function.release_gil and adopter == NULL)
+        status = run(function, values, count, &result,
+                     (<CFunction>function).release_gil and adopter == NULL)
     if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
         return finish_unusual_call(function, args, count, status, &result, leases, &frame)
     release_arguments(leases, &frame)
-    RunAnyChores()
-    if adopter != NULL:
-        adopt_result(adopter, &result)
-        return None
-    return unpack_owned(&result, frame.framework)
+    return deliver(&result, adopter, frame.framework)
 
 
-cdef object call_unusually(CFunction function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
+cdef object call_unusually(PyObject* function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
     if current_handle(<Wrapper*>function) == NULL:
         refuse_empty(<Wrapper*>function)
     if count > INT32_MAX:
@@ -147,13 +156,61 @@ cdef object call_unusually(CFunction function, PyObject** args, Py_ssize_t count
         free(values)
 
 
-cdef object call(CFunction function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
-    """With an `adopter`, this is a constructor: the GIL is kept, and the result goes there."""
+cdef object call_with_frame(PyObject* function, PyObject** args, Py_ssize_t count,
+                            Wrapper* adopter):
     cdef TVMFFIAny[USUAL_COUNT] values
     cdef Lease[USUAL_COUNT] leases
-    if unlikely(count > USUAL_COUNT or function.tie.handle == NULL):
+    if unlikely(count > USUAL_COUNT or (<Wrapper*>function).handle == NULL):
         return call_unusually(function, args, count, adopter)
     return call_in(values, leases, function, args, count, adopter)
+
+
+cdef inline void end_short_call(PyObject** args, unsigned int borrowed, TextLoan* text) noexcept:
+    while borrowed != 0:
+        give_back(<Wrapper*>args[lowest_bit(borrowed)])
+        borrowed &= borrowed - 1
+    if text != NULL:
+        EndTextLoan(text)
+
+
+cdef object finish_unusual_short_call(PyObject* function, PyObject** args, Py_ssize_t count,
+                                      int status, TVMFFIAny* result, unsigned int borrowed,
+                                      TextLoan* text):
+    cdef Frame frame
+    open_frame(&frame)
+    frame.next_lease = NULL
+    end_short_call(args, borrowed, text)
+    return finish_unusual_call(function, args, count, status, result, NULL, &frame)
+
+
+cdef inline object call_inline(PyObject* function, PyObject** args, Py_ssize_t count,
+                               Wrapper* adopter):
+    """With an `adopter`, this is a constructor: the GIL is kept, and the result goes there."""
+    cdef TVMFFIAny[USUAL_COUNT] values
+    cdef TVMFFIAny result
+    cdef unsigned int borrowed = 0  # a bit for each argument
+    cdef TextLoan* text = NULL
+    cdef Py_ssize_t i
+    if unlikely(count > USUAL_COUNT or (<Wrapper*>function).handle == NULL):
+        return call_with_frame(function, args, count, adopter)
+    for i in range(count):
+        if pack_scalar(args[i], &values[i]):
+            continue
+        if is_wrapper(args[i]) and pack_plain_wrapper(<Wrapper*>args[i], &values[i]):
+            borrowed |= 1U << i
+        elif not pack_ascii(args[i], &values[i], &text):
+            end_short_call(args, borrowed, text)
+            return call_with_frame(function, args, count, adopter)
+    cdef int status = run(function, values, count, &result,
+                          (<CFunction>function).release_gil and adopter == NULL)
+    if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
+        return finish_unusual_short_call(function, args, count, status, &result, borrowed, text)
+    end_short_call(args, borrowed, text)
+    return deliver(&result, adopter, NULL)
+
+
+cdef object call(PyObject* function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
+    return call_inline(function, args, count, adopter)
 
 
 cdef object call_each(CFunction function, list candidates, Wrapper* adopter):
@@ -161,33 +218,46 @@ cdef object call_each(CFunction function, list candidates, Wrapper* adopter):
     cdef tuple args
     for args in candidates[:-1]:
         try:
-            return call(function, items_of(args), len(args), adopter)
+            return call(<PyObject*>function, items_of(args), len(args), adopter)
         except TypeError as error:
             if not str(error).startswith("No matching overload"):
                 raise
     args = candidates[-1]
-    return call(function, items_of(args), len(args), adopter)
+    return call(<PyObject*>function, items_of(args), len(args), adopter)
 
 
-cdef object call_by_name(CFunction function, PyObject** args, Py_ssize_t count, PyObject* keywords,
+cdef int prepare_for_names(CFunction function) except -1:
+    cdef Signature signature = signature_of(function)
+    signature.prepare()
+    if function.least_count != 0:
+        function.least_count = signature.most_parameters
+    return 0
+
+
+cdef object call_by_name(PyObject* function, PyObject** args, Py_ssize_t count, PyObject* keywords,
                          Wrapper* adopter):
     cdef PyObject* ordered[USUAL_COUNT]
     cdef Py_ssize_t total = -1
-    cdef PyObject* signature = function.tie.extra
+    cdef PyObject* signature = (<Wrapper*>function).extra
     if likely(signature != NULL):
-        if unlikely((<Signature>signature).names is None):
-            (<Signature>signature).prepare()
-            if function.least_count != 0:
-                function.least_count = (<Signature>signature).most_parameters
+        if unlikely((<Signature>signature).names is None
+                    or (<CFunction>function).least_count == INT64_MAX):
+            prepare_for_names(<CFunction>function)
         total = arrange(<Signature>signature, args, count, keywords, ordered)
     if likely(total >= 0):
         return call(function, ordered, total, adopter)
-    return call_each(function, arrangements(function, args, count, keywords), adopter)
+    return call_each(<CFunction>function, arrangements(<CFunction>function, args, count, keywords),
+                     adopter)
 
 
-cdef inline object call_any(CFunction function, PyObject** args, Py_ssize_t count,
-                            PyObject* keywords, Wrapper* adopter):
+cdef inline object call_any_inline(PyObject* function, PyObject** args, Py_ssize_t count,
+                                   PyObject* keywords, Wrapper* adopter):
     """`keywords` is NULL or a tuple of names, whose values follow the `count` positional ones."""
-    if likely(keywords == NULL and count >= function.least_count):
-        return call(function, args, count, adopter)
+    if likely(keywords == NULL and count >= (<CFunction>function).least_count):
+        return call_inline(function, args, count, adopter)
     return call_by_name(function, args, count, keywords, adopter)
+
+
+cdef object call_any(CFunction function, PyObject** args, Py_ssize_t count, PyObject* keywords,
+                     Wrapper* adopter):
+    return call_any_inline(<PyObject*>function, args, count, keywords, adopter)

@@ -2,22 +2,8 @@
 
 # A *body* has the safe-call signature, needs the GIL, and raises.
 
-cdef int run_with_exception_aside(Body body, void* self, const TVMFFIAny* args, int32_t count,
-                                  TVMFFIAny* result) noexcept:
-    """A destructor may call back while an exception is passing through Python's frames."""
-    cdef PyObject* cls
-    cdef PyObject* value
-    cdef PyObject* traceback
-    PyErr_Fetch(&cls, &value, &traceback)
-    cdef int status = 0 if body(self, args, count, result) == 0 else catch_exception()
-    PyErr_Restore(cls, value, traceback)
-    return status
-
-
 cdef inline int run_guarded(Body body, void* self, const TVMFFIAny* args, int32_t count,
                             TVMFFIAny* result) noexcept:
-    if unlikely(PyErr_Occurred() != NULL):
-        return run_with_exception_aside(body, self, args, count, result)
     return 0 if likely(body(self, args, count, result) == 0) else catch_exception()
 
 
@@ -82,7 +68,7 @@ cdef inline int call_python(PyObject* target, bint by_name, PyObject* framework,
     return 0
 
 
-cdef int callback_body(Callback* self, const TVMFFIAny* args, int32_t count,
+cdef inline int callback_body(Callback* self, const TVMFFIAny* args, int32_t count,
                        TVMFFIAny* result) except -1:
     # The collector has freed the callable, and this can only be a destructor in the same cycle.
     if unlikely(self.payload == Py_None):
@@ -92,7 +78,8 @@ cdef int callback_body(Callback* self, const TVMFFIAny* args, int32_t count,
     return call_python(<PyObject*>target, False, self.framework, args, count, result)
 
 
-cdef int run_callback(void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+cdef inline int run_callback(void* self, const TVMFFIAny* args, int32_t count,
+                             TVMFFIAny* result) noexcept:
     return run_guarded(<Body>callback_body, self, args, count, result)
 
 
@@ -101,7 +88,7 @@ cdef int enter_callback(void* self, const TVMFFIAny* args, int32_t count,
     return CallWithGIL(run_callback, self, args, count, result)
 
 
-cdef TVMFFIObject* new_callback(PyObject* target, PyObject* framework) except NULL:
+cdef inline TVMFFIObject* new_callback(PyObject* target, PyObject* framework) except NULL:
     cdef Callback* callback = NewCallback()
     callback.cell.safe_call = enter_callback
     callback.cell.cpp_call = NULL

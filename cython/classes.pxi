@@ -279,7 +279,8 @@ def _bind_class(TypeInfo info not None, cls):
 
 
 cdef int install(object cls, str name, object member) except -1:
-    type.__setattr__(cls, name, member)
+    # These two are the class's own, and cannot be assigned.
+    type.__setattr__(cls, name + "_" if name in ("__dict__", "__class__") else name, member)
     if _keyword.iskeyword(name) and name + "_" not in vars(cls):
         type.__setattr__(cls, name + "_", member)
     return 0

@@ -84,7 +84,8 @@ cdef inline object lookup(CObject mapping, object key):
     """MISSING if there is no such key."""
     cdef PyObject* args[2]
     args[0], args[1] = <PyObject*>mapping, <PyObject*>key
-    return call(dict_lookup if type_index_of(mapping) == kTVMFFIDict else map_lookup, args, 2, NULL)
+    cdef bint is_dict = type_index_of(mapping) == kTVMFFIDict
+    return call(<PyObject*>dict_lookup if is_dict else <PyObject*>map_lookup, args, 2, NULL)
 
 
 cdef class CMapping(CObject):

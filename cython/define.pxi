@@ -116,8 +116,7 @@ cdef int adopt_blank(Wrapper* wrapper) except -1:
     if info is None or info.make_blank is None:
         raise TypeError(f"a {type(<object>wrapper).__name__} cannot be made without running the "
                         "constructor of its native base: call super().__init__(...)")
-    SetValue(&made, kTVMFFINone, 0)
-    check(run(info.make_blank, NULL, 0, &made, False))
+    check(run(<PyObject*>info.make_blank, NULL, 0, &made, False))
     return adopt_result(wrapper, &made)
 
 

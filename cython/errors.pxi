@@ -159,8 +159,10 @@ cdef inline int check(int status) except -1:
 cdef TVMFFIObject* error_for(exception) except NULL:
     """An ordinary Error that describes `exception`."""
     native = getattr(exception, "__dict__", {}).get(ERROR_ATTRIBUTE)
+    cdef TVMFFIObject* context = NULL
     if is_instance(<PyObject*>native, Error):
         kind, message, _, _ = error_parts(native)
+        context = <TVMFFIObject*>extra_context_of(current_handle(<Wrapper*>native))
     else:
         for cls in type(exception).__mro__:
             if (kind := kinds_by_class.get(cls)) is not None:
@@ -177,7 +179,7 @@ cdef TVMFFIObject* error_for(exception) except NULL:
     # Python gets the whole traceback anyway, and a deep recursion must not take quadratic time.
     lines = [f'  File "{entry.tb_frame.f_code.co_filename}", line {entry.tb_lineno}, '
              f"in {entry.tb_frame.f_code.co_name}\n" for entry in entries[:-33:-1]]
-    return new_error(kind, message, "".join(lines), NULL)
+    return new_error(kind, message, "".join(lines), context)
 
 
 cdef object take_exception():

@@ -6,6 +6,7 @@ cdef enum LeaseKind:
     LENT_TENSOR
     LENT_TEXT
     LENT_PLAIN_ARRAY
+    LENT_CALLBACK
     OWNED_OBJECT
     MOVED_WRAPPER
 
@@ -49,6 +50,8 @@ cdef void end_other_lease(Lease* lease) noexcept:
         EndTextLoan(<TextLoan*>lease.what)
     elif lease.kind == LENT_PLAIN_ARRAY:
         EndPlainArrayLoan(<ArrayLoan*>lease.what)
+    elif lease.kind == LENT_CALLBACK:
+        EndCallbackLoan(<Callback*>lease.what)
     elif lease.kind == OWNED_OBJECT:
         TVMFFIObjectDecRef(lease.what)
     elif lease.moved != NULL and (

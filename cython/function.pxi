@@ -38,7 +38,7 @@ cdef object enter_function(PyObject* self, PyObject** args, size_t flagged, PyOb
         # `__call__` was assigned to the class, which older versions do not notice.
         Py_TYPE(self).tp_flags &= ~Py_TPFLAGS_HAVE_VECTORCALL
         return PyObject_Vectorcall(self, args, flagged, keywords)
-    return call_any(<CFunction>self, args, PyVectorcall_NARGS(flagged), keywords, NULL)
+    return call_any_inline(self, args, PyVectorcall_NARGS(flagged), keywords, NULL)
 
 
 cdef void start_function(CFunction function) noexcept:
@@ -222,4 +222,4 @@ def _traverse(function, *args):
     else:
         callee = as_function(function)
         callee.release_gil, callee.is_builtin = False, True
-    return call(callee, items_of(args), len(args), NULL)
+    return call(<PyObject*>callee, items_of(args), len(args), NULL)

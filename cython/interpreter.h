@@ -42,15 +42,23 @@ extern "C" void _PyEval_StartTheWorld(PyInterpreterState*);
 
 namespace tether {
 
-// Whether this thread may touch Python objects.
-TETHER_INLINE bool HoldsGIL() {
+// This thread's state if it may touch Python objects, else null.
+TETHER_INLINE PyThreadState* AttachedThread() {
 #if PY_VERSION_HEX >= 0x030D0000
-  return PyThreadState_GetUnchecked() != nullptr;
+  return PyThreadState_GetUnchecked();
 #elif PY_VERSION_HEX >= 0x030C0000
-  return _PyThreadState_UncheckedGet() != nullptr;
+  return _PyThreadState_UncheckedGet();
 #else
   PyThreadState* holder = _PyThreadState_UncheckedGet();
-  return holder != nullptr && holder == PyGILState_GetThisThreadState();
+  return holder == PyGILState_GetThisThreadState() ? holder : nullptr;
+#endif
+}
+
+TETHER_INLINE bool HasException(const PyThreadState* thread) {
+#if PY_VERSION_HEX >= 0x030C0000
+  return thread->current_exception != nullptr;
+#else
+  return thread->curexc_type != nullptr;
 #endif
 }
 

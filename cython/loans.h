@@ -1,8 +1,8 @@
 // The native objects that the binding makes itself. Each owns a reference to a Python object, or
 // holds other values, and can be released on any thread.
 //
-// A text, tensor or array is *lent*: it is made for one call, from a free list, and goes back there
-// unless the callee has kept it.
+// A text, tensor, array or callback is *lent*: it is made for one call, from a free list, and goes
+// back there unless the callee has kept it.
 #ifndef TETHER_CYTHON_LOANS_H_
 #define TETHER_CYTHON_LOANS_H_
 
@@ -56,13 +56,23 @@ struct TextLoan {
 };
 inline TETHER_PER_THREAD FreeList<TextLoan, 16> spare_texts;
 
-TETHER_INLINE TextLoan* LendText(PyObject* owner, int32_t type_index, TVMFFIByteArray text) {
+// Null, with nothing raised, if the free list is empty.
+TETHER_INLINE TextLoan* LendSpareText(PyObject* owner, int32_t type_index, TVMFFIByteArray text) {
   TextLoan* loan = spare_texts.Take();
-  if (loan == nullptr && (loan = NewObject<TextLoan>(type_index)) == nullptr) return nullptr;
+  if (TETHER_UNLIKELY(loan == nullptr)) return nullptr;
   loan->header.type_index = type_index;
   loan->text = text;
   loan->owner = Py_NewRef(owner);
   return loan;
+}
+
+TETHER_INLINE TextLoan* LendText(PyObject* owner, int32_t type_index, TVMFFIByteArray text) {
+  if (TETHER_UNLIKELY(spare_texts.size == 0)) {
+    auto* fresh = NewObject<TextLoan>(type_index);
+    if (fresh == nullptr) return nullptr;
+    spare_texts.Put(fresh);
+  }
+  return LendSpareText(owner, type_index, text);
 }
 
 TETHER_INLINE void EndTextLoan(TextLoan* loan) {
@@ -176,6 +186,13 @@ TETHER_INLINE void EndPlainArrayLoan(ArrayLoan* loan) {
   spare_arrays.Put(loan);
 }
 
+// For an array that no other code has seen.
+inline void EndArrayLoan(ArrayLoan* loan) {
+  loan->Destroy();
+  loan->cell.size = 0;
+  EndPlainArrayLoan(loan);
+}
+
 // A Function that calls a Python object. `payload` is None once the collector has taken it.
 struct Callback {
   TVMFFIObject header;
@@ -193,7 +210,20 @@ struct Opaque {
   void Destroy() const { ReleasePython(payload); }
 };
 
-inline Callback* NewCallback() { return NewObject<Callback>(kTVMFFIFunction); }
+inline TETHER_PER_THREAD FreeList<Callback, 8> spare_callbacks;
+
+TETHER_INLINE Callback* NewCallback() {
+  Callback* callback = spare_callbacks.Take();
+  return callback != nullptr ? callback : NewObject<Callback>(kTVMFFIFunction);
+}
+
+TETHER_INLINE void EndCallbackLoan(Callback* callback) {
+  if (Counts(&callback->header) != kUnique) return void(TVMFFIObjectDecRef(callback));
+  PyObject* payload = callback->payload;
+  spare_callbacks.Put(callback);
+  Py_DECREF(payload);
+}
+
 inline Opaque* NewOpaque() { return NewObject<Opaque>(kTVMFFIOpaquePyObject); }
 
 // Where the object keeps its Python object, if it is one of those two and is not parked.
@@ -232,6 +262,7 @@ inline CarriedError* CarryException(PyObject* exception, TVMFFIObject* plain) {
   if (error == nullptr) return nullptr;
   const TVMFFIErrorCell& texts = *TVMFFIErrorGetCellPtr(plain);
   error->cell = {texts.kind, texts.message, texts.backtrace, CarriedError::Update, {}, {}};
+  TVMFFIObjectIncRef(error->cell.extra_context = texts.extra_context);
   Retain(error->plain = plain);
   error->exception = Py_NewRef(exception);
   error->python_backtrace_size = texts.backtrace.size;

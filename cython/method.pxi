@@ -53,7 +53,7 @@ cdef class Method(Member):
         return f"<native method {signature and helper('_signatures').describe(signature)}>"
 
     def __reduce__(self):
-        return getattr, (_class_of_key(self.owner_key), self.name)
+        return helper("_pickling").reduce_method(self.owner_key, self.name)
 
 
 cdef Method new_method(str owner_key, str name, CFunction function):
@@ -63,11 +63,23 @@ cdef Method new_method(str owner_key, str name, CFunction function):
     return method
 
 
+cdef inline void count_method_call(Wrapper* wrapper) noexcept:
+    """CPython 3.11 caches a method's lookup only if the instance has a dict, even an empty one."""
+    if unlikely(wrapper.dict == NULL):
+        wrapper.flags += ONE_METHOD_CALL
+        if wrapper.flags >= 16 * ONE_METHOD_CALL:
+            wrapper.flags %= ONE_METHOD_CALL
+            Py_XDECREF(instance_dict(<PyObject*>wrapper, NULL))
+            PyErr_Clear()
+
+
 cdef object enter_method(PyObject* self, PyObject** args, size_t flagged, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     if unlikely((<Method>self).is_overridable) and count > 0 and is_wrapper(args[0]):
         return call_past_override(<Method>self, args, count, keywords)
-    return call_any((<Method>self).function, args, count, keywords, NULL)
+    if PY_VERSION_HEX >> 16 == 0x030B and count > 0 and is_wrapper(args[0]):
+        count_method_call(<Wrapper*>args[0])
+    return call_any_inline(<PyObject*>(<Method>self).function, args, count, keywords, NULL)
 
 
 @cython.final
@@ -132,7 +144,7 @@ cdef inline int construct(Constructor constructor, PyObject* obj, PyObject** arg
                           PyObject* keywords) except -1:
     cdef PyObject* hook
     if likely(Py_TYPE(obj) == constructor.info.cls and constructor.function is not None):
-        call_any(constructor.function, args, count, keywords, <Wrapper*>obj)
+        call_any_inline(<PyObject*>constructor.function, args, count, keywords, <Wrapper*>obj)
     else:
         construct_subclass(constructor, <object>obj, args, count, keywords)
     hook = LookUpOnType(Py_TYPE(obj), POST_INIT) if constructor.runs_post_init else NULL

@@ -51,6 +51,9 @@ cdef int pack_str(PyObject* value, TVMFFIAny* out) except -1:
         PyErr_Clear()
         encoded = utf8(<object>value)
         text = view_of(encoded)
+    if text.size < 8:
+        pack_small_text(text, kTVMFFISmallStr, out)
+        return 0
     return check(TVMFFIStringFromByteArray(&text, out))
 
 
@@ -197,6 +200,33 @@ cdef inline int lend_text(PyObject* owner, TVMFFIByteArray text, int32_t small_i
     return 0
 
 
+cdef inline bint pack_plain_wrapper(Wrapper* wrapper, TVMFFIAny* out) noexcept:
+    """If true, the wrapper is borrowed."""
+    AddBorrowers(wrapper, 1)
+    cdef TVMFFIObject* handle = LoadHandle(wrapper)
+    if unlikely(handle == NULL or wrapper.flags & HAS_FRAMEWORK):
+        give_back(wrapper)
+        return False
+    SetObject(out, handle)
+    return True
+
+
+cdef inline bint pack_ascii(PyObject* value, TVMFFIAny* out, TextLoan** loan) noexcept:
+    """A long string needs `loan[0]` to be free, and fills it."""
+    cdef Py_ssize_t size
+    if Py_TYPE(value) != &PyUnicode_Type or not PyUnicode_IS_COMPACT_ASCII(value):
+        return False
+    cdef const char* data = ReadText(value, &size)
+    if size < 8:
+        pack_small_text(TVMFFIByteArray(data, size), kTVMFFISmallStr, out)
+        return True
+    if loan[0] != NULL:
+        return False
+    loan[0] = LendSpareText(value, kTVMFFIStr, TVMFFIByteArray(data, size))
+    SetValue(out, kTVMFFIStr, <uintptr_t>loan[0])
+    return loan[0] != NULL
+
+
 cdef int lend_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     cdef Layout layout
     if wrapper.extra != NULL and borrowed_description(wrapper) is not None:
@@ -219,7 +249,7 @@ cdef int lend_moved(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     return 0
 
 
-cdef int pack_argument(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
+cdef inline int pack_argument(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
     """Takes at most one lease."""
     cdef Route route
     cdef Py_ssize_t size
@@ -230,6 +260,9 @@ cdef int pack_argument(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
             return lend_text(value, TVMFFIByteArray(text, size), kTVMFFISmallStr, kTVMFFIStr, out,
                              frame)
         PyErr_Clear()
+    elif is_wrapper(value) and pack_plain_wrapper(<Wrapper*>value, out):
+        lease(frame, BORROWED_WRAPPER, value)
+        return 0
     find_route(value, &route)
     if route.kind == AS_NUMPY:
         SetValue(out, kTVMFFITensor, <uintptr_t>lend_numpy(value, frame))
@@ -245,6 +278,10 @@ cdef int pack_argument(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
 cdef int pack_rarer_argument(PyObject* value, Route* route, TVMFFIAny* out, Frame* frame) except -1:
     if route.kind == AS_SEQUENCE:
         return lend_sequence(value, out, frame)
+    if route.kind == AS_CALLBACK:
+        SetObject(out, new_callback(value, NULL))
+        lease(frame, LENT_CALLBACK, out.v_ptr)
+        return 0
     if route.kind == AS_WRAPPER:
         return lend_wrapper(<Wrapper*>value, out, frame)
     if route.kind == AS_MOVED:

@@ -8,6 +8,13 @@ cdef enum:
     SHARING_DEPTH = 2
 
 
+cdef inline int pack_item(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
+    if pack_scalar(value, out):
+        return 0
+    return pack_str(value, out) if Py_TYPE(value) == &PyUnicode_Type else pack_owned(
+        value, out, frame)
+
+
 cdef int fill_array(ArrayLoan* array, PyObject* sequence, Frame* frame) except -1:
     """Convert the items from `array.cell.size` on. The array has room for all."""
     cdef TVMFFIAny* items = <TVMFFIAny*>array.cell.data
@@ -15,7 +22,7 @@ cdef int fill_array(ArrayLoan* array, PyObject* sequence, Frame* frame) except -
     frame.depth += 1
     while array.cell.size < size:
         item = <object>PySequence_Fast_ITEMS(sequence)[array.cell.size]
-        pack_owned(<PyObject*>item, &items[array.cell.size], frame)
+        pack_item(<PyObject*>item, &items[array.cell.size], frame)
         array.cell.size += 1
         item = None
         if unlikely(Py_SIZE(sequence) != size):
@@ -58,34 +65,56 @@ cdef ArrayLoan* new_array(PyObject* value, Frame* frame) except NULL:
     return array
 
 
-cdef int pack_through_builtin(TVMFFIObject* maker, PyObject* items, TVMFFIAny* out,
-                              Frame* frame) except -1:
-    cdef ArrayLoan* array = new_array(items, frame)
+cdef int make_from(TVMFFIObject* maker, ArrayLoan* array, TVMFFIAny* out) except -1:
+    """Call `maker` with the items, and release the array."""
     try:
         if array.cell.size > INT32_MAX:
             raise OverflowError(f"a container can be built from at most {INT32_MAX} values")
         return call_builtin(maker, <TVMFFIAny*>array.cell.data, array.cell.size, out)
     finally:
-        TVMFFIObjectDecRef(array)
+        EndArrayLoan(array)
 
 
-cdef list keys_and_values(object mapping):
-    cdef list flat = []
+cdef int pack_through_builtin(TVMFFIObject* maker, PyObject* items, TVMFFIAny* out,
+                              Frame* frame) except -1:
+    return make_from(maker, new_array(items, frame), out)
+
+
+cdef int fill_with_entries(ArrayLoan* array, dict mapping, Frame* frame) except -1:
+    cdef TVMFFIAny* items = <TVMFFIAny*>array.cell.data
+    cdef Py_ssize_t room = 2 * len(mapping)
+    frame.depth += 1
+    for key, value in mapping.items():
+        if unlikely(array.cell.size == room):
+            raise RuntimeError("a dict changed while it was being converted")
+        pack_item(<PyObject*>key, &items[array.cell.size], frame)
+        array.cell.size += 1
+        pack_item(<PyObject*>value, &items[array.cell.size], frame)
+        array.cell.size += 1
+    frame.depth -= 1
+    return 0
+
+
+cdef int pack_dict(object mapping, TVMFFIAny* out, Frame* frame) except -1:
     # A subclass such as OrderedDict may have an order of its own.
-    if type(mapping) is not dict:
+    if FREE_THREADED or type(mapping) is not dict:
         mapping = dict(mapping.items())
-    for key, value in (<dict>mapping).items():
-        flat.append(key)
-        flat.append(value)
-    return flat
+    cdef ArrayLoan* array = LendArray(2 * len(<dict>mapping))
+    cdef bint is_whole = False
+    try:
+        fill_with_entries(array, <dict>mapping, frame)
+        is_whole = True
+    finally:
+        if not is_whole:
+            EndArrayLoan(array)
+    return make_from(map_maker, array, out)
 
 
 cdef int convert_container(PyObject* value, bint is_dict, TVMFFIAny* out, Frame* frame) except -1:
-    if not is_dict:
-        SetObject(out, &new_array(value, frame).header)
-        return 0
-    flat = keys_and_values(<object>value)
-    return pack_through_builtin(map_maker, <PyObject*>flat, out, frame)
+    if is_dict:
+        return pack_dict(<object>value, out, frame)
+    SetObject(out, &new_array(value, frame).header)
+    return 0
 
 
 cdef int pack_container(PyObject* value, bint is_dict, TVMFFIAny* out, Frame* frame) except -1:

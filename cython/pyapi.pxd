@@ -54,6 +54,7 @@ cdef extern from "Python.h":
     bint PyObject_GC_IsTracked(PyObject*)
     int PyObject_CallFinalizerFromDealloc(PyObject*)
     void PyObject_ClearWeakRefs(PyObject*)
+    PyObject* instance_dict "PyObject_GenericGetDict"(PyObject*, void*)
     object PyObject_GenericGetAttr(object, object)
     int PyObject_GenericSetAttr(object, object, object) except -1
 
@@ -92,6 +93,7 @@ cdef extern from "Python.h":
     double PyFloat_AS_DOUBLE(PyObject*)
     object PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
     object PyBytes_FromStringAndSize(const char*, Py_ssize_t)
+    bint PyUnicode_IS_COMPACT_ASCII(PyObject*)
     char* PyBytes_AS_STRING(PyObject*)
     PyObject** PySequence_Fast_ITEMS(PyObject*)
     object PyList_AsTuple(object)

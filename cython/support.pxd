@@ -15,6 +15,7 @@ cdef extern from "interpreter.h":
     const bint FREE_THREADED "TETHER_FREE_THREADED"
     PyFrameObject* binding_frame
     bint likely "TETHER_LIKELY"(bint) nogil
+    int lowest_bit "__builtin_ctz"(unsigned int)
     bint unlikely "TETHER_UNLIKELY"(bint) nogil
 
 cdef extern from "interpreter.h" namespace "tether":
@@ -110,6 +111,7 @@ cdef extern from "wrapper.h" namespace "tether":
 cdef extern from "loans.h" namespace "tether":
     ctypedef struct TextLoan
     TextLoan* LendText(PyObject*, int32_t, TVMFFIByteArray) except NULL
+    TextLoan* LendSpareText(PyObject*, int32_t, TVMFFIByteArray)
     void EndTextLoan(TextLoan*)
     PyObject* TextOwner(TVMFFIObject*)
 
@@ -130,6 +132,7 @@ cdef extern from "loans.h" namespace "tether":
         TVMFFISeqCell cell
     ArrayLoan* LendArray(int64_t) except NULL
     void EndPlainArrayLoan(ArrayLoan*)
+    void EndArrayLoan(ArrayLoan*)
 
     ctypedef struct Callback:
         TVMFFIObject header
@@ -140,6 +143,7 @@ cdef extern from "loans.h" namespace "tether":
         TVMFFIObject header
         PyObject* payload
     Callback* NewCallback() except NULL
+    void EndCallbackLoan(Callback*)
     Opaque* NewOpaque() except NULL
 
     ctypedef struct CarriedError:

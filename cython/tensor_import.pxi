@@ -112,11 +112,13 @@ cdef int refuse_lazy_torch(object value) except -1:
 
 
 cdef int refuse_export(object value, Framework framework) except -1:
-    # torch gives no reason.
-    if framework.is_torch and PyErr_Occurred() == NULL:
-        raise BufferError(f"DLPack cannot describe a tensor of dtype {value.dtype} and layout "
-                          f"{value.layout} on the device {value.device}")
-    return refuse_exchange(f"cannot pass this {name_of_class(type(value))}")
+    cause = None if PyErr_Occurred() == NULL else take_exception()
+    problem = f"cannot pass this {name_of_class(type(value))}"
+    if framework.is_torch:
+        problem += f" ({value.dtype}, {value.layout}, on {value.device})"
+    if cause is not None:
+        restore_exception(<PyObject*>cause)
+    return refuse_exchange(problem)
 
 
 cdef int check_exchanged(object value, Framework framework, DLTensor* view) except -1:

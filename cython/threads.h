@@ -70,7 +70,7 @@ inline void LeaveChore(void (*run)(void*), void* argument) {
 
 inline void RunWithGIL(void (*run)(void*), void* argument) {
   if (stage == Stage::kGone) return;
-  HoldsGIL() ? run(argument) : LeaveChore(run, argument);
+  AttachedThread() != nullptr ? run(argument) : LeaveChore(run, argument);
 }
 
 inline void DropReference(void* object) {
@@ -122,28 +122,41 @@ inline int TurnAway() {
   return -1;
 }
 
+// A destructor may call back while an exception is passing through Python's frames.
+inline int CallWithExceptionAside(TVMFFISafeCallType body, void* self, const TVMFFIAny* args,
+                                  int32_t count, TVMFFIAny* result) {
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  const int status = body(self, args, count, result);
+  if (type != nullptr) PyErr_Restore(type, value, traceback);
+  return status;
+}
+
 __attribute__((noinline)) inline int CallTakingGIL(TVMFFISafeCallType body, void* self,
                                                    const TVMFFIAny* args, int32_t count,
                                                    TVMFFIAny* result) {
   if (stage == Stage::kGone) return TurnAway();
+  if (AttachedThread() != nullptr) return CallWithExceptionAside(body, self, args, count, result);
   const bool is_visitor = PyGILState_GetThisThreadState() == nullptr;
   if (is_visitor && (++visitors, stage != Stage::kRunning)) {
     --visitors;
     return TurnAway();
   }
   const PyGILState_STATE previous = PyGILState_Ensure();
-  const int status = body(self, args, count, result);
+  const int status = CallWithExceptionAside(body, self, args, count, result);
   PyGILState_Release(previous);
   if (is_visitor) --visitors;
   return status;
 }
 
-// Runs `body`, which needs the GIL, on any thread.
+// Runs `body`, which needs the GIL and no exception to be set, on any thread.
 TETHER_INLINE int CallWithGIL(TVMFFISafeCallType body, void* self, const TVMFFIAny* args,
                               int32_t count, TVMFFIAny* result) {
   StopUnwinding guard;
-  const int status = TETHER_LIKELY(HoldsGIL()) ? body(self, args, count, result)
-                                               : CallTakingGIL(body, self, args, count, result);
+  const PyThreadState* thread = AttachedThread();
+  const int status = TETHER_LIKELY(thread != nullptr && !HasException(thread))
+                         ? body(self, args, count, result)
+                         : CallTakingGIL(body, self, args, count, result);
   guard.armed = false;
   return status;
 }
@@ -159,11 +172,18 @@ inline int CheckSignals() {
   return CallWithGIL(CheckSignalsWithGIL, nullptr, nullptr, 0, nullptr);
 }
 
-// True each time that the thread's stack is a page deeper than it is known to have room for.
+// The deepest address at which this thread's stack is known to have room.
 inline thread_local uintptr_t stack_checked_to = UINTPTR_MAX;
+// A page in which some thread's stack has room. It saves reaching for the thread's own storage.
+inline TETHER_PER_THREAD uintptr_t roomy_page = 0;
+
 TETHER_INLINE bool StackNeedsCheck() {
   char here;
-  return TETHER_UNLIKELY(reinterpret_cast<uintptr_t>(&here) < stack_checked_to);
+  const auto address = reinterpret_cast<uintptr_t>(&here);
+  if (!TETHER_FREE_THREADED && TETHER_LIKELY(address / 4096 == roomy_page)) return false;
+  if (TETHER_UNLIKELY(address < stack_checked_to)) return true;
+  if constexpr (!TETHER_FREE_THREADED) roomy_page = address / 4096;
+  return false;
 }
 TETHER_INLINE void NoteStackChecked() {
   char here;

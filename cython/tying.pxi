@@ -14,6 +14,7 @@ cdef enum:
     IS_FUNCTION = 4  # `extra` is its Signature, and its handle never changes
     HAS_FRAMEWORK = 8  # a container; `extra` is the Framework whose tensors it yields
     HAS_SHADOW = 16
+    ONE_METHOD_CALL = 32  # the higher bits are a counter
     SPARE_WRAPPERS = 32
 
 cdef PyObject* spare_wrappers[SPARE_WRAPPERS]

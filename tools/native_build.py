@@ -27,6 +27,9 @@ CORE_FOLDERS = ["runtime", "container", "reflection", "module", "json", "structu
 CXX = os.environ.get("CXX", "c++")
 EXTRA_FLAGS = os.environ.get("TETHER_CXXFLAGS", "")
 FLAGS = "-std=c++17 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fno-plt -pthread"
+# In the binding, exactly the functions that are declared `inline` should be.
+INLINING = "-fno-inline-functions-called-once -fno-inline-functions --param=inline-unit-growth=200"
+INLINING += " --param=max-inline-insns-single=2000 --param=large-function-growth=1000"
 CORE, COMPAT = "libtvm_ffi.so", "libtvm_ffi_compat.so"
 BINDING = "core" + sysconfig.get_config_var("EXT_SUFFIX")
 
@@ -91,7 +94,7 @@ def add_binding(out: Writer) -> None:
     out.build("core.cc", "cython", "../../cython/core.pyx", implicit=parts)
     headers = [sysconfig.get_path("include"), numpy.get_include()]
     includes = " ".join(f"-isystem {shlex.quote(path)}" for path in headers)
-    own = f"{includes} -I../../cython -fno-strict-aliasing -fwrapv"
+    own = f"{includes} -I../../cython -fno-strict-aliasing -fwrapv {INLINING}"
     out.build("core.o", "compile", "core.cc", variables={"own": own})
     link = "-L. -ltvm_ffi -ldl '-Wl,-rpath,$$ORIGIN/lib'"
     out.build(BINDING, "link", "core.o", implicit=CORE, variables={"own": link})
