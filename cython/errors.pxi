@@ -8,7 +8,8 @@ cdef dict classes_by_kind = {
     if isinstance(cls, type) and issubclass(cls, BaseException)
 }
 cdef dict kinds_by_class = {cls: cls.__name__ for cls in classes_by_kind.values()}
-cdef dict frames_by_backtrace = {}
+cdef dict sites = {}
+cdef list latest_site = [(b"", b"", "", ())]
 cdef str ERROR_ATTRIBUTE = "__tvm_ffi_error__"
 
 
@@ -78,17 +79,35 @@ cdef TVMFFIObject* new_error(kind, message, backtrace, void* extra_context) exce
     return <TVMFFIObject*>error
 
 
-cdef tuple frames_of(const char* backtrace, size_t size):
-    """Frames are costly and never run, so those of one throw site serve all its exceptions."""
-    text = PyBytes_FromStringAndSize(backtrace, size)
-    frames = frames_by_backtrace.get(text)
-    if frames is None:
+cdef inline bint begins_with(const TVMFFIByteArray& text, const char* start) noexcept:
+    return text.size >= strlen(start) and memcmp(text.data, start, strlen(start)) == 0
+
+
+cdef inline bint spells(const char* data, size_t size, PyObject* text) noexcept:
+    return <size_t>Py_SIZE(text) == size and memcmp(data, PyBytes_AS_STRING(text), size) == 0
+
+
+cdef tuple site_of(TVMFFIErrorCell* cell, size_t known):
+    """(kind's bytes, backtrace's bytes, kind, frames), without the first `known` of the backtrace.
+
+    Frames are costly and never run, so those of one throw site serve all its exceptions.
+    """
+    cdef const char* backtrace = cell.backtrace.data + known
+    cdef size_t size = cell.backtrace.size - known
+    cdef tuple site = latest_site[0]
+    if spells(cell.kind.data, cell.kind.size, items_of(site)[0]) and spells(
+            backtrace, size, items_of(site)[1]):
+        return site
+    key = cell.kind.data[:cell.kind.size], backtrace[:size]
+    site = sites.get(key)
+    if site is None:
         frames = [frame_at(path, line, function)
-                  for path, line, function in helper("_messages").parse_backtrace(text)]
-        if len(frames_by_backtrace) >= 1024:
-            frames_by_backtrace.clear()
-        frames = frames_by_backtrace[text] = tuple(frames)
-    return <tuple>frames
+                  for path, line, function in helper("_messages").parse_backtrace(key[1])]
+        if len(sites) >= 1024:
+            sites.clear()
+        site = sites[key] = (*key, text_of(cell.kind), tuple(frames))
+    latest_site[0] = site
+    return site
 
 
 cdef object new_exception(str kind, str message):
@@ -111,30 +130,32 @@ cdef int raise_error(TVMFFIObject* error, CFunction callee, PyObject** args,
         raise RuntimeError("a native function failed without saying why")
     cdef TVMFFIErrorCell* cell = TVMFFIErrorGetCellPtr(error)
     cdef CarriedError* carried = AsCarriedError(error)
-    cdef size_t known = 0
+    cdef TVMFFIObject* handed
+    cdef tuple site
     try:
+        site = site_of(cell, 0 if carried == NULL else carried.python_backtrace_size)
         if carried == NULL:
             message = text_of(cell.message)
-            if callee is not None and message.startswith(("Mismatched ", "Value out of range")):
+            if callee is not None and (begins_with(cell.message, "Mismatched ")
+                                       or begins_with(cell.message, "Value out of range")):
                 message = helper("_messages").restate(
                     message, signature_of(callee), [<object>args[i] for i in range(count)])
-            exception = new_exception(text_of(cell.kind), message)
-            attach_error(exception, wrap(error))
+            exception = new_exception(site[2], message)
+            handed, error = error, <TVMFFIObject*>NULL
+            attach_error(exception, wrap_owned(handed))
         else:
             exception = <object>carried.exception
-            known = carried.python_backtrace_size
             if cell.extra_context != NULL:
                 attach_error(exception, wrap_owned(new_error(
                     text_of(cell.kind), text_of(cell.message), text_of(cell.backtrace),
                     cell.extra_context)))
-        frames = frames_of(cell.backtrace.data + known, cell.backtrace.size - known)
     finally:
         TVMFFIObjectDecRef(error)
     if carried == NULL:
         PyErr_SetObject(<PyObject*>Py_TYPE(<PyObject*>exception), <PyObject*>exception)
     else:
         restore_exception(<PyObject*>exception)
-    for frame in frames:
+    for frame in <tuple>site[3]:
         PyTraceBack_Here(<PyFrameObject*>frame)
     return -1
 

@@ -30,10 +30,15 @@ inline PyFrameObject* binding_frame = nullptr;
 __attribute__((cold, noinline)) inline void AddCythonFrame(const char* /*function*/, int /*c_line*/,
                                                            int /*line*/, const char* /*file*/,
                                                            OneFrame /*tag*/) {
-  PyObject *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
-  PyErr_Restore(type, value, traceback);
-  if (type != nullptr && traceback == nullptr && binding_frame) PyTraceBack_Here(binding_frame);
+  const PyThreadState* thread = PyThreadState_Get();
+#if PY_VERSION_HEX >= 0x030C0000
+  const auto* exception = reinterpret_cast<PyBaseExceptionObject*>(thread->current_exception);
+  const bool lacks_one =
+      exception != nullptr && (exception->traceback == nullptr || exception->traceback == Py_None);
+#else
+  const bool lacks_one = thread->curexc_type != nullptr && thread->curexc_traceback == nullptr;
+#endif
+  if (lacks_one && binding_frame != nullptr) PyTraceBack_Here(binding_frame);
 }
 #define __Pyx_AddTraceback(...) AddCythonFrame(__VA_ARGS__, OneFrame())
 

@@ -3,7 +3,7 @@
 # A trampoline asks `ffi.host.FindOverride` on every call. When Python code calls the reflected
 # method itself, as `super().of()` does, that one question is answered with None.
 
-# By the address of the name in the trampoline: (that text, the name, a Function that calls it).
+# Pairs of an interned name and a Function that calls the method of that name. None is dropped.
 cdef dict override_callers = {}
 
 
@@ -30,24 +30,11 @@ cdef int enter_override(void* name, const TVMFFIAny* args, int32_t count,
     return enter_body(<Body>override_body, name, args, count, result)
 
 
-cdef tuple override_caller(const char* text):
-    cdef tuple known = override_callers.get(<uintptr_t>text)
-    # Code can be unloaded, and another name come to lie at the same address.
-    if known is None or strcmp(<bytes>known[0], text) != 0:
-        name = _sys.intern(text.decode())
-        caller = new_function(Py_NewRef(<PyObject*>name), enter_override, ReleasePython)
-        known = override_callers[<uintptr_t>text] = (<bytes>text, name, caller)
-    return known
-
-
-cdef bint is_overridden(Wrapper* wrapper, int32_t type_index, str name) except -1:
-    cdef TypeInfo info = _lookup_type_info(type_index) if type_infos.Get(
-        type_index) == NULL else <TypeInfo>type_infos.Get(type_index)
-    if wrapper.dict != NULL and name in <dict>wrapper.dict:
-        return True
+cdef bint class_overrides(PyTypeObject* cls, int32_t type_index, str name) except -1:
+    cdef TypeInfo info = _lookup_type_info(type_index)
     while info.is_host:
         info = info.parent_type_info
-    cdef PyObject* own = LookUpOnType(Py_TYPE(<PyObject*>wrapper), name)
+    cdef PyObject* own = LookUpOnType(cls, name)
     cdef PyObject* native = <PyObject*>NULL if info.cls == NULL else LookUpOnType(info.cls, name)
     cdef bint differs = own != NULL and own != native and Py_TYPE(own) != <PyTypeObject*>Method
     Py_XDECREF(own)
@@ -55,18 +42,37 @@ cdef bint is_overridden(Wrapper* wrapper, int32_t type_index, str name) except -
     return differs
 
 
+cdef int learn_override(PyTypeObject* cls, int32_t type_index, const char* text,
+                        KnownOverride* out) except -1:
+    name = _sys.intern(text.decode())
+    if name not in override_callers:
+        caller = new_function(Py_NewRef(<PyObject*>name), enter_override, ReleasePython)
+        override_callers.setdefault(name, (name, caller))
+    name, caller = override_callers[name]
+    out.exists = class_overrides(cls, type_index, name)
+    out.version, out.name, out.caller = cls.tp_version_tag, <PyObject*>name, share(<Wrapper*>caller)
+    out.text = PyUnicode_AsUTF8(name)
+    TVMFFIObjectDecRef(out.caller)
+    OverrideSlot(out.version, text)[0] = out[0]
+    return 0
+
+
 cdef int find_override(void* self, const TVMFFIAny* args, int32_t count,
                        TVMFFIAny* result) except -1:
-    if count != 2 or args[0].type_index < kTVMFFIObject or args[1].type_index != kTVMFFIOpaquePtr \
-            or args[1].v_ptr == NULL:
+    if (count != 2 or args[0].type_index < kTVMFFIObject or args[1].type_index != kTVMFFIOpaquePtr
+            or args[1].v_ptr == NULL):
         raise TypeError("ffi.host.FindOverride takes an object and the address of a name")
-    cdef tuple caller = override_caller(args[1].v_c_str)
-    if super_call.object == args[0].v_obj and super_call.name == items_of(caller)[1]:
+    instance = wrap(args[0].v_obj)
+    cdef PyTypeObject* cls = Py_TYPE(<PyObject*>instance)
+    cdef KnownOverride known = OverrideSlot(cls.tp_version_tag, args[1].v_c_str)[0]
+    if unlikely(known.version != cls.tp_version_tag or known.version == 0
+                or strcmp(known.text, args[1].v_c_str) != 0):
+        learn_override(cls, args[0].type_index, args[1].v_c_str, &known)
+    if super_call.object == args[0].v_obj and super_call.name == known.name:
         super_call.object = NULL
-        return 0
-    wrapper = wrap(args[0].v_obj)
-    if is_overridden(<Wrapper*>wrapper, args[0].type_index, caller[1]):
-        SetObject(result, share(<Wrapper*>items_of(caller)[2]))
+    elif known.exists or (<Wrapper*>instance).dict != NULL and <object>known.name in vars(instance):
+        Retain(known.caller)
+        SetObject(result, known.caller)
     return 0
 
 

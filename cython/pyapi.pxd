@@ -94,6 +94,7 @@ cdef extern from "Python.h":
     object PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
     object PyBytes_FromStringAndSize(const char*, Py_ssize_t)
     bint PyUnicode_IS_COMPACT_ASCII(PyObject*)
+    const char* PyUnicode_AsUTF8(object) except NULL
     char* PyBytes_AS_STRING(PyObject*)
     PyObject** PySequence_Fast_ITEMS(PyObject*)
     object PyList_AsTuple(object)

@@ -103,6 +103,14 @@ cdef extern from "wrapper.h" namespace "tether":
         PyObject* detail
     Route* RouteSlot(uint32_t)
 
+    ctypedef struct KnownOverride:
+        uint32_t version
+        bint exists
+        const char* text
+        PyObject* name
+        TVMFFIObject* caller
+    KnownOverride* OverrideSlot(uint32_t, const char*)
+
     ctypedef struct SuperCall:
         TVMFFIObject* object
         PyObject* name

@@ -135,6 +135,19 @@ TETHER_INLINE Route* RouteSlot(uint32_t version) {
   return &routes[version % 256];
 }
 
+// Whether a class overrides a method, by version tag again. The pointers are permanent.
+struct KnownOverride {
+  uint32_t version;
+  bool exists;
+  const char* text;
+  PyObject* name;
+  TVMFFIObject* caller;
+};
+TETHER_INLINE KnownOverride* OverrideSlot(uint32_t version, const char* text) {
+  static TETHER_PER_THREAD KnownOverride overrides[64];
+  return &overrides[(version + reinterpret_cast<uintptr_t>(text)) % 64];
+}
+
 // The call that `super()` is making on this thread, which must not find the override again.
 struct SuperCall {
   TVMFFIObject* object;
