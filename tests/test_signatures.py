@@ -127,6 +127,14 @@ def test_a_method_shows_self_until_it_is_bound(point):
     assert str(inspect.signature(point.on_axis)) == "(x: float = 1.0) -> forms.Point"
 
 
+def test_an_automatic_constructor_shows_its_fields(lib):
+    edge = tvm_ffi.register_object("forms.graph.Edge")(type("Edge", (tvm_ffi.Object,), {}))
+    assert str(inspect.signature(edge)) == (
+        "(from_: int, weight: int = 1, labels: Sequence[str] = Ellipsis, "
+        "end: forms.Point | None = None, *, dtype: DTypeLike = 'float32') -> None"
+    )
+
+
 def test_help_shows_the_signature_and_the_docstring(lib, point):
     signature = "(x: Tensor[float32, 1-d], y: Tensor[float32, 1-d, writable], a: float = 2.0)"
     text = pydoc.plain(pydoc.render_doc(lib.axpy))

@@ -89,8 +89,9 @@ def test_runtime_path_says_where_the_library_will_be_installed(folder):
 
 
 def test_exports_without_metadata_are_listed_and_take_anything(tmp_path):
-    stubgen("--library", build_library("c/library.c", flags=["-DVALUE=1"]), "-o", ".", cwd=tmp_path)
-    body = ast.parse((tmp_path / "library.pyi").read_text()).body
+    library = build_library("c/library.c", flags=["-DVALUE=1"])
+    stubgen("--library", library, "--name", "k", "-o", ".", cwd=tmp_path)
+    body = ast.parse((tmp_path / "k.pyi").read_text()).body
     functions = [node for node in body if isinstance(node, ast.FunctionDef)]
     assert {ast.unparse(node.args) for node in functions} == {"*args: object"}
 
@@ -183,6 +184,18 @@ def test_a_packages_program_is_not_run_and_its_library_is_not_taken_for_a_module
     copy_forms_library(shop / "shop")
     stubgen(*MODULE, cwd=shop)
     assert sorted(os.listdir(shop / "out/shop")) == ["__init__.pyi", "till.pyi"]
+
+
+def test_of_two_definitions_the_stub_has_the_one_that_ran(shop):
+    (shop / "shop/till.py").write_text(
+        "import sys\n"
+        "if sys.platform == 'win32':\n    def ring(n: str) -> None: ...\n"
+        "else:\n    def ring(n: int) -> None: ...\n"
+        "if len(sys.argv) < 0:\n    ABSENT: int = 1\n"
+    )
+    stubgen(*MODULE, cwd=shop)
+    lines = (shop / "out/shop/till.pyi").read_text().splitlines()
+    assert lines[1:] == ["", "def ring(n: int) -> None: ..."]
 
 
 def test_a_module_declares_keywords_by_their_new_names_and_reports_what_it_cannot(folder):

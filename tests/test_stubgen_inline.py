@@ -177,10 +177,12 @@ def test_init_adds_only_what_is_undeclared_and_keeps_what_is_there(tmp_path):
 def test_files_that_the_reference_laid_out_are_taken_over_and_run_on_both(tmp_path):
     copy_plain_library(tmp_path)
     arguments = [".", "--dlls", tmp_path / "libplain.so", *init("plain")]
-    code = "import runpy; runpy.run_module('tvm_ffi.stub.cli', run_name='__main__')"
+    # The reference would spend most of the test importing torch.
+    quick = "import sys; sys.modules['torch'] = None; "
+    code = quick + "import runpy; runpy.run_module('tvm_ffi.stub.cli', run_name='__main__')"
     run_python(code, *arguments, reference=True, cwd=tmp_path)
     files = sorted(snapshot(tmp_path))
-    use = "import plain, plain.inner; print(plain.__all__, plain.inner.apply(len))"
+    use = quick + "import plain, plain.inner; print(plain.__all__, plain.inner.apply(len))"
     options = {"cwd": tmp_path, "env": {"LD_LIBRARY_PATH": os.fspath(tmp_path)}}
     expected = run_python(use, **options)
     stubgen(*arguments, cwd=tmp_path)

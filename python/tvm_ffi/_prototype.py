@@ -101,6 +101,7 @@ def _all_fields(info: TypeInfo | None) -> list[TypeField]:
 
 def _field_parameter(field: TypeField, usable: str) -> Parameter:
     default = ... if field.flags & _FROM_FACTORY else field.default
+    default = str(default) if isinstance(default, str) else default  # A dtype, as its name.
     schema = from_metadata(field.metadata) or ANY
     made = _parameter(field.name, usable, schema, default if field.has_default else REQUIRED)
     return made._replace(kind=_Kinds.KEYWORD_ONLY) if field.flags & _KW_ONLY else made

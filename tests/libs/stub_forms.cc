@@ -163,6 +163,7 @@ void DefClasses() {
   refl::ObjectDef<Pixel>()
       .def(refl::init<int64_t>(), arg("color") = 255)
       .def_ro("color", &Pixel::color)
+      .def_ro("__dict__", &Pixel::color)
       .def("norm", [](const Pixel*, const String& kind) { return kind; })
       .def("Point", [](const Pixel*) { return make_arc<Point>(0, 0); })
       .def("import", [](const Pixel* self) { return self->color; });
@@ -170,7 +171,8 @@ void DefClasses() {
       .def_rw("weight", &Edge::weight, refl::default_value(1))
       .def_rw("from", &Edge::from)
       .def_ro("visits", &Edge::visits, refl::init(false))
-      .def_rw("dtype", &Edge::dtype, refl::kw_only(true), refl::default_value("float32"))
+      .def_rw("dtype", &Edge::dtype, refl::kw_only(true),
+              refl::default_value(DLDataType{kDLFloat, 32, 1}))
       .def_ro("labels", &Edge::labels,
               refl::default_factory(Function::FromTyped([] { return List<String>(); })))
       .def_rw("end", &Edge::end, refl::default_value(nullptr));

@@ -82,7 +82,7 @@ assert_type(point.scale(factor=0.5), float)
 assert_type(forms.Point.on_axis(), forms.Point)
 assert_type(forms.Pixel().norm("max"), str)
 assert_type(forms.Pixel().Point(), forms.Point)
-assert forms.Pixel().import_() == 255
+assert forms.Pixel().import_() == forms.Pixel().__dict___ == 255
 assert_type(forms.open(), forms.Handle)
 
 edge = forms.Edge(from_=4, end=point, dtype="int8")

@@ -13,7 +13,7 @@ from .. import get_global_func, load_module
 from .._signatures import python_names
 from . import _reflect
 from ._files import Change, StubError, generated
-from ._names import flat_names, report_renamed
+from ._names import TAKEN_BY_CLASSES, flat_names, report_renamed
 from ._reflect import Class
 from ._render import class_definition, docstring, function, indented, quoted
 from ._scope import Scope, import_lines
@@ -51,7 +51,7 @@ class _Contents:
 
 def _member_names(cls: Class) -> dict[str, str]:
     # An enum's member must not displace `name`, `get` and the like.
-    reserved = _reflect.python_attributes(cls.key) if cls.members else ()
+    reserved = _reflect.python_attributes(cls.key) if cls.members else TAKEN_BY_CLASSES
     names = dict(zip(cls.names(), python_names(cls.names(), reserved), strict=True))
     for name, usable in names.items():
         report_renamed(name, usable, cls.key)
@@ -74,7 +74,7 @@ def _bind_class(scope: Scope, cls: Class, names: dict[str, str]) -> Iterator[str
     for name, usable in renamed:
         if name in members:
             yield f"{own}.{usable} = {own}.get({quoted(name)})"
-        else:
+        elif name not in TAKEN_BY_CLASSES:
             # The old name goes, since the module should have nothing that its stub cannot declare.
             yield f"{own}.{usable} = {own}.__dict__[{quoted(name)}]"
             yield f"{scope.name('builtins.delattr')}({own}, {quoted(name)})"

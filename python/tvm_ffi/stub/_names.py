@@ -11,18 +11,23 @@ from . import _reflect
 from ._files import note
 
 
+# A class cannot have members of these names, so the binding adds an underscore.
+TAKEN_BY_CLASSES = frozenset({"__dict__", "__class__"})
+
+
 def report_renamed(name: str, usable: str, owner: str) -> None:
     if name != usable:
         note(f"{name!r} of {owner} is named {usable!r} in Python")
 
 
 def offered_names(names: Iterable[str], owner: str) -> dict[str, str]:
-    """What the binding itself calls each name. It gives a second name only to a keyword."""
+    """What the binding itself calls each name. It finds another only for a reserved one."""
     given = dict.fromkeys(names)
     offered = {}
     for name in given:
-        usable = python_name(name)
-        if usable == name or (keyword.iskeyword(name) and usable not in given):
+        is_reserved = keyword.iskeyword(name) or name in TAKEN_BY_CLASSES
+        usable = f"{name}_" if is_reserved else python_name(name)
+        if usable == name or (is_reserved and usable not in given):
             offered[name] = usable
             report_renamed(name, usable, owner)
         else:

@@ -201,8 +201,8 @@ def type_key_of(value: object) -> str | None:
 
 def is_native_member(cls: type, name: str) -> bool:
     """Whether a class has `name` from reflection, and not from its body."""
-    if name not in vars(cls):
+    value = vars(cls).get(name, vars(cls).get(f"{name}_"))
+    if value is None:
         return isinstance(getattr(cls, name, None), cls)  # An enum looks its members up.
-    value = vars(cls)[name]
     value = value.__func__ if isinstance(value, staticmethod) else value
     return isinstance(value, (core.TypeField, core.Method, core.Function, cls))

@@ -45,6 +45,8 @@ _GENERIC: dict[type, str] = {
     tuple: "{}, ...",
     dict: "{0}, {0}",
 }
+_PLATFORM_TEST = re.compile(r"sys\.(platform [=!]= '\w+'|version_info [<>]=? \(\d+, \d+\))\Z")
+_IMPLICIT = {"__doc__", "__file__", "__name__", "__path__", "__slots__", "__spec__"}
 _ABSENT: Any = object()
 
 
@@ -57,7 +59,9 @@ def _last_name(node: ast.expr) -> str:
 def _flatten(body: Iterable[ast.stmt], unseen: bool = False) -> Iterator[tuple[ast.stmt, bool]]:
     """The statements of every branch, each with whether only a checker sees it."""
     for node in body:
-        if isinstance(node, ast.If):
+        if isinstance(node, ast.If) and _PLATFORM_TEST.match(test := ast.unparse(node.test)):
+            yield from _flatten(node.body if eval(test, {"sys": sys}) else node.orelse, unseen)
+        elif isinstance(node, ast.If):
             yield from _flatten(node.body, unseen or _last_name(node.test) == "TYPE_CHECKING")
             yield from _flatten(node.orelse, unseen)
         elif isinstance(node, ast.Try):
@@ -105,13 +109,17 @@ def _python_function(node: _Def, value: object) -> list[str]:
     node.args.kw_defaults = [each and _shown(each) for each in node.args.kw_defaults]
     if isinstance(value, Function):
         node.decorator_list = []  # It was registered as a global, and is called as before.
-    return _definition(node)
+    lines = _definition(node)
+    if any(isinstance(each, ast.Yield) for each in ast.walk(node)):
+        # Without its body, an `async def` would be a coroutine rather than a generator.
+        return [line.removeprefix("async ") for line in lines]
+    return lines
 
 
-def _continues(node: ast.stmt) -> bool:
-    """Whether a `def` adds to an earlier one of its name."""
-    decorators = node.decorator_list if isinstance(node, _Def) else ()
-    return any(_last_name(each) in ("overload", "setter", "deleter") for each in decorators)
+def _part(node: ast.stmt) -> object:
+    """Which of the several `def`s of a property or an overloaded function this is, if any."""
+    decorators = set(map(_last_name, node.decorator_list)) if isinstance(node, _Def) else set()
+    return node if "overload" in decorators else min(decorators & {"setter", "deleter"}, default="")
 
 
 class _ModuleStub:
@@ -197,14 +205,18 @@ class _ModuleStub:
         self, statements: Iterable[tuple[ast.stmt, bool]], owner: object, done: set[str]
     ) -> Iterator[list[str]]:
         """The declarations of a module or class. Of several for one name, the first counts."""
-        settled = set(done)
+        settled = done | _IMPLICIT
+        parts = set()
         for node, unseen in statements:
             for name in _bound_names(node) if not isinstance(node, _Import) else ():
                 value = vars(owner).get(name, _ABSENT)
                 exists = value is not _ABSENT or unseen or isinstance(owner, type)
-                is_due = name not in done or (name not in settled and _continues(node))
-                if is_due and (exists or isinstance(node, ast.AnnAssign)):
+                part = _part(node)
+                is_new = name not in done or (part and (name, part) not in parts)
+                is_due = is_new and name not in settled
+                if is_due and (exists or (isinstance(node, ast.AnnAssign) and node.value is None)):
                     done.add(name)
+                    parts.add((name, part))
                     yield self._declaration(node, name, value, owner)
 
     def _declaration(self, node: ast.stmt, name: str, value: object, owner: object) -> list[str]:
@@ -230,7 +242,7 @@ class _ModuleStub:
         is_type = is_type or hasattr(type(value), "__origin__") or value is _ABSENT
         is_alias = isinstance(source, ast.Name | ast.Attribute | ast.Subscript | ast.BinOp)
         is_made = isinstance(source, ast.Call) and _last_name(source) in _TYPE_MAKERS
-        if is_made or (is_alias and (is_type or inspect.isroutine(value))) or name == "__slots__":
+        if is_made or (is_alias and (is_type or inspect.isroutine(value))):
             return f"{name} = {ast.unparse(source)}"
         annotation = self._type_of(value)
         if dataclasses.is_dataclass(owner) or type(value) is owner:
@@ -271,7 +283,7 @@ class _ModuleStub:
         native = (name for name in described.names() if _reflect.is_native_member(cls, name))
         names = offered_members(described, native)
         written = {name for node, unseen in statements if not unseen for name in _bound_names(node)}
-        constructor = "__init__" not in written
+        constructor = "__init__" in vars(cls) and "__init__" not in written
         lines = class_members(self.scope, described, names, constructor=constructor)
         lines += dataclass_members(self.scope, cls, written)
         return lines, {*names.values(), _reflect.INIT, *["__init__"] * constructor}
@@ -280,12 +292,13 @@ class _ModuleStub:
         """The attributes that the methods of a class assign to self."""
         for method in (node for node in cls.body if isinstance(node, _Def)):
             parameters = [*method.args.posonlyargs, *method.args.args, *method.args.kwonlyargs]
-            annotations = {each.arg: each.annotation for each in parameters}
+            annotations = {p.arg: p.annotation for p in parameters if method.name == "__init__"}
             for node in ast.walk(method):
                 annotation: ast.expr | None
                 match node:
                     case ast.AnnAssign(ast.Attribute(ast.Name("self"), name)):
-                        annotation = node.annotation
+                        is_bare = _last_name(node.annotation) == "Final"
+                        annotation = None if is_bare else node.annotation
                     case ast.Assign([ast.Attribute(ast.Name("self"), name), *_]):
                         annotation = annotations.get(getattr(node.value, "id", ""))
                     case _:

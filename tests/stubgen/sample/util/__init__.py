@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, TypeVar, overload
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import AsyncGenerator, Iterable
 
 __all__ = ["LIMITS", "Mode", "Options", "Stack", "twice"]
 __all__ += ["total"]
@@ -41,6 +42,11 @@ class Stack(Generic[T]):
     @top.setter
     def top(self, item: T) -> None:
         self.items[-1] = item
+
+    @contextlib.asynccontextmanager
+    async def pushed(self, item: T) -> AsyncGenerator[T]:
+        self.items.append(item)
+        yield item
 
 
 @overload
