@@ -9,11 +9,11 @@ from typing import Any
 import forms
 import numpy as np
 import plain
-from tvm_ffi.core import Error
 from typing_extensions import assert_type
 
 import tvm_ffi
 from tvm_ffi import Array, Device, Dict, Function, List, Map, Shape, Tensor
+from tvm_ffi.core import Error
 
 x = np.ones(3, np.float32)
 forms.axpy(x, np.zeros(3, np.float32))

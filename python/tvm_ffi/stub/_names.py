@@ -10,7 +10,6 @@ from .._signatures import python_name, python_names
 from . import _reflect
 from ._files import note
 
-
 # A class cannot have members of these names, so the binding adds an underscore.
 TAKEN_BY_CLASSES = frozenset({"__dict__", "__class__"})
 

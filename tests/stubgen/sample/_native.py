@@ -2,9 +2,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tvm_ffi.dataclasses import IntEnum, field, py_class
-
 import tvm_ffi
+from tvm_ffi.dataclasses import IntEnum, field, py_class
 
 LIB = tvm_ffi.load_module(Path(__file__).parents[1] / "libplain.so")
 rank = LIB.rank
