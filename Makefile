@@ -83,3 +83,4 @@ include tests/clients/clients.mk
 include tests/fuzz/fuzz.mk
 include tests/gpu/gpu.mk
 include benchmarks/bench.mk
+include tests/stress/stress.mk

@@ -12,6 +12,10 @@
 #include "counts.h"
 #include "threads.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace tether {
 
 template <typename T>
@@ -29,6 +33,14 @@ T* NewObject(int32_t type_index, size_t tail_size = 0) {
   return object;
 }
 
+// Lets AddressSanitizer see the use of an object that is on a free list.
+TETHER_INLINE void MarkUsable([[maybe_unused]] void* memory, [[maybe_unused]] size_t size,
+                              [[maybe_unused]] bool is_usable) {
+#ifdef __SANITIZE_ADDRESS__
+  (is_usable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(memory, size);
+#endif
+}
+
 // Unused objects of one kind, with whole headers and no contents.
 template <typename T, int kRoom>
 struct FreeList {
@@ -37,9 +49,15 @@ struct FreeList {
     while (size > 0) std::free(items[--size]);
   }
 #endif
-  TETHER_INLINE T* Take() { return TETHER_LIKELY(size > 0) ? items[--size] : nullptr; }
+  TETHER_INLINE T* Take() {
+    if (TETHER_UNLIKELY(size == 0)) return nullptr;
+    MarkUsable(items[size - 1], sizeof(T), true);
+    return items[--size];
+  }
   TETHER_INLINE void Put(T* item) {
-    TETHER_LIKELY(size < kRoom) ? void(items[size++] = item) : std::free(item);
+    if (TETHER_UNLIKELY(size == kRoom)) return std::free(item);
+    MarkUsable(item, sizeof(T), false);
+    items[size++] = item;
   }
 
   int size = 0;

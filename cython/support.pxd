@@ -117,6 +117,8 @@ cdef extern from "wrapper.h" namespace "tether":
     SuperCall super_call
 
 cdef extern from "loans.h" namespace "tether":
+    void MarkUsable(void*, size_t, bint)
+
     ctypedef struct TextLoan
     TextLoan* LendText(PyObject*, int32_t, TVMFFIByteArray) except NULL
     TextLoan* LendSpareText(PyObject*, int32_t, TVMFFIByteArray)

@@ -50,6 +50,7 @@ cdef inline Wrapper* allocate(PyTypeObject* cls) except NULL:
             or cls.tp_dealloc != destroy_wrapper):
         return allocate_afresh(cls)
     spare_count -= 1
+    MarkUsable(spare_wrappers[spare_count], sizeof(Wrapper), True)
     PyObject_Init(spare_wrappers[spare_count], cls)
     return <Wrapper*>spare_wrappers[spare_count]
 
@@ -388,6 +389,7 @@ cdef void destroy_wrapper(PyObject* self) noexcept:
         wrapper.flags = 0
         spare_wrappers[spare_count] = self
         spare_count += 1
+        MarkUsable(self, sizeof(Wrapper), False)
     else:
         PyObject_GC_Del(self)
     if cls.tp_flags & Py_TPFLAGS_HEAPTYPE:

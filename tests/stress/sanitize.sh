@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Usage: sanitize.sh address|thread [pytest arguments]
+# Builds a copy of the checkout with a sanitizer, and runs tests there.
+set -euo pipefail
+kind=$1
+shift
+cd "$(dirname "$0")/../.."
+tree=$PWD/build/sanitize-$kind
+mkdir -p "$tree"
+git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - |
+  tar -x -C "$tree"
+cd "$tree"
+
+flags="-O0 -g1 -fno-omit-frame-pointer -fsanitize=$kind"
+# The core reads other libraries' objects through its own classes, which the vptr check forbids.
+[[ $kind == thread ]] || flags+=",undefined -fno-sanitize=vptr -fno-sanitize-recover=all"
+export TETHER_CXXFLAGS=$flags TETHER_TEST_FLAGS=$flags PYTHONPATH=$tree/python
+
+if [[ $kind == thread ]]; then
+  python tools/native_build.py --core-only
+  # ThreadSanitizer cannot work with the wide address randomisation of recent kernels.
+  TSAN_OPTIONS="halt_on_error=1 die_after_fork=0" exec setarch -R python -m pytest -q "$@"
+fi
+
+python tools/native_build.py
+# Two frames are enough to tell who allocated, and keep the interpreter out of the stacks, so that
+# what it and other packages never free can be suppressed without hiding our own leaks.
+export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=2:verify_asan_link_order=0
+export LSAN_OPTIONS=suppressions=$tree/tests/stress/leaks.supp:print_suppressions=0
+export PYTHONMALLOC=malloc CXX="env -u LD_PRELOAD ${CXX:-c++}" CC="env -u LD_PRELOAD ${CC:-cc}"
+LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
+  exec python -m pytest -q -p no:faulthandler -m "not slow and not unsanitized" "$@"

@@ -1,0 +1,15 @@
+.PHONY: sanitize sanitize-quick soak
+
+# These only run compilers and checkers, or load code that was linked without the sanitizer.
+UNSANITIZED := headers jit jit_cache orcjit cuda_build cuda_launcher torch_op examples_native \
+  stubgen_checkers graph_differential pickle_workers
+
+sanitize: $(call needs,build test $(TORCH) reference)
+	tests/stress/sanitize.sh address -n auto --dist loadfile $(UNSANITIZED:%=--ignore=tests/test_%.py)
+	tests/stress/sanitize.sh thread tests/test_cpp.py -k "thread or concurrent"
+
+sanitize-quick: $(call needs,build test reference)
+	tests/stress/sanitize.sh address tests/test_lifetimes.py tests/test_objects.py
+
+soak: build $(call needs,test)
+	PYTHONPATH=python:tests python tests/stress/soak.py 10000000
