@@ -237,7 +237,7 @@ def test_stream_contexts_nest_per_device_and_unwind(probe):
         with context:
             pass
         assert tvm_ffi.get_raw_stream(GPU) == 7
-    with pytest.raises(ValueError, match="str"):
+    with pytest.raises(ValueError, match=r"an address.*got '7'"):
         tvm_ffi.use_raw_stream(GPU, "7")
 
 

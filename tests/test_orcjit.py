@@ -18,6 +18,7 @@ import tvm_ffi
 from support.native import PACKAGE, ROOT, TESTS, build_library, include_flags, run_tool
 from support.process import run_python
 from tvm_ffi import orcjit
+from tvm_ffi.orcjit._elf import THREAD_STATE_GETTERS
 
 pytest.importorskip("llvmlite")
 
@@ -260,6 +261,23 @@ def test_registered_global_lives_until_it_is_removed(partner, compiled):
     tvm_ffi.remove_global_func("object_test.fourth_power")
     gc.collect()
     assert not is_mapped(address)
+
+
+def test_code_that_registers_a_class_stays_for_good(compiled):
+    code = """
+        import gc, sys, tvm_ffi
+        pair = tvm_ffi.load_module(sys.argv[1]).make()
+        cls = type(pair)
+        del pair
+        gc.collect()
+        print(cls(3, 4).sum())
+    """
+    assert run_python(code, compiled("object_class.cc", "gcc-debug")) == "7\n"
+
+
+def test_headers_have_no_thread_local_that_the_loader_does_not_replace():
+    headers = [path.read_text() for path in (PACKAGE / "include/tvm").rglob("*.h")]
+    assert sum(text.count("thread_local ") for text in headers) == len(THREAD_STATE_GETTERS)
 
 
 def test_initialiser_that_throws_fails_the_load(compiled, monkeypatch):

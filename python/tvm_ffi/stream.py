@@ -31,13 +31,14 @@ class StreamContext:
 
     def __init__(self, device: Device | str, stream: int | ctypes.c_void_p) -> None:
         self.device_type, self.device_id = _place(device)
+        address: Any = stream
         if isinstance(stream, ctypes.c_void_p):
-            stream = stream.value or 0
+            address = stream.value or 0
         elif hasattr(stream, "__cuda_stream__"):
-            stream = stream.__cuda_stream__()[1]
-        if not hasattr(stream, "__index__") or operator.index(stream) < 0:
-            raise ValueError(f"a stream is an address, as an int or a c_void_p, got {stream!r}")
-        self.stream = operator.index(stream)
+            address = stream.__cuda_stream__()[1]
+        if not hasattr(address, "__index__") or operator.index(address) < 0:
+            raise ValueError(f"a stream is an address, as an int or a c_void_p, got {address!r}")
+        self.stream = operator.index(address)
         self._previous: dict[int, list[int]] = {}
 
     def __enter__(self) -> StreamContext:
