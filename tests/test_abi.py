@@ -86,9 +86,11 @@ def test_malformed_dtype_is_refused(text):
 def test_dtypes_read_and_print_as_on_the_reference():
     names = DTYPES.split()
     code = """
-        import sys, tvm_ffi
+        import sys
+        sys.modules["torch"] = None
+        import tvm_ffi
         for text in sys.argv[1:]:
             dtype = tvm_ffi.dtype(text)
-            print(text, dtype.type_code, dtype.bits, dtype.lanes, str(tvm_ffi.core.DataType(text)))
+            print(text, dtype.type_code, dtype.bits, dtype.lanes, tvm_ffi.Array([dtype])[0])
     """
     assert run_python(code, *names) == run_python(code, *names, reference=True)

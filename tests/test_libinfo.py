@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,10 @@ def test_import_explains_a_folder_that_holds_both_packages(last, tmp_path):
 def test_reference_further_along_the_path_is_no_conflict():
     code = "import sys; sys.path.append(sys.argv[1]); import tvm_ffi; print(tvm_ffi.__file__)"
     assert Path(run_python(code, reference_folder()).strip()).parent == PACKAGE
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="there is a GIL")
+def test_import_leaves_the_gil_off(monkeypatch):
+    monkeypatch.delenv("PYTHON_GIL", raising=False)
+    code = "import sys, tvm_ffi.cpp, tvm_ffi.dataclasses; print(sys._is_gil_enabled())"
+    assert run_python(code) == "False\n"

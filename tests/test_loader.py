@@ -118,10 +118,10 @@ def test_duplicate_global_fails_every_load_and_keeps_the_first():
     first, second = library(1, "REGISTERS"), library(2, "REGISTERS")
     for _ in range(2):
         tvm_ffi.load_module(first)
-        with pytest.raises(RuntimeError, match=r"`demo\.f` is already registered"):
+        with pytest.raises(RuntimeError, match=r"`demo\.g` is already registered"):
             tvm_ffi.load_module(second)
-    assert tvm_ffi.get_global_func("demo.f")() == 1
-    tvm_ffi.remove_global_func("demo.f")
+    assert tvm_ffi.get_global_func("demo.g")() == 1
+    tvm_ffi.remove_global_func("demo.g")
 
 
 def test_duplicate_type_fails_the_load_and_keeps_the_first(prebuilt, prebuilt_path, tmp_path):

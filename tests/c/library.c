@@ -29,7 +29,7 @@ const uint64_t __tvm_ffi__library_bin[] = {1ULL << 40, 1ULL << 30};
 __attribute__((constructor)) static void Register(void) {
   TVMFFIObjectHandle function = NULL;
   TVMFFIFunctionCreate(NULL, __tvm_ffi_value, NULL, &function);
-  if (TVMFFIFunctionSetGlobal(&(TVMFFIByteArray){"demo.f", 6}, function, 0) != 0) __builtin_trap();
+  if (TVMFFIFunctionSetGlobal(&(TVMFFIByteArray){"demo.g", 6}, function, 0) != 0) __builtin_trap();
   TVMFFIObjectDecRef(function);
 }
 #endif
