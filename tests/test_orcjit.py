@@ -443,7 +443,7 @@ def test_memory_stays_flat_over_2000_rounds(name, use, compiled):
             del m, kept
             gc.collect()
             return int(open("/proc/self/statm").read().split()[1])
-        warm = rounds(200)
+        warm = rounds(2000 if "t" in sys.abiflags else 200)  # That allocator settles later.
         print(rounds(2000) - warm)
     """
     grown = int(run_python(code, compiled(name))) * os.sysconf("SC_PAGESIZE")
