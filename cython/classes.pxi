@@ -328,9 +328,10 @@ def _install_members(TypeInfo info not None, cls, init=True):
             for method in each.methods:
                 if method.descriptor is not None:
                     method.descriptor.is_overridable = True
-    if info.type_index < kTVMFFIDynObjectBegin:
-        return
     cdef Constructor constructor = new_constructor(info, False)
+    # A client's class for a built-in type inherits the `__init__` that it needs.
+    if info.type_index < kTVMFFIDynObjectBegin and constructor.function is None:
+        return
     if constructor.function is not None and "__ffi_init__" not in vars(cls):
         install(cls, "__ffi_init__", constructor)
     if init and INIT not in vars(cls):

@@ -88,6 +88,8 @@ cdef inline object lookup(CObject mapping, object key):
     return call(<PyObject*>dict_lookup if is_dict else <PyObject*>map_lookup, args, 2, NULL)
 
 
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class CMapping(CObject):
     def __len__(self):
         return size_of(self, kTVMFFIMap, kTVMFFIDict)

@@ -1,6 +1,10 @@
 # cython: language_level=3, auto_pickle=False, annotation_typing=False, cdivision=True
 # cython: freethreading_compatible=True, optimize.unpack_method_calls=False
+# cython: embedsignature.format=clinic
 """The binding: wrappers for native objects, and calls in both directions."""
+
+# A `cdef class` with ordinary methods needs `binding(False)`: Cython's own function objects take
+# whatever they are given for `self`.
 
 include "prelude.pxi"
 

@@ -1,5 +1,7 @@
 # Devices, and the stream that this thread uses on each.
 
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class Device:
     """A device, given as `Device("cuda:1")`, `Device("cuda", 1)` or `Device(2, 1)`."""
 

@@ -1,6 +1,8 @@
 # Element types, and the other values that are a built-in type with a native meaning.
 
 @cython.final
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class DataType:
     """The parsed form of a dtype."""
 

@@ -13,6 +13,8 @@ cdef enum Storage:
 
 
 @cython.final
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class TypeField:
     """A reflected field, and the descriptor that makes it an attribute."""
 

@@ -41,6 +41,8 @@ cdef object enter_nothing(PyObject* self, PyObject** args, size_t flagged, PyObj
 
 
 @cython.final
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class Method(Member):
     """A method of a native class."""
 
@@ -83,6 +85,8 @@ cdef object enter_method(PyObject* self, PyObject** args, size_t flagged, PyObje
 
 
 @cython.final
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class Constructor(Member):
     """Makes the native object of a wrapper."""
 

@@ -1,5 +1,7 @@
 # The base of all wrappers, their metaclass, and the simplest of them.
 
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class CObject:
     """A reference to a native object."""
 

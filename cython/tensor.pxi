@@ -134,6 +134,8 @@ cdef object product(tuple extents):
     return size
 
 
+@cython.binding(False)
+@cython.embedsignature(True)
 cdef class CTensor(CObject):
     @property
     def shape(self):

@@ -147,7 +147,8 @@ def functions():
             if name[0] != "_" and name not in LEFT_OUT and is_ours and callable(value):
                 yield name, value
     for name in tvm_ffi.registry.list_global_func_names():
-        if name.startswith("ffi.") and "._" not in name and name not in LEFT_OUT:
+        is_private = name.startswith(("ffi._", "ffi.ObjectCode"))
+        if name.startswith("ffi.") and not is_private and name not in LEFT_OUT:
             yield name, tvm_ffi.get_global_func(name)
     for function in (repr, hash, dir, bool, memoryview, np.asarray, inspect.signature):
         yield function.__name__, function
@@ -191,6 +192,8 @@ def main(journal, rounds, rng):
                     lambda target, *args, name=name: getattr(target, name)(*args),
                     [receiver, *arguments(rng, count, receiver)],
                 )
+                unbound = getattr(type(receiver), name, None)
+                attempt(f"unbound {label}", unbound, arguments(rng, count + 1))
                 attempt(f"repr after {label}", repr, [receiver])
     gc.collect()
     return made

@@ -62,10 +62,10 @@ Tensor AllocateOnHost(const Shape& shape, DLDataType dtype) {
   return Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, shape, dtype, {kDLCPU, 0});
 }
 
-Tensor CompactCopy(const Tensor& source) {
+Tensor CompactCopy(TensorView source) {
   std::string scratch;
-  const std::string_view bytes = TensorBytes(*source.GetDLTensorPtr(), &scratch);
-  Tensor copy = AllocateOnHost(source.shape(), source.dtype());
+  const std::string_view bytes = TensorBytes(*source.operator->(), &scratch);
+  Tensor copy = AllocateOnHost(Shape(source->shape, source->shape + source->ndim), source->dtype);
   bytes.copy(static_cast<char*>(copy.data_ptr()) + copy.byte_offset(), bytes.size());
   return copy;
 }
