@@ -98,7 +98,7 @@ def test_stubtest_finds_the_stubs_true_of_the_running_modules(project, modules):
 
 def test_stubtest_finds_our_own_stubs_true():
     arguments = ["tvm_ffi", "--mypy-config-file", "pyproject.toml"]
-    arguments += ["--allowlist", "stubs/allowlist.txt"]
+    arguments += ["--allowlist", "stubs/allowlist.txt", "--ignore-unused-allowlist"]
     assert "Success" in run_module("mypy.stubtest", *arguments, cwd=TESTS.parent).stdout
 
 

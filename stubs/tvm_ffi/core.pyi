@@ -13,6 +13,7 @@ from typing_extensions import CapsuleType, Self, TypeVar, disjoint_base
 from .typing import TensorLike
 
 _C = TypeVar("_C", bound=CObject, default=Any)
+_M = TypeVar("_M")
 
 # Objects
 
@@ -49,6 +50,15 @@ class CObject:
 
 class ObjectMeta(ABCMeta):
     """The metaclass of the wrappers."""
+
+    def __new__(
+        mcls: type[_M],
+        name: str,
+        bases: tuple[type, ...],
+        namespace: dict[str, Any],
+        /,
+        **kwargs: Any,
+    ) -> _M: ...
 
 class Object(CObject, metaclass=ObjectMeta):
     """The base class for wrappers of native objects."""
