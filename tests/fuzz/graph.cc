@@ -1,5 +1,7 @@
 // Fuzzes the reader of stored graphs, and then uses whatever it built.
 #include <tvm/ffi/extra/dataclass.h>
+#include <tvm/ffi/extra/structural_equal.h>
+#include <tvm/ffi/extra/structural_hash.h>
 #include <tvm/ffi/reflection/enum_def.h>
 #include <tvm/ffi/reflection/registry.h>
 
@@ -49,6 +51,17 @@ String Save(const Any& value) {
   return Function::GetGlobalRequired("ffi.ToJSONGraphString")(value, nullptr).cast<String>();
 }
 
+void CompareStructure(const Any& value, const Any& twin) {
+  try {
+    TVM_FFI_ICHECK(StructuralEqual::Equal(value, twin) ==
+                   !StructuralEqual::GetFirstMismatch(value, twin).has_value());
+    StructuralHash::Hash(value);
+  } catch (const Error& error) {
+    // Not every type that can be stored has a structural kind.
+    if (error.kind() != "TypeError") throw;
+  }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -56,6 +69,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (!value) return 0;
   const String text = Save(*value);
   TVM_FFI_ICHECK(Save(Load(text)) == text);
+  CompareStructure(*value, Load(text));
   ReprPrint(*value);
   RecursiveHash(*value);
   RecursiveEq(*value, DeepCopy(*value));

@@ -30,6 +30,7 @@ Storage StorageOf(const TVMFFIFieldInfo& field) {
                         SchemaIs(field, "ffi.Bytes") || HasCoreGetter(field, kTVMFFIAny);
     return is_any ? Storage::kAny : Storage::kUnknown;
   }
+  if (field.size == sizeof(DLDataType) && index == kTVMFFIDataType) return Storage::kDataType;
   if (field.size != sizeof(void*) || field.alignment != alignof(void*)) return Storage::kUnknown;
   if (index == kTVMFFIInt) return Storage::kInt64;
   if (index == kTVMFFIFloat) return Storage::kDouble;
@@ -94,14 +95,10 @@ const Hooks& AllHooks() {
   return hooks;
 }
 
-const Plan& StructuralPlanOf(int32_t type_index) {
-  const Plan& plan = PlanOf(type_index);
-  if (plan.kind == kTVMFFISEqHashKindUnsupported) {
-    TVM_FFI_THROW(TypeError) << "Type `" << plan.key
-                             << "` has no structural kind, so it cannot be compared or hashed "
-                                "structurally. Give it one, or mark the field as ignored";
-  }
-  return plan;
+void RefuseStructure(const Plan& plan) {
+  TVM_FFI_THROW(TypeError) << "Type `" << plan.key
+                           << "` has no structural kind, so it cannot be compared or hashed "
+                              "structurally. Give it one, or mark the field as ignored";
 }
 
 }  // namespace tvm::ffi::graph

@@ -18,7 +18,7 @@ using Region = TVMFFIDefRegionKind;
 
 struct Field {
   /// A field is read in place only where every release of the ABI stores it alike.
-  enum class Storage : uint8_t { kUnknown, kAny, kHandle, kInt64, kDouble };
+  enum class Storage : uint8_t { kUnknown, kAny, kHandle, kInt64, kDouble, kDataType };
 
   TVMFFIFieldInfo info;
   std::string_view name;
@@ -31,18 +31,30 @@ struct Field {
     return reinterpret_cast<char*>(Raw(owner).v_obj) + info.offset;
   }
 
-  TVM_FFI_INLINE Any Read(const Any& owner) const {
-    void* address = AddressIn(owner);
-    if (storage == Storage::kAny) return *static_cast<const Any*>(address);
-    if (storage == Storage::kUnknown) return CallGetter(address);
+  /// The value where it lies, without a reference of its own. The storage must be known.
+  TVM_FFI_INLINE TVMFFIAny Peek(const Any& owner) const {
+    const void* address = AddressIn(owner);
+    if (storage == Storage::kAny) return *static_cast<const TVMFFIAny*>(address);
+    uint64_t payload = 0;
+    if (storage == Storage::kDataType) {
+      std::memcpy(&payload, address, sizeof(DLDataType));
+    } else {
+      std::memcpy(&payload, address, sizeof(payload));
+    }
     TVMFFIAny raw{};
-    std::memcpy(&raw.v_uint64, address, sizeof(raw.v_uint64));
+    raw.v_uint64 = payload;
     if (storage != Storage::kHandle) {
       raw.type_index = info.field_static_type_index;
     } else if (raw.v_obj != nullptr) {
       raw.type_index = raw.v_obj->type_index;
     }
-    return *reinterpret_cast<const Any*>(&raw);
+    return raw;
+  }
+
+  TVM_FFI_INLINE Any Read(const Any& owner) const {
+    if (storage == Storage::kUnknown) return CallGetter(AddressIn(owner));
+    const TVMFFIAny raw = Peek(owner);
+    return Borrowed(raw);
   }
 
   void Write(const Any& owner, const Any& value) const {
@@ -121,8 +133,14 @@ struct Hooks {
 
 const Hooks& AllHooks();
 
+[[noreturn]] void RefuseStructure(const Plan& plan);
+
 /// The plan of a type that structural equality and hashing support. Otherwise throws TypeError.
-const Plan& StructuralPlanOf(int32_t type_index);
+TVM_FFI_INLINE const Plan& StructuralPlanOf(int32_t type_index) {
+  const Plan& plan = PlanOf(type_index);
+  if (plan.kind == kTVMFFISEqHashKindUnsupported) RefuseStructure(plan);
+  return plan;
+}
 
 /// Brings up to date what a copied or loaded object has cached about its fields.
 void RefreshCachedHash(const Any& object);

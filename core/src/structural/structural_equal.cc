@@ -4,9 +4,13 @@
 // pairs are noted as equal on the way down, so a repeat costs nothing and a cycle ends. Those notes
 // hold for one epoch, which ends when a comparison fails (a hook may go on regardless) or when a
 // node that has served as a map key gets a partner. At a mismatch the stack is the path to it.
+//
+// Counting references would take most of the time, so frames borrow their nodes. Only a hook can
+// change the graph meanwhile, and before one may run, all frames take references: see HoldStack.
 #include <tvm/ffi/reflection/access_path.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "runtime/builtin.h"
 #include "structural/children.h"
@@ -42,16 +46,16 @@ class Comparer {
   Comparer(bool skip_tensor_content, bool wants_paths)
       : skip_tensor_content_(skip_tensor_content), wants_paths_(wants_paths) {}
 
-  bool Equal(Any lhs, Any rhs, Region region) {
+  bool Equal(const Any& lhs, const Any& rhs, Region region) {
     const size_t base = stack_.size();
     const OnExit unwind([&] {
       if (stack_.size() > base) ++epoch_;
-      while (stack_.size() > base) stack_.pop_back();
+      while (stack_.size() > base) Pop();
     });
-    bool equal = Enter(std::move(lhs), std::move(rhs), region, true);
+    bool equal = Enter(lhs, rhs, region, 0);
     while (equal && stack_.size() > base) equal = Step();
     if (!equal && wants_paths_) {
-      for (size_t depth = stack_.size(); depth-- > base;) RecordStep(stack_[depth]);
+      for (size_t depth = stack_.size(); depth-- > base;) RecordStep(depth);
     }
     return equal;
   }
@@ -70,11 +74,27 @@ class Comparer {
   enum Side : uint8_t { kLeft, kRight };
 
   struct Frame {
-    Children children;  // of the left node
-    Any rhs;
+    Frame(const Any& left, const Any& right, const Plan* fields, Region region, bool in_region)
+        : raw_lhs(Raw(left)),
+          raw_rhs(Raw(right)),
+          plan(fields),
+          inner(region),
+          is_in_region(in_region) {}
+
+    const Any& lhs() const { return Borrowed(raw_lhs); }
+    const Any& rhs() const { return Borrowed(raw_rhs); }
+
+    TVMFFIAny raw_lhs, raw_rhs;
+    const Plan* plan;  // null for a container
+    size_t next = 0;   // field or item
     Region inner;
     bool is_in_region;
-    bool is_in_child;  // a mismatch lies under the child read last, rather than in this node
+    bool is_in_child = false;  // a mismatch lies under the child read last, not in this node
+  };
+
+  struct Held {
+    Any lhs, rhs;
+    std::optional<Children> entries;  // of the left map
   };
 
   struct Partner {
@@ -82,37 +102,64 @@ class Comparer {
     bool served_as_key = false;
   };
 
-  /// Returns false at a mismatch. Nodes with children get a frame.
-  TVM_FFI_INLINE bool Enter(Any&& lhs, Any&& rhs, Region region, bool shared) {
-    if (IsPlain(lhs)) return PlainEqual(lhs, rhs);
-    if (lhs.type_index() != rhs.type_index()) return false;
-    return EnterNodes(lhs, rhs, region, shared || IsShared(lhs) || IsShared(rhs));
+  void HoldStack() {
+    while (held_.size() < stack_.size()) {
+      const Frame& frame = stack_[held_.size()];
+      held_.push_back({frame.lhs(), frame.rhs(), std::nullopt});
+    }
   }
 
-  bool EnterNodes(Any& lhs, Any& rhs, Region region, bool shared) {
-    const int32_t type = lhs.type_index();
+  TVM_FFI_INLINE void Pop() {
+    stack_.pop_back();
+    if (held_.size() > stack_.size()) held_.pop_back();
+  }
+
+  /// Returns false at a mismatch. Nodes with children get a frame. A node with more than `owners`
+  /// references can be met again.
+  TVM_FFI_INLINE bool Enter(const Any& lhs, const Any& rhs, Region region, uint64_t owners) {
+    if (IsPlain(lhs)) return PlainEqual(lhs, rhs);
+    if (lhs.type_index() != rhs.type_index()) return false;
+    const bool shared =
+        As<Object>(lhs)->use_count() > owners || As<Object>(rhs)->use_count() > owners;
+    if (IsContainer(lhs.type_index())) return EnterContainers(lhs, rhs, region, shared);
+    return lhs.type_index() == kTVMFFITensor ? TensorsEqual(lhs, rhs, shared)
+                                             : EnterObjects(lhs, rhs, region, shared);
+  }
+
+  /// For children that were read as copies, which may be all that keeps them alive.
+  bool EnterCopies(const Any& lhs, const Any& rhs, Region region) {
+    const bool equal = Enter(lhs, rhs, region, 2);
+    if (!IsPlain(lhs)) HoldStack();
+    return equal;
+  }
+
+  bool EnterContainers(const Any& lhs, const Any& rhs, Region region, bool shared) {
+    if (!wants_paths_ && ContainerSize(lhs) != ContainerSize(rhs)) return false;
+    if (shared && !NoteAsEqual(lhs, rhs)) return true;
+    stack_.emplace_back(lhs, rhs, nullptr, region, false);
+    if (IsMapping(lhs.type_index())) {
+      HoldStack();  // Looking a key up can run its hooks.
+      held_.back().entries.emplace(lhs);
+    }
+    return true;
+  }
+
+  TVM_FFI_INLINE bool EnterObjects(const Any& lhs, const Any& rhs, Region region, bool shared) {
+    const Plan& plan = StructuralPlanOf(lhs.type_index());
     const bool is_in_region = region != kTVMFFIDefRegionKindNone;
-    const bool is_object = !IsContainer(type) && type != kTVMFFITensor;
-    if (is_object) {
-      const Plan& plan = StructuralPlanOf(type);
-      if (plan.kind == kTVMFFISEqHashKindUniqueInstance) return lhs.same_as(rhs);
-      if (plan.kind == kTVMFFISEqHashKindConstTreeNode && lhs.same_as(rhs)) return true;
-      if (TakesPartner(plan)) {
-        if (const Any* partner = PartnerOf(lhs, kLeft)) return partner->same_as(rhs);
-        if (PartnerOf(rhs, kRight) != nullptr) return false;
-      }
-      if (plan.kind == kTVMFFISEqHashKindFreeVar && region == kTVMFFIDefRegionKindNonRecursive) {
-        region = kTVMFFIDefRegionKindNone;
-      }
-    } else if (type != kTVMFFITensor && !wants_paths_ && ContainerSize(lhs) != ContainerSize(rhs)) {
-      return false;
+    if (plan.kind == kTVMFFISEqHashKindUniqueInstance) return lhs.same_as(rhs);
+    if (plan.kind == kTVMFFISEqHashKindConstTreeNode && lhs.same_as(rhs)) return true;
+    if (TakesPartner(plan)) {
+      if (const Any* partner = PartnerOf(lhs, kLeft)) return partner->same_as(rhs);
+      if (PartnerOf(rhs, kRight) != nullptr) return false;
+    }
+    if (plan.kind == kTVMFFISEqHashKindFreeVar && region == kTVMFFIDefRegionKindNonRecursive) {
+      region = kTVMFFIDefRegionKindNone;
     }
     if (shared && !NoteAsEqual(lhs, rhs)) return true;
-    stack_.push_back({Children(std::move(lhs), kTVMFFIFieldFlagBitMaskSEqHashIgnore),
-                      std::move(rhs), region, is_in_region, false});
-    if (type == kTVMFFITensor) return TensorsEqual(stack_.back());
-    const AnyView hook = hooks_.s_equal[type];
-    return hook == nullptr || !is_object || RunHook(hook);
+    const AnyView hook = hooks_.s_equal[lhs.type_index()];
+    stack_.emplace_back(lhs, rhs, &plan, region, is_in_region);
+    return hook == nullptr || RunHook(hook);
   }
 
   /// Returns false if the pair was noted already.
@@ -126,44 +173,69 @@ class Comparer {
   /// Compares the next two children of the top frame, or finishes it.
   TVM_FFI_INLINE bool Step() {
     Frame& frame = stack_.back();
-    Any lhs;
-    Any rhs;
     frame.is_in_child = false;
-    if (!frame.children.Next(&lhs)) return Leave();
-    if (const Field* field = frame.children.field()) {
-      rhs = field->Read(frame.rhs);
-    } else if (IsSequence(frame.rhs.type_index())) {
-      const auto* items = As<SeqBaseObj>(frame.rhs);
-      const auto index = static_cast<int64_t>(frame.children.position());
-      if (frame.children.position() >= items->size()) {
-        return Mismatch(AccessStep::ArrayItem(index), AccessStep::ArrayItemMissing(index));
-      }
-      rhs = items->begin()[index];
-    } else {
-      const Any key = Translate(lhs, kLeft);
-      if (!LookUp(frame.rhs, key, &rhs)) {
-        return Mismatch(AccessStep::MapItem(lhs), AccessStep::MapItemMissing(key));
-      }
-      frame.children.Next(&lhs);
-    }
-    frame.is_in_child = true;
-    return Enter(std::move(lhs), std::move(rhs), frame.children.RegionWithin(frame.inner), false);
+    if (frame.plan != nullptr) return StepInObject(frame);
+    return IsSequence(frame.raw_lhs.type_index) ? StepInSequence(frame) : StepInMapping(frame);
   }
 
-  bool Leave() {
-    const Frame& frame = stack_.back();
-    const Any& lhs = frame.children.node();
-    if (const Plan* plan = frame.children.plan()) {
-      if (TakesPartner(*plan)) {
-        const bool is_free = plan->kind == kTVMFFISEqHashKindFreeVar && !frame.is_in_region;
-        if (is_free && !lhs.same_as(frame.rhs)) return false;
-        if (!Pair(lhs, kLeft, frame.rhs) || !Pair(frame.rhs, kRight, lhs)) return false;
+  TVM_FFI_INLINE bool StepInObject(Frame& frame) {
+    while (frame.next < frame.plan->fields.size()) {
+      const Field& field = frame.plan->fields[frame.next++];
+      if (field.info.flags & kTVMFFIFieldFlagBitMaskSEqHashIgnore) continue;
+      const Region region = field.region != kTVMFFIDefRegionKindNone ? field.region : frame.inner;
+      frame.is_in_child = true;
+      if (field.storage == Field::Storage::kUnknown) {
+        return EnterCopies(field.Read(frame.lhs()), field.Read(frame.rhs()), region);
       }
-    } else if (ContainerSize(lhs) != ContainerSize(frame.rhs)) {
-      return wants_paths_ && ReportSurplus(lhs, frame.rhs);
+      const TVMFFIAny lhs = field.Peek(frame.lhs());
+      const TVMFFIAny rhs = field.Peek(frame.rhs());
+      if (!IsPlain(Borrowed(lhs))) return Enter(Borrowed(lhs), Borrowed(rhs), region, 1);
+      if (!PlainEqual(Borrowed(lhs), Borrowed(rhs))) return false;
+      frame.is_in_child = false;
     }
-    stack_.pop_back();
+    if (TakesPartner(*frame.plan) && !MakePartners(frame)) return false;
+    Pop();
     return true;
+  }
+
+  bool StepInSequence(Frame& frame) {
+    const auto* lhs = As<SeqBaseObj>(frame.lhs());
+    const auto* rhs = As<SeqBaseObj>(frame.rhs());
+    if (frame.next >= lhs->size()) return LeaveContainer(frame);
+    const auto index = static_cast<int64_t>(frame.next);
+    if (frame.next++ >= rhs->size()) {
+      return Mismatch(AccessStep::ArrayItem(index), AccessStep::ArrayItemMissing(index));
+    }
+    frame.is_in_child = true;
+    return Enter(lhs->begin()[index], rhs->begin()[index], frame.inner, 1);
+  }
+
+  bool StepInMapping(Frame& frame) {
+    Children& entries = held_.back().entries.value();
+    Any lhs;
+    Any rhs;
+    if (!entries.Next(&lhs)) return LeaveContainer(frame);
+    const Any key = Translate(lhs, kLeft);
+    if (!LookUp(frame.rhs(), key, &rhs)) {
+      return Mismatch(AccessStep::MapItem(lhs), AccessStep::MapItemMissing(key));
+    }
+    entries.Next(&lhs);
+    frame.is_in_child = true;
+    return EnterCopies(lhs, rhs, frame.inner);
+  }
+
+  bool LeaveContainer(const Frame& frame) {
+    if (ContainerSize(frame.lhs()) != ContainerSize(frame.rhs())) {
+      return wants_paths_ && ReportSurplus(frame.lhs(), frame.rhs());
+    }
+    Pop();
+    return true;
+  }
+
+  bool MakePartners(const Frame& frame) {
+    const bool is_free = frame.plan->kind == kTVMFFISEqHashKindFreeVar && !frame.is_in_region;
+    if (is_free && !frame.lhs().same_as(frame.rhs())) return false;
+    return Pair(frame.lhs(), kLeft, frame.rhs()) && Pair(frame.rhs(), kRight, frame.lhs());
   }
 
   const Any* PartnerOf(const Any& node, Side side) {
@@ -209,32 +281,37 @@ class Comparer {
     return false;
   }
 
-  void RecordStep(const Frame& frame) {
+  void RecordStep(size_t depth) {
+    const Frame& frame = stack_[depth];
     if (!frame.is_in_child) return;
-    const Children& children = frame.children;
-    if (IsMapping(frame.rhs.type_index())) {
-      const Any& key = children.key();
+    if (IsMapping(frame.raw_lhs.type_index)) {
+      const Any& key = held_[depth].entries.value().key();
       Mismatch(AccessStep::MapItem(key), AccessStep::MapItem(Translate(key, kLeft)));
       return;
     }
-    const AccessStep step = children.field() != nullptr
-                                ? AccessStep::Attr(String(children.field()->info.name))
-                                : AccessStep::ArrayItem(static_cast<int64_t>(children.position()));
+    const size_t last = frame.next - 1;
+    const AccessStep step = frame.plan != nullptr
+                                ? AccessStep::Attr(String(frame.plan->fields[last].info.name))
+                                : AccessStep::ArrayItem(static_cast<int64_t>(last));
     Mismatch(step, step);
   }
 
-  bool TensorsEqual(const Frame& frame) const {
-    if (frame.rhs.same_as(frame.children.node())) return true;
-    const auto& lhs = CellOf<DLTensor>(frame.children.node());
-    const auto& rhs = CellOf<DLTensor>(frame.rhs);
-    return HaveSameShapeAndType(lhs, rhs) && (skip_tensor_content_ || HaveSameBytes(lhs, rhs));
+  bool TensorsEqual(const Any& lhs, const Any& rhs, bool shared) {
+    if (lhs.same_as(rhs) || noted_.Find(Address(lhs), Address(rhs)) != nullptr) return true;
+    const auto& left = CellOf<DLTensor>(lhs);
+    const auto& right = CellOf<DLTensor>(rhs);
+    if (!HaveSameShapeAndType(left, right)) return false;
+    if (!skip_tensor_content_ && !HaveSameBytes(left, right)) return false;
+    if (shared) NoteAsEqual(lhs, rhs);
+    return true;
   }
 
   bool RunHook(AnyView hook) {
+    HoldStack();
     Frame& frame = stack_.back();
-    frame.children.SkipFields();
-    const AnyView lhs = frame.children.node();
-    const AnyView rhs = frame.rhs;
+    frame.next = frame.plan->fields.size();
+    const AnyView lhs = frame.lhs();
+    const AnyView rhs = frame.rhs();
     const bool equal = reentry_.CallHook(this, hook, lhs, rhs).cast<bool>();
     if (equal) steps_.clear();
     return equal;
@@ -258,6 +335,7 @@ class Comparer {
   const bool skip_tensor_content_;
   const bool wants_paths_;
   std::vector<Frame> stack_;
+  std::vector<Held> held_;  // for the lowest frames
   Table<Partner> partners_;
   Table<uint64_t> noted_;
   std::vector<Any> kept_;
@@ -272,15 +350,14 @@ Region StartRegion(bool map_free_vars) {
   return map_free_vars ? kTVMFFIDefRegionKindRecursive : kTVMFFIDefRegionKindNone;
 }
 
-bool AreEqual(Any lhs, Any rhs, bool map_free_vars, bool skip_tensor_content) {
-  return Comparer(skip_tensor_content, false)
-      .Equal(std::move(lhs), std::move(rhs), StartRegion(map_free_vars));
+bool AreEqual(const Any& lhs, const Any& rhs, bool map_free_vars, bool skip_tensor_content) {
+  return Comparer(skip_tensor_content, false).Equal(lhs, rhs, StartRegion(map_free_vars));
 }
 
-Optional<AccessPathPair> FirstMismatch(Any lhs, Any rhs, bool map_free_vars,
+Optional<AccessPathPair> FirstMismatch(const Any& lhs, const Any& rhs, bool map_free_vars,
                                        bool skip_tensor_content) {
   Comparer comparer(skip_tensor_content, true);
-  if (comparer.Equal(std::move(lhs), std::move(rhs), StartRegion(map_free_vars))) {
+  if (comparer.Equal(lhs, rhs, StartRegion(map_free_vars))) {
     return std::nullopt;
   }
   return comparer.Paths();

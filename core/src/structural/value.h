@@ -15,6 +15,7 @@
 namespace tvm::ffi::graph {
 
 inline const TVMFFIAny& Raw(const Any& value) { return *details::RawElement(value); }
+inline const Any& Borrowed(const TVMFFIAny& raw) { return *reinterpret_cast<const Any*>(&raw); }
 inline bool IsObject(const Any& value) { return value.type_index() >= kTVMFFIStaticObjectBegin; }
 inline uint64_t Address(const Any& value) { return Raw(value).v_uint64; }
 
