@@ -28,7 +28,7 @@ def _slots(obj: CObject) -> dict[str, MemberDescriptorType]:
 
 
 def read(obj: Any) -> Any:
-    """A dict of the attributes and filled slots, None if there are none, or the class's own state."""
+    """The class's own state, or a dict of the attributes and filled slots, or else None."""
     if overrides(obj, "__getstate__"):
         return obj.__getstate__()
     filled = {name: getattr(obj, name) for name in _slots(obj) if hasattr(obj, name)}

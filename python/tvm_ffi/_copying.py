@@ -7,10 +7,13 @@ object. One native copier lives in each `memo`, so that separate roots share the
 
 from __future__ import annotations
 
+import contextlib
 import copy as standard
+from collections.abc import Iterator
 from typing import Any
 
 from . import _attributes, core
+from ._messages import add_place
 from .core import CObject, Error, Function, Tensor, _new_object, _traverse
 from .module import Module
 
@@ -25,34 +28,55 @@ def is_sentinel(obj: CObject) -> bool:
     return bool(core._type_key(obj) == "ffi.Object")
 
 
+def is_empty(obj: CObject) -> bool:
+    """A Tensor that views a `DLTensor*` has no native object either, but it is not empty."""
+    if isinstance(obj, Tensor):
+        with contextlib.suppress(ValueError):
+            obj.numel()
+            return False
+    return not obj.__chandle__()
+
+
+@contextlib.contextmanager
+def blaming(place: str | None) -> Iterator[None]:
+    """Add to an error where in the graph it happened."""
+    try:
+        yield
+    except Exception as error:
+        if place is not None:
+            add_place(error, place)
+        raise
+
+
 def _is_singleton(obj: CObject) -> bool:
     return bool(obj.__chandle__()) and (
         isinstance(obj, (Function, Module)) or is_enum_member(obj) or is_sentinel(obj)
     )
 
 
-def _as_class_of(original: CObject, made: CObject) -> Any:
-    if type(made) is type(original):
+def as_class(cls: type, made: CObject) -> Any:
+    """A new object, in a wrapper of that class."""
+    if type(made) is cls:
         return made
-    wrapper = _new_object(type(original))
+    wrapper = _new_object(cls)
     wrapper.__move_handle_from__(made)
     return wrapper
 
 
 def _copy_native_side(obj: CObject) -> Any:
+    if is_empty(obj):
+        return _new_object(type(obj))
     if isinstance(obj, Tensor):
         if obj.device.type != "cpu":
             raise TypeError(f"cannot copy a Tensor on {obj.device}: copy it with its framework")
-        return _as_class_of(obj, _traverse("ffi.TensorCompactCopy", obj))
-    if not obj.__chandle__():
-        return _new_object(type(obj))
+        return as_class(type(obj), _traverse("ffi.TensorCompactCopy", obj))
     if isinstance(obj, Error):
-        return _as_class_of(obj, Error(obj.kind, obj.message, obj.backtrace))
+        return as_class(type(obj), Error(obj.kind, obj.message, obj.backtrace))
     if not _core_copies(obj) and _traverse("ffi.GraphPartRootKind", obj) == 1:
         # It has `__data_to_json__`, which says all there is to it.
         graph = _traverse("ffi.ToJSONGraph", obj, None)
-        return _as_class_of(obj, _traverse("ffi.FromJSONGraph", graph))
-    return _as_class_of(obj, _traverse("ffi.ShallowCopy", obj))
+        return as_class(type(obj), _traverse("ffi.FromJSONGraph", graph))
+    return as_class(type(obj), _traverse("ffi.ShallowCopy", obj))
 
 
 def _core_copies(obj: CObject) -> bool:
@@ -64,7 +88,7 @@ def _by_own_reduce(obj: CObject, memo: dict[Any, Any] | None) -> Any:
 
 
 def copy(obj: CObject) -> Any:
-    """`__copy__` of every wrapper: a new object with the same children. A tensor's data is copied."""
+    """`__copy__` of every wrapper: a new object with the same children, or a tensor's copy."""
     if _is_singleton(obj):
         return obj
     if _attributes.overrides(obj, "__reduce__"):
@@ -89,10 +113,10 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
     copies: list[tuple[CObject, CObject]] = []
 
     def note_copy(original: CObject, made: CObject) -> None:
-        memo[id(original)] = _as_class_of(original, made)
+        memo[id(original)] = as_class(type(original), made)
         copies.append((original, memo[id(original)]))
 
-    def substitute(node: Any) -> Any:
+    def substitute(node: Any, place: str | None) -> Any:
         is_ordinary = (
             isinstance(node, CObject)
             and id(node) not in memo
@@ -100,7 +124,10 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
             and not _attributes.overrides(node, "__deepcopy__")
             and not _attributes.overrides(node, "__reduce__")
         )
-        return None if is_ordinary else standard.deepcopy(node, memo)
+        if is_ordinary:
+            return None
+        with blaming(place):
+            return standard.deepcopy(node, memo)
 
     # The memo goes by address, so it has to keep the originals alive.
     memo.setdefault(id(memo), []).append(copies)

@@ -126,6 +126,8 @@ def parse_backtrace(text: bytes) -> list[tuple[bytes, int, bytes]]:
 
 
 def add_place(exception: BaseException, place: str) -> None:
-    """Say where in a graph the value lies that could not be pickled."""
+    """Say where in a graph the value lies that could not be pickled or copied."""
+    if isinstance(exception, RecursionError):
+        return  # It passes through hundreds of places.
     if len(exception.args) == 1 and isinstance(exception.args[0], str):
         exception.args = (f"{exception.args[0]} (in {place})",)

@@ -16,15 +16,25 @@ import contextlib
 import functools
 import importlib
 import itertools
+import os
 import pickle
 import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _attributes, core
-from ._copying import HAS_WRAPPER, copy, deepcopy, is_enum_member, is_sentinel
+from ._copying import (
+    HAS_WRAPPER,
+    as_class,
+    blaming,
+    copy,
+    deepcopy,
+    is_empty,
+    is_enum_member,
+    is_sentinel,
+)
 from .container import Array, Dict, List, Map
 from .core import CObject, Error, Function, Tensor, _new_object, _traverse
 from .module import Module, load_module
@@ -108,7 +118,8 @@ def _order_below(root: CObject, part: _Part) -> _Order:
                 # A fault in a container is best told by the field that holds the container.
                 is_container = isinstance(child, (Array, List, Map, Dict))
                 entry = _Placed(child, place) if is_container else child
-                stack.append((entry, _Part(child).parts_below()))
+                with blaming(place if is_container else None):
+                    stack.append((entry, _Part(child).parts_below()))
                 break
         else:
             order.parts.append(stack.pop()[0])
@@ -149,7 +160,7 @@ def _subclass_of(obj: CObject) -> type | None:
     return None if type(obj) is core._registered_class(obj) else type(obj)
 
 
-def _saved_attributes(obj: CObject) -> object:
+def _saved_attributes(obj: CObject, keeps: Callable[[str, Any], bool] | None = None) -> object:
     state = _attributes.read(obj)
     if _attributes.overrides(obj, "__getstate__") or state is None:
         return state
@@ -159,7 +170,8 @@ def _saved_attributes(obj: CObject) -> object:
         if type(value) in (str, int, float, bool, bytes)
         else _Placed(value, f"attribute `{name}` of `{owner}`")
         for name, value in state.items()
-    }
+        if keeps is None or keeps(name, value)
+    } or None
 
 
 def _with_attributes(obj: CObject, make: Any, *args: object) -> _Reduced:
@@ -190,44 +202,64 @@ def _reduce_graph(obj: CObject, kind: int) -> _Reduced:
 def _reduce_tensor(tensor: Tensor, protocol: int) -> _Reduced:
     if tensor.device.type != "cpu":
         raise TypeError(f"cannot pickle a Tensor on {tensor.device}: copy it to the CPU first")
-    compact = tensor if tensor.is_contiguous() else _traverse("ffi.TensorCompactCopy", tensor)
+    is_exportable = tensor.is_contiguous() and tensor.__chandle__()
+    compact = tensor if is_exportable else _traverse("ffi.TensorCompactCopy", tensor)
+    cls = _subclass_of(tensor) if tensor.__chandle__() else None
     memory = core._tensor_memory(compact)
     data = pickle.PickleBuffer(memory) if protocol >= 5 else bytes(memory)
-    return _with_attributes(
-        tensor, make_tensor, _subclass_of(tensor), tensor.shape, str(tensor.dtype), data
-    )
+    return _with_attributes(tensor, make_tensor, cls, tensor.shape, str(tensor.dtype), data)
 
 
 def _reduce_function(function: Function) -> _Reduced:
     callable_ = core._python_callable(function)
     name = function._signature.name if function._signature else ""
     if "_origin" in vars(function):
-        return _with_attributes(function, load_function, *vars(function)["_origin"])
+        state = _saved_attributes(function, lambda name, _: name != "_origin")
+        return load_function, vars(function)["_origin"], state, None, None, set_attributes
     if name and function.same_as(get_global_func(name, allow_missing=True)):
         return find_global, (name, getattr(callable_, "__module__", None))
     if callable_ is not None:
         return _with_attributes(function, core.convert_func, callable_)
+    key, _, member = name.rpartition(".")
+    with contextlib.suppress(ValueError):
+        if function.same_as(getattr(core._class_of_key(key), member, None)):
+            return reduce_method(key, member)
     raise TypeError(
         f"cannot pickle the native function {name or function!r}: "
-        "only a global function or one of a loaded library can be found again"
+        "only a global function, a method or a function of a loaded file can be found again"
     )
 
 
+def reduce_method(key: str, name: str) -> _Reduced:
+    """`__reduce__` of a reflected method."""
+    return find_method, (_type_name(key), name)
+
+
 def _reduce_module(module: Module) -> _Reduced:
-    path = _traverse("ffi.ModuleGetPath", module)
+    path = module._path()
     if path is None:
         raise TypeError(f"cannot pickle this {module.kind} Module: it was not loaded from a file")
-    return _with_attributes(module, load_library, _subclass_of(module), path, list(module.imports))
+    state = _saved_attributes(module, lambda name, value: not _is_cached(path, name, value))
+    if state is None and not module.imports and _subclass_of(module) is None:
+        return shared_library, (path,)
+    made_from = _subclass_of(module), path, list(module.imports)
+    return load_library, made_from, state, None, None, set_attributes
+
+
+def _is_cached(path: str, name: str, value: object) -> bool:
+    """Whether an attribute of a module is one that it gave itself."""
+    origin = vars(value).get("_origin", ()) if isinstance(value, Function) else ()
+    return name == "_file" or origin == (path, name)
 
 
 def reduce(obj: CObject, protocol: int) -> str | _Reduced:
     """`__reduce_ex__` of every wrapper."""
     if _attributes.overrides(obj, "__reduce__"):
         return obj.__reduce__()
+    if is_empty(obj):
+        return _with_attributes(obj, _new_object, type(obj))
     if isinstance(obj, Tensor):
         return _reduce_tensor(obj, protocol)
-    if not obj.__chandle__():
-        return _with_attributes(obj, _new_object, type(obj))
     if isinstance(obj, Function):
         return _reduce_function(obj)
     if isinstance(obj, Module):
@@ -327,14 +359,30 @@ def find_global(name: str, module: str | None) -> Any:
     return get_global_func(name)
 
 
+def find_method(type_name: _TypeName, name: str) -> Any:
+    """A reflected method, whose class may have no name that can be imported."""
+    return getattr(core._class_of_key(_key_here(*type_name)), name)
+
+
+@functools.lru_cache(maxsize=64)
+def _load_version(path: str, *_version: int) -> Module:
+    return load_module(path)
+
+
+def shared_library(path: str) -> Module:
+    """The module at `path`. A worker that gets it with every task loads it only once."""
+    status = os.stat(path)
+    return _load_version(path, status.st_ino, status.st_size, status.st_mtime_ns)
+
+
 def load_library(cls: type | None, path: str, imports: list[Module]) -> Any:
-    """The library at `path`, with the imports that it does not bring itself."""
+    """A module of its own for `path`, with the imports that the file does not bring itself."""
     module = load_module(path)
     for extra in imports[len(module.imports) :]:
         module.import_module(extra)
-    return module if cls is None else _construct(_new_object(cls), "ffi.ModuleLoadFromFile", path)
+    return module if cls is None else as_class(cls, module)
 
 
 def load_function(path: str, name: str) -> Function:
     """A function of the library at `path`."""
-    return load_module(path).get_function(name, query_imports=True)
+    return shared_library(path).get_function(name, query_imports=True)

@@ -43,12 +43,6 @@ class AccessPath(Object):
 
     if TYPE_CHECKING:
         _root: Callable[[], AccessPath]
-        _attr: Callable[[str], AccessPath]
-        _attr_missing: Callable[[str], AccessPath]
-        _array_item: Callable[[int], AccessPath]
-        _array_item_missing: Callable[[int], AccessPath]
-        _map_item: Callable[[Any], AccessPath]
-        _map_item_missing: Callable[[Any], AccessPath]
         _is_prefix_of: Callable[[AccessPath], bool]
         _path_equal: Callable[[AccessPath], bool]
         _to_steps: Callable[[], Sequence[AccessStep]]
@@ -69,29 +63,34 @@ class AccessPath(Object):
         """The path with no steps."""
         return AccessPath._root()
 
+    def _then(self, kind: AccessKind, key: object) -> AccessPath:
+        """Each kind has a native method of its name, which checks the key's type."""
+        longer: AccessPath = getattr(self, f"_{kind.name.lower()}")(key)
+        return longer
+
     def attr(self, attr_key: str) -> AccessPath:
         """This path, and then a field."""
-        return self._attr(attr_key)
+        return self._then(AccessKind.ATTR, attr_key)
 
     def attr_missing(self, attr_key: str) -> AccessPath:
         """This path, and then a field that is not there."""
-        return self._attr_missing(attr_key)
+        return self._then(AccessKind.ATTR_MISSING, attr_key)
 
     def array_item(self, index: int) -> AccessPath:
         """This path, and then an item of a sequence."""
-        return self._array_item(index)
+        return self._then(AccessKind.ARRAY_ITEM, index)
 
     def array_item_missing(self, index: int) -> AccessPath:
         """This path, and then an item past the end of a sequence."""
-        return self._array_item_missing(index)
+        return self._then(AccessKind.ARRAY_ITEM_MISSING, index)
 
     def map_item(self, key: Any) -> AccessPath:
         """This path, and then the value under a key."""
-        return self._map_item(key)
+        return self._then(AccessKind.MAP_ITEM, key)
 
     def map_item_missing(self, key: Any) -> AccessPath:
         """This path, and then a key that is not there."""
-        return self._map_item_missing(key)
+        return self._then(AccessKind.MAP_ITEM_MISSING, key)
 
     def is_prefix_of(self, other: AccessPath) -> bool:
         """Whether `other` is this path or an extension of it."""

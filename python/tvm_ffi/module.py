@@ -48,10 +48,15 @@ class Module(core.CModule, Object):
         metadata = _traverse("ffi.ModuleGetFunctionMetadata", self, name, query_imports)
         doc = self.get_function_doc(name, query_imports)
         core._describe_function(function, str(name), metadata or "", doc or "")
-        path = _traverse("ffi.ModuleGetPath", self)
+        path = self._path()
         if path is not None and self.implements_function(name):
             vars(function)["_origin"] = (path, name)
         return function
+
+    def _path(self) -> str | None:
+        """The file that a pickle of this module or of its functions names."""
+        path: str | None = _traverse("ffi.ModuleGetPath", self) or vars(self).get("_file")
+        return path
 
     def _find_function(self, name: str) -> Function | None:
         """What attribute access falls back on. `lambda_` finds the function `lambda`."""
@@ -153,7 +158,9 @@ def load_module(path: str | os.PathLike[str], keep_module_alive: bool = True) ->
     if name.endswith(".o") and core._get_global_func("ffi.Module.load_from_file.o") is None:
         from . import orcjit
 
-        return orcjit.load(name)
+        linked = orcjit.load(name)
+        vars(linked)["_file"] = os.path.abspath(name)
+        return linked
     module: Module = _traverse("ffi.ModuleLoadFromFile", name)
     if keep_module_alive:
         _traverse("ffi.ModuleGlobalsAdd", module)

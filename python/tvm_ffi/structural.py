@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, TypeVar, get_origin
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 from . import core
 from .access_path import AccessPath
 from .container import Array, Dict, List
 from .core import Object, _traverse
-from .registry import register_object
+from .registry import get_global_func, register_object
 
 __all__ = [
     "DefRegionKind",
@@ -26,6 +27,7 @@ __all__ = [
     "structural_walk",
 ]
 
+_MAKE_INTERRUPT = get_global_func("ffi.VisitInterrupt")
 _T = TypeVar("_T")
 _Entry = tuple[Any, Callable[..., Any]]
 _Callbacks = Callable[..., Any] | _Entry | Sequence[_Entry]
@@ -76,7 +78,7 @@ def structural_hash(
 def get_first_structural_mismatch(
     lhs: Any, rhs: Any, map_free_vars: bool = False, skip_tensor_content: bool = False
 ) -> Sequence[AccessPath] | None:
-    """The path to the first difference in `lhs` and the path in `rhs`, or None if they are equal."""
+    """The paths to the first difference in `lhs` and in `rhs`, or None if they are equal."""
     paths: Sequence[AccessPath] | None = _traverse(
         "ffi.GetFirstStructuralMismatch", lhs, rhs, map_free_vars, skip_tensor_content
     )
@@ -110,7 +112,7 @@ class VisitInterrupt(Object):
     value: Any
 
     def __init__(self, value: Any = None) -> None:
-        self.__ffi_init__(value)
+        self.__init_handle_by_constructor__(_MAKE_INTERRUPT, value)
 
 
 @register_object("ffi.StructuralVisitor")
@@ -173,6 +175,12 @@ def _type_index(annotation: Any) -> int:
     return index
 
 
+def _alternatives(types: Any) -> Any:
+    if get_origin(types) in (Union, UnionType):
+        return get_args(types)
+    return types if isinstance(types, tuple) else (types,)
+
+
 def _is_entry(entry: object) -> bool:
     return isinstance(entry, (tuple, list)) and len(entry) == 2 and callable(entry[1])
 
@@ -189,7 +197,7 @@ def _by_type_index(callbacks: Any) -> list[tuple[int, Callable[..., Any]]]:
     return [
         (_type_index(each), callback)
         for types, callback in entries
-        for each in (types if isinstance(types, tuple) else (types,))
+        for each in _alternatives(types)
     ]
 
 

@@ -18,8 +18,9 @@ namespace {
 /// What a host language adds to a copy. Either all are set or none is.
 struct Host {
   Function has_wrapper;  // (node) -> bool
-  Function substitute;   // (node) -> its copy, or None to have it copied here
-  Function copied;       // (node, copy), for the root and for nodes with wrappers
+  /// (node, its place if it cannot be copied here) -> its copy, or None to have it copied here
+  Function substitute;
+  Function copied;  // (node, copy), for the root and for nodes with wrappers
 };
 
 AnyView CopyFunction(int32_t type, bool is_for_subclass) {
@@ -95,6 +96,10 @@ class Copier {
 
   static bool IsImmutable(int32_t type) { return type == kTVMFFIArray || type == kTVMFFIMap; }
 
+  static std::string PlaceOn(const std::vector<Task*>& stack) {
+    return DescribePlace(stack, [](const Task* task) -> const Children& { return task->children; });
+  }
+
   /// Returns the copy if there is one, or else takes a step towards it. That step can run a host's
   /// code, after which the caller has to look at its task afresh.
   const Any* Resolve(const Any& node, const Host& host, std::vector<Task*>* stack) {
@@ -122,17 +127,15 @@ class Copier {
     Any copy;
     if (is_hosted && !stack->empty()) {
       CheckStack();
-      copy = host.substitute(node);
+      copy = host.substitute(node, is_copyable ? Any() : Any(String(PlaceOn(*stack))));
       if (tasks_by_node_.Find(Address(node)) != nullptr) return;
     }
     // Code has no state to copy.
     if (copy == nullptr && (type == kTVMFFIFunction || type == kTVMFFIModule)) copy = node;
     const bool is_finished = copy != nullptr;
     if (!is_finished && !is_copyable) {
-      const auto children_of = [](const Task* task) -> const Children& { return task->children; };
       TVM_FFI_THROW(RuntimeError) << "Cannot deep copy the `" << node.GetTypeKey() << "` at "
-                                  << DescribePlace(*stack, children_of)
-                                  << ": its type is not copy-constructible";
+                                  << PlaceOn(*stack) << ": its type is not copy-constructible";
     }
     if (!is_finished && !IsImmutable(type)) {
       copy = type == kTVMFFIDict ? ObjectRef(DictObj::Empty(ContainerSize(node)))

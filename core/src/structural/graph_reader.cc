@@ -69,9 +69,10 @@ class GraphReader {
       for (size_t index = 0; index < waiting_.size(); ++index) BuildWithChildren(index);
     } catch (const Error& error) {
       if (current_ < 0 || !BlamesData(error.kind())) throw;
-      throw Error("ValueError",
-                  "Cannot load node " + std::to_string(current_) + ": " + error.message(),
-                  error.backtrace(), error, std::nullopt);
+      std::string place = "node " + std::to_string(current_);
+      if (field_ != nullptr) place += ", field `" + std::string(field_->name) + "`";
+      throw Error("ValueError", "Cannot load " + place + ": " + error.message(), error.backtrace(),
+                  error, std::nullopt);
     }
     if (!IsNodeNumber(root_)) {
       TVM_FFI_THROW(ValueError) << "`root_index` is node " << root_ << ", but there are "
@@ -249,11 +250,13 @@ class GraphReader {
         continue;
       }
       expected = field + 1;
+      field_ = &*field;
       if (field->is_literal) {
         links_.push_back({&*field, 0, ReadPlain(field->info.field_static_type_index)});
       } else {
         links_.push_back({&*field, in_.ReadInt(), {}});
       }
+      field_ = nullptr;
     }
   }
 
@@ -328,7 +331,9 @@ class GraphReader {
         // A host's field is None until it is first set, even where its setter refuses None.
         const bool is_unset = (field.info.flags & kTVMFFIFieldFlagBitSetterIsFunctionObj) != 0 &&
                               value == nullptr && field.Read(node) == nullptr;
+        field_ = &field;
         if (!is_unset) field.Write(node, value);
+        field_ = nullptr;
       } else if (field.info.flags & kTVMFFIFieldFlagBitMaskHasDefault) {
         reflection::SetFieldToDefault(&field.info, field.AddressIn(node));
       } else {
@@ -343,7 +348,9 @@ class GraphReader {
   json::Reader in_;
   const PartContext* const part_;
   int64_t root_ = -1;
-  int64_t current_ = -1;  // the node to blame
+  // The node and the field to blame.
+  int64_t current_ = -1;
+  const Field* field_ = nullptr;
   std::vector<Any> values_;
   std::vector<Waiting> waiting_;
   Table<const Plan*> plans_;  // by the hash of their key

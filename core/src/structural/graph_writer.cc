@@ -250,6 +250,7 @@ class GraphWriter {
 
 /// Returns the text as bytes, the external nodes, where each was found, and the type keys used.
 Array<Any> WritePart(const Any& root, Function has_wrapper, bool stops_at_fillable) {
+  CheckStack();  // A host's pickler recurses from part to part.
   Part part(root, std::move(has_wrapper), stops_at_fillable);
   GraphWriter writer(true, &part);
   const Bytes text = writer.Write(root, nullptr);

@@ -15,8 +15,9 @@ void CheckStack() {
   // On a coroutine's own stack the difference is out of range, and nothing can be known.
   const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   if (here - bounds.lowest < margin) {
-    TVM_FFI_THROW(RecursionError) << "Hooks are nested too deeply for this thread's stack of "
-                                  << (bounds.size >> 10) << " KiB, or they follow a cycle";
+    TVM_FFI_THROW(RecursionError)
+        << "This thread's stack of " << (bounds.size >> 10)
+        << " KiB is used up: hooks are nested too deeply, or a cycle is too long";
   }
 }
 

@@ -29,27 +29,32 @@ String PathText(const AccessPath& path, const Print& print) {
   return text;
 }
 
+/// Registers the methods that extend a path by one kind of step, and by its missing form.
+template <typename Key>
+void DefExtenders(reflection::ObjectDef<AccessPathObj>* def, const std::string& name,
+                  AccessPath (AccessPathObj::*present)(Key) const,
+                  AccessPath (AccessPathObj::*missing)(Key) const) {
+  def->def(name.c_str(), present).def((name + "_missing").c_str(), missing);
+}
+
 void RegisterAccessPath() {
   reflection::ObjectDef<AccessStepObj>()
       .def_ro("kind", &AccessStepObj::kind)
       .def_ro("key", &AccessStepObj::key)
       .def_type_attr(reflection::type_attr::kRepr, StepText);
-  reflection::ObjectDef<AccessPathObj>()
-      .def_ro("parent", &AccessPathObj::parent)
+  reflection::ObjectDef<AccessPathObj> path;
+  path.def_ro("parent", &AccessPathObj::parent)
       .def_ro("step", &AccessPathObj::step)
       .def_ro("depth", &AccessPathObj::depth)
       .def_static("_root", AccessPath::Root)
       .def("_extend", &AccessPathObj::Extend)
-      .def("_attr", &AccessPathObj::Attr)
-      .def("_array_item", &AccessPathObj::ArrayItem)
-      .def("_map_item", &AccessPathObj::MapItem)
-      .def("_attr_missing", &AccessPathObj::AttrMissing)
-      .def("_array_item_missing", &AccessPathObj::ArrayItemMissing)
-      .def("_map_item_missing", &AccessPathObj::MapItemMissing)
       .def("_is_prefix_of", &AccessPathObj::IsPrefixOf)
       .def("_to_steps", &AccessPathObj::ToSteps)
       .def("_path_equal", &AccessPathObj::PathEqual)
       .def_type_attr(reflection::type_attr::kRepr, PathText);
+  DefExtenders(&path, "_attr", &AccessPathObj::Attr, &AccessPathObj::AttrMissing);
+  DefExtenders(&path, "_array_item", &AccessPathObj::ArrayItem, &AccessPathObj::ArrayItemMissing);
+  DefExtenders(&path, "_map_item", &AccessPathObj::MapItem, &AccessPathObj::MapItemMissing);
 }
 
 int64_t KeyHash(const Any& key) { return As<StructuralKeyObj>(key)->hash_i64; }

@@ -121,6 +121,9 @@ class Walker : public StructuralVisitorObj {
                                  << "VisitInterrupt, not `" << TypeIndexToTypeKey(TypeOf(result))
                                  << "`";
       }
+      if (type == kTVMFFIInt && Raw(result).v_uint64 > 1) {
+        TVM_FFI_THROW(ValueError) << "A WalkResult is 0 or 1, not " << Raw(result).v_int64;
+      }
       return result;
     }
     return {};

@@ -26,11 +26,11 @@ class AccessPath;
 
 class AccessStepObj : public Object {
  public:
-  AccessKind kind = AccessKind::kAttr;
+  AccessKind kind;
   Any key;
 
-  AccessStepObj() = default;
-  AccessStepObj(AccessKind kind, Any key) : kind(kind), key(std::move(key)) {}
+  explicit AccessStepObj(AccessKind kind = AccessKind::kAttr, Any key = nullptr)
+      : kind(kind), key(std::move(key)) {}
 
   /// Keys compare as they do in a Map.
   inline bool StepEqual(const AccessStep& other) const;
