@@ -62,6 +62,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("body", &Let::body);
 }
 
+// Every run has to build the same graph. NOLINTNEXTLINE(bugprone-random-generator-seed)
 class Builder {
  public:
   /// Functions of twenty bindings each, until there are `nodes` nodes.
@@ -111,7 +112,7 @@ class Builder {
     });
   }
 
-  std::minstd_rand random_;  // NOLINT: every run has to build the same graph
+  std::minstd_rand random_;
   std::vector<Expr> scope_;
   int64_t count_ = 0;
 };

@@ -104,7 +104,7 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
     if _is_singleton(obj):
         # A callback can be a bound method, whose object is part of the graph.
         callable_ = core._python_callable(obj) if isinstance(obj, Function) else None
-        copied = standard.deepcopy(callable_, memo)
+        copied: Any = standard.deepcopy(callable_, memo)
         return obj if copied is callable_ else core.convert_func(copied)
     if _attributes.overrides(obj, "__reduce__"):
         return _by_own_reduce(obj, memo)

@@ -10,7 +10,7 @@
 #include <tvm/ffi/reflection/access_path.h>
 
 #include <algorithm>
-#include <optional>
+#include <memory>
 
 #include "runtime/builtin.h"
 #include "structural/children.h"
@@ -94,7 +94,7 @@ class Comparer {
 
   struct Held {
     Any lhs, rhs;
-    std::optional<Children> entries;  // of the left map
+    std::unique_ptr<Children> entries;  // of the left map
   };
 
   struct Partner {
@@ -105,7 +105,7 @@ class Comparer {
   void HoldStack() {
     while (held_.size() < stack_.size()) {
       const Frame& frame = stack_[held_.size()];
-      held_.push_back({frame.lhs(), frame.rhs(), std::nullopt});
+      held_.push_back({frame.lhs(), frame.rhs(), nullptr});
     }
   }
 
@@ -139,7 +139,7 @@ class Comparer {
     stack_.emplace_back(lhs, rhs, nullptr, region, false);
     if (IsMapping(lhs.type_index())) {
       HoldStack();  // Looking a key up can run its hooks.
-      held_.back().entries.emplace(lhs);
+      held_.back().entries = std::make_unique<Children>(lhs);
     }
     return true;
   }
@@ -211,7 +211,7 @@ class Comparer {
   }
 
   bool StepInMapping(Frame& frame) {
-    Children& entries = held_.back().entries.value();
+    Children& entries = *held_.back().entries;
     Any lhs;
     Any rhs;
     if (!entries.Next(&lhs)) return LeaveContainer(frame);
@@ -285,7 +285,7 @@ class Comparer {
     const Frame& frame = stack_[depth];
     if (!frame.is_in_child) return;
     if (IsMapping(frame.raw_lhs.type_index)) {
-      const Any& key = held_[depth].entries.value().key();
+      const Any& key = held_[depth].entries->key();
       Mismatch(AccessStep::MapItem(key), AccessStep::MapItem(Translate(key, kLeft)));
       return;
     }
