@@ -42,9 +42,7 @@ def measure(expression, count):
 
 def main():
     contenders.build("tether")
-    print(
-        "| Live objects | Bytes each, of 100,000 | of 1,000,000 | `gc.collect()`, 100,000 | 1,000,000 |"
-    )
+    print("| Live objects | Bytes each, of 0.1 M | of 1 M | `gc.collect()` of 0.1 M | of 1 M |")
     print("|---" * 5 + "|")
     for label, expression in KINDS.items():
         commands = [[sys.executable, __file__, expression, str(count)] for count in COUNTS]

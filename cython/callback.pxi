@@ -69,7 +69,7 @@ cdef inline int call_python(PyObject* target, bint by_name, PyObject* framework,
 
 
 cdef inline int callback_body(Callback* self, const TVMFFIAny* args, int32_t count,
-                       TVMFFIAny* result) except -1:
+                              TVMFFIAny* result) except -1:
     # The collector has freed the callable, and this can only be a destructor in the same cycle.
     if unlikely(self.payload == Py_None):
         return 0

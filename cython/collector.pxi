@@ -12,7 +12,6 @@
 cdef Survey* survey = NULL
 cdef bint survey_holds = False
 cdef vector[void*] shadows  # by node; NULL for a node that needs none
-cdef AddressTable shadows_by_wrapper
 cdef ForEachOwned for_each_owned
 cdef size_t collections_to_skip = 0
 
@@ -76,11 +75,10 @@ cdef int gather_seeds() except -1:
     cdef Wrapper* wrapper
     cdef TVMFFIObject* handle
     cdef Seed seed
-    cdef size_t slot
-    for slot in range(wrappers.capacity()):
-        wrapper = <Wrapper*>wrappers.ValueAt(slot)
-        if wrapper == NULL:
-            continue
+    cdef size_t i
+    cdef vector[Wrapper*] tied = WrappersByAddress()
+    for i in range(tied.size()):
+        wrapper = tied[i]
         handle = wrapper.handle if wrapper.parked == NULL else wrapper.parked
         seed.wrapper, seed.python_fields = wrapper, python_fields(handle)
         seed.has_state = seed.python_fields != 0 or has_state(wrapper, handle)
@@ -122,9 +120,7 @@ cdef int cast_shadows() except -1:
             shadow.node = i
             shadows[i] = Py_NewRef(<PyObject*>shadow)
             if node.wrapper != NULL:
-                if shadows_by_wrapper.FindOrAdd(node.wrapper, <void*>shadow) == NULL:
-                    raise MemoryError
-                Py_INCREF(<PyObject*>shadow)
+                node.wrapper.shadow = Py_NewRef(<PyObject*>shadow)
                 node.wrapper.flags |= HAS_SHADOW
                 track(node.wrapper)
     finally:
@@ -213,7 +209,6 @@ cdef int end_survey() except -1:
         survey = NULL
         shadows.clear()
         shadows.shrink_to_fit()
-        shadows_by_wrapper.Clear()
         for i in range(finished.seeds.size()):
             Py_DECREF(<PyObject*>finished.seeds[i].wrapper)
         del finished

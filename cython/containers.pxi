@@ -4,7 +4,8 @@ cdef inline PyObject* framework_tag(CObject container) noexcept:
     return container.tie.extra if (<Wrapper*>container).flags & HAS_FRAMEWORK else NULL
 
 
-cdef inline TVMFFISeqCell* borrow_cell(CObject container, int32_t fixed, int32_t mutable) except NULL:
+cdef inline TVMFFISeqCell* borrow_cell(CObject container, int32_t fixed,
+                                       int32_t mutable) except NULL:
     """A mapping's cell also begins with its data and its size."""
     cdef TVMFFIObject* handle = borrow(<Wrapper*>container)
     if unlikely(handle.type_index != fixed and handle.type_index != mutable):
@@ -39,7 +40,7 @@ cdef class CSequence(CObject):
 
     def __getitem__(self, index):
         cdef int64_t position
-        if Py_TYPE(<PyObject*>index) != &PyLong_Type or not ReadSmallInt(<PyObject*>index, &position):
+        if type(index) is not int or not ReadSmallInt(<PyObject*>index, &position):
             if isinstance(index, slice):
                 size = size_of(self, kTVMFFIArray, kTVMFFIList)
                 return [CSequence.__getitem__(self, i) for i in range(*index.indices(size))]
@@ -118,14 +119,13 @@ cdef class MappingIterator:
     """Yields a mapping's keys, its values, or pairs of both."""
 
     cdef CFunction cursor  # None at the end
-    cdef object framework
+    cdef PyObject* framework
     cdef bint keys, values, has_begun
 
     def __cinit__(self, CMapping mapping not None, bint keys, bint values):
         is_dict = type_index_of(mapping) == kTVMFFIDict
         self.keys, self.values = keys, values
-        if framework_tag(mapping) != NULL:
-            self.framework = <object>framework_tag(mapping)
+        self.framework = framework_tag(mapping)
         if size_of(mapping, kTVMFFIMap, kTVMFFIDict) != 0:
             self.cursor = _traverse(
                 "ffi.DictForwardIterFunctor" if is_dict else "ffi.MapForwardIterFunctor", mapping)
@@ -137,7 +137,7 @@ cdef class MappingIterator:
         cdef TVMFFIAny argument, result
         SetValue(&argument, kTVMFFIInt, command)
         call_builtin(cursor.tie.handle, &argument, 1, &result)
-        return unpack_owned(&result, <PyObject*>NULL if self.framework is None else <PyObject*>self.framework)
+        return unpack_owned(&result, self.framework)
 
     def __next__(self):
         cdef CFunction cursor

@@ -47,7 +47,8 @@ def _register_field(TypeInfo info not None, name, *, int32_t static_type_index, 
     setter = _traverse("ffi.MakeFieldSetter", static_type_index, <uintptr_t><void*>context,
                        <uintptr_t><void*>enter_coercion)
     texts = [utf8(name), utf8(doc or ""), utf8(metadata)]
-    native.name, native.doc, native.metadata = view_of(texts[0]), view_of(texts[1]), view_of(texts[2])
+    native.name, native.doc = view_of(texts[0]), view_of(texts[1])
+    native.metadata = view_of(texts[2])
     native.flags = flags | kTVMFFIFieldFlagBitSetterIsFunctionObj
     native.size, native.alignment = _storage_of(static_type_index)
     native.offset, native.field_static_type_index = offset, static_type_index
@@ -87,7 +88,8 @@ def _register_method(TypeInfo info not None, name, function, bint is_static, doc
     """Add an entry to the type's method table."""
     cdef TVMFFIMethodInfo native
     texts = [utf8(name), utf8(doc or ""), utf8(metadata or "")]
-    native.name, native.doc, native.metadata = view_of(texts[0]), view_of(texts[1]), view_of(texts[2])
+    native.name, native.doc = view_of(texts[0]), view_of(texts[1])
+    native.metadata = view_of(texts[2])
     native.flags = kTVMFFIFieldFlagBitMaskIsStaticMethod if is_static else 0
     function = as_function(function)
     pack_value(<PyObject*>function, &native.method)

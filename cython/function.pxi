@@ -12,7 +12,8 @@ cdef class CFunction(CObject):
     def __call__(self, *args, **kwargs):
         cdef tuple values = args + tuple(kwargs.values())
         names = tuple(kwargs)
-        return call_any(self, items_of(values), len(args), <PyObject*>names if names else NULL, NULL)
+        cdef PyObject* keywords = <PyObject*>names if names else <PyObject*>NULL
+        return call_any(self, items_of(values), len(args), keywords, NULL)
 
     def __get__(self, instance, owner):
         # Tools such as pydoc take only a descriptor for a function. It binds nothing.

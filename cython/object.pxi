@@ -70,6 +70,9 @@ cdef PyObject* new_wrapper(PyTypeObject* cls, PyObject* args, PyObject* kwargs) 
         missing = ", ".join(sorted((<object>cls).__abstractmethods__))
         raise TypeError(f"cannot instantiate the abstract class {(<object>cls).__name__} "
                         f"without an implementation of {missing}")
+    if cls.tp_init == PyBaseObject_Type.tp_init and cls.tp_new == new_wrapper and (
+            args != NULL and <object>args or kwargs != NULL and <object>kwargs):
+        raise TypeError(f"{(<object>cls).__name__}() takes no arguments")
     cdef Wrapper* wrapper = allocate(cls)
     track(wrapper)
     return <PyObject*>wrapper
@@ -83,7 +86,7 @@ cdef int traverse_wrapper(PyObject* self, visitproc visit, void* context) noexce
     if status == 0 and wrapper.extra != NULL:
         status = visit(wrapper.extra, context)
     if status == 0 and wrapper.flags & HAS_SHADOW:
-        status = visit(<PyObject*>shadows_by_wrapper.Find(self), context)
+        status = visit(wrapper.shadow, context)
     return status
 
 

@@ -133,7 +133,7 @@ cdef int pack_container(PyObject* value, bint is_dict, TVMFFIAny* out, Frame* fr
         convert_container(value, is_dict, out, frame)
         entry[1] = wrap_owned(out.v_obj)
     elif entry[1] is None:
-        raise RecursionError(f"cannot convert a {type(<object>value).__name__} that contains itself")
+        raise RecursionError(f"this {type(<object>value).__name__} contains itself")
     SetObject(out, share(<Wrapper*>entry[1]))
     return 0
 

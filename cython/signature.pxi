@@ -38,7 +38,7 @@ cdef class Signature:
     cdef int prepare(self) except -1:
         records = self.parsed()
         names = records[0].get("arg_names", ()) if len(records) == 1 else ()
-        defaults = helper("_signatures").defaults(records[0]) if "arg_defaults" in records[0] else {}
+        defaults = helper("_signatures").defaults(records[0]) if names else {}
         values = tuple([defaults.get(name, NO_DEFAULT) for name in names])
         tensors = tuple([record.get("arg_tensors") or () for record in records])
         most = max([len(record.get("arg_names", ())) for record in records])

@@ -67,6 +67,7 @@ cdef extern from "wrapper.h" namespace "tether":
         TVMFFIObject* handle
         TVMFFIObject* parked
         Deleter deleter
+        PyObject* shadow
         PyObject* extra
         int32_t borrowers, flags
         PyObject* dict
@@ -179,6 +180,7 @@ cdef extern from "survey.h" namespace "tether":
         PyObject** payload
         PyObject* value
         size_t node
+    vector[Wrapper*] WrappersByAddress() except +
     cppclass Survey:
         vector[Seed] seeds
         vector[Node] nodes

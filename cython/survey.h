@@ -8,6 +8,7 @@
 #define TETHER_CYTHON_SURVEY_H_
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -56,6 +57,16 @@ struct Edge {
   }
 };
 
+// In the table's own order, every step of a collection would miss the cache.
+inline std::vector<Wrapper*> WrappersByAddress() {
+  std::vector<Wrapper*> tied;
+  for (size_t slot = 0; slot < wrappers.capacity(); ++slot) {
+    if (void* wrapper = wrappers.ValueAt(slot)) tied.push_back(static_cast<Wrapper*>(wrapper));
+  }
+  std::sort(tied.begin(), tied.end(), std::less<>());
+  return tied;
+}
+
 class Survey {
  public:
   std::vector<Seed> seeds;
@@ -93,6 +104,7 @@ class Survey {
       return seed.wrapper->borrowers != 0 && seed.wrapper->handle->type_index != kTVMFFIFunction;
     });
     nodes.reserve(seeds.size());
+    places_.Reserve(seeds.size());
     for (const Seed& seed : seeds) {
       const size_t place = PlaceOf(seed.wrapper->handle);
       nodes[place].wrapper = seed.wrapper;

@@ -27,6 +27,13 @@ class AddressTable {
     return value;
   }
 
+  // Only a hint.
+  void Reserve(size_t count) {
+    size_t slots = capacity();
+    while (slots / 2 <= count + 1) slots *= 2;
+    Resize(slots);
+  }
+
   // The key must be present.
   TETHER_INLINE void Remove(const void* key) {
     size_t gap = Probe(key);

@@ -88,7 +88,7 @@ cdef int export_buffer(Layout layout, Py_buffer* buffer, int flags, bytes format
                        tuple strides, Py_ssize_t itemsize) except -1:
     cdef Py_ssize_t axis, ndim = len(shape)
     if layout.tensor.device.device_type not in (kDLCPU, kDLCUDAHost, kDLROCMHost):
-        raise BufferError(f"this Tensor is on {device_of(layout.tensor.device)}, not in host memory")
+        raise BufferError(f"this Tensor is on {device_of(layout.tensor.device)}, not on the host")
     buffer.readonly = layout.handle.padding == kTVMFFITensorReadOnlyMark
     if buffer.readonly and flags & PyBUF_WRITABLE:
         raise BufferError("this Tensor is read-only")

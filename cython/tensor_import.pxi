@@ -27,12 +27,9 @@ cdef TensorLoan* lend_strided(object owner, char* data, int ndim, const int64_t*
                               bint read_only) except NULL:
     cdef int64_t size = element.bits // 8
     cdef int axis
-    cdef int64_t alignment = size // 2 if element.code == kDLComplex else size
-    cdef bint is_aligned = <uintptr_t>data % alignment == 0
     for axis in range(ndim):
-        is_aligned &= shape[axis] == 1 or byte_strides[axis] % size == 0
-    if not is_aligned and 0 not in tuple_of(shape, ndim):
-        raise BufferError("the array's elements are not aligned; pass a copy")
+        if shape[axis] > 1 and byte_strides[axis] % size != 0 and 0 not in tuple_of(shape, ndim):
+            raise BufferError("the array's strides are not whole elements; pass a copy")
     cdef TensorLoan* loan = LendTensor(<PyObject*>owner, ndim, read_only)
     loan.tensor.data, loan.tensor.device, loan.tensor.dtype = data, DLDevice(kDLCPU, 0), element
     for axis in range(ndim):

@@ -11,11 +11,14 @@
 namespace tether {
 
 struct Tie {
-  TVMFFIObject* handle;         // a strong reference; null while empty or parked
-  TVMFFIObject* parked;         // a weak reference, while the object owns the wrapper
-  void (*deleter)(void*, int);  // the object's own, while parked
-  PyObject* extra;              // nullable; its meaning depends on the class
-  int32_t borrowers;            // running calls that use `handle`
+  TVMFFIObject* handle;  // a strong reference; null while empty or parked
+  TVMFFIObject* parked;  // a weak reference, while the object owns the wrapper
+  union {
+    void (*deleter)(void*, int);  // the object's own, while parked
+    PyObject* shadow;             // during a collection, when none is parked
+  };
+  PyObject* extra;    // nullable; its meaning depends on the class
+  int32_t borrowers;  // running calls that use `handle`
   int32_t flags;
   PyObject* dict;
   PyObject* weak_references;

@@ -91,7 +91,7 @@ def test_standard_cpp_exceptions_have_python_kinds(our_calls):
 
 
 def test_a_byte_that_is_not_utf8_is_replaced(calls):
-    with pytest.raises(ValueError, match="^bad \ufffd byte$"):
+    with pytest.raises(ValueError, match=r"^bad \ufffd byte$"):
         calls.fail("ValueError", b"bad \xff byte")
 
 

@@ -88,6 +88,8 @@ def test_a_function_can_be_subclassed(our_calls):
     assert isinstance(plain, int | Function)
     with pytest.raises(ValueError, match="empty"):
         Function()()
+    with pytest.raises(TypeError, match="no arguments"):
+        Function(print)
 
 
 def test_a_function_can_be_made_from_an_address():
@@ -164,7 +166,7 @@ def test_a_modules_imports_are_searched_on_request(objects):
     assert list(module.imports) == [objects.library]
     assert not module.implements_function("live")
     assert module.get_function("live", query_imports=True)() == objects.live()
-    with pytest.raises(RuntimeError, match="[Cc]ycl"):
+    with pytest.raises(RuntimeError, match=r"[Cc]ycl"):
         objects.library.import_module(module)
     module.clear_imports()
     assert not module.implements_function("live", query_imports=True)

@@ -283,7 +283,7 @@ class Model:
 
     def step(self):
         action = self.rng.choice(
-            "create store fetch forget link link follow move drop drop".split()
+            ["create", "store", "fetch", "forget", "link", "link", "follow", "move", "drop", "drop"]
         )
         if action == "create" or not self.variables:
             return self.create()

@@ -86,6 +86,11 @@ def test_bfloat16_arrays_go_both_ways(our_calls):
     np.testing.assert_array_equal(np.asarray(tensor), values, strict=True)
 
 
+def test_an_array_inside_a_message_buffer_need_not_be_aligned(calls):
+    message = bytearray(b"-" + np.float32([3, 4]).tobytes())
+    assert calls.first(np.frombuffer(message, np.float32, offset=1)) == 3
+
+
 def test_a_buffer_is_a_tensor(calls):
     assert calls.first(array.array("f", [7, 8])) == 7
     assert calls.first((ctypes.c_float * 2)(5, 6)) == 5
@@ -101,8 +106,8 @@ def test_a_buffer_is_a_tensor(calls):
         (np.array(["text"]), "dtype <U4"),
         (np.zeros(2, "i1,f4"), "numpy.ndarray of dtype"),
         (np.zeros(2, "M8[s]"), "dtype datetime64"),
-        (np.zeros(2, "i1,f4")["f1"], "not aligned"),
-        (np.zeros(2, "c8,f4")["f0"], "not aligned"),
+        (np.zeros(2, "i1,f4")["f1"], "not whole elements"),
+        (np.zeros(2, "c8,f4")["f0"], "not whole elements"),
     ],
     ids=range(8),
 )

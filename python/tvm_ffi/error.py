@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def register_error(name_or_cls: Any = None, cls: Any = None) -> Any:
     """Raise native errors of one kind as `cls`, which is returned. Also works as a decorator.
 
-    The kind is the class's name unless one is given. Every built-in exception is registered already.
+    The kind is the class's name unless one is given. The built-in exceptions need no call.
     """
     if isinstance(name_or_cls, type):
         return register_error(None, name_or_cls)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def register_object(type_key: Any = None, *, init: bool = True) -> Any:
-    """A class decorator: wrap the native type `type_key`, by default the class's name, in this class.
+    """A class decorator: the class wraps the native type `type_key`, by default its own name.
 
     The class gains the type's fields and methods and, with `init`, its constructor, wherever its
     body has no member of that name. Registering a key again replaces the class.

@@ -193,7 +193,9 @@ def main(journal, rounds, rng):
                     [receiver, *arguments(rng, count, receiver)],
                 )
                 unbound = getattr(type(receiver), name, None)
-                attempt(f"unbound {label}", unbound, arguments(rng, count + 1))
+                # The standard library's mixins loop for ever on a class, which takes any index.
+                if getattr(unbound, "__module__", None) != "collections.abc":
+                    attempt(f"unbound {label}", unbound, arguments(rng, count + 1))
                 attempt(f"repr after {label}", repr, [receiver])
     gc.collect()
     return made
