@@ -307,7 +307,8 @@ def test_cupy_array_arrives_as_its_own_export_describes_it(host, is_hip, probe, 
     probe.keep(x)
     kept, exported = probe.kept(), tvm_ffi.from_dlpack(x)
     assert x.streams == [0 if is_hip else 1]
-    for part in ("shape", "strides", "dtype", "device"):
+    # An empty array's strides mean nothing, and NumPy's releases export different ones.
+    for part in ("shape", "dtype", "device", *(["strides"] if host.size else [])):
         assert getattr(kept, part) == getattr(exported, part)
     assert kept.data_ptr() == exported.data_ptr()
     alive = weakref.ref(x)

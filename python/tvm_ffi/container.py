@@ -167,7 +167,8 @@ class List(_Sequence[T], MutableSequence[T]):
     def extend(self, values: Iterable[T]) -> None:
         """Add all of `values` at the end, or none if one cannot be converted."""
         items = _made("ffi.List", values)
-        _traverse("ffi.ListReplaceSlice", self, len(self), len(self), items)
+        end = len(self)  # Read once: another thread may append meanwhile.
+        _traverse("ffi.ListReplaceSlice", self, end, end, items)
 
     def pop(self, index: SupportsIndex = -1) -> T:
         """Remove and return an item, by default the last."""
