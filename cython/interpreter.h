@@ -67,6 +67,15 @@ TETHER_INLINE bool HasException(const PyThreadState* thread) {
 #endif
 }
 
+// A frame for tracebacks. It has no caller, whose variables it would keep alive while it is cached.
+inline PyObject* NewLoneFrame(PyCodeObject* code, PyObject* globals) {
+  PyFrameObject* frame = PyFrame_New(PyThreadState_Get(), code, globals, nullptr);
+#if PY_VERSION_HEX < 0x030B0000
+  if (frame != nullptr) Py_CLEAR(frame->f_back);
+#endif
+  return reinterpret_cast<PyObject*>(frame);
+}
+
 // The value of an exact int, if it has at most one digit.
 TETHER_INLINE bool ReadSmallInt(PyObject* number, int64_t* out) {
   auto* digits = reinterpret_cast<PyLongObject*>(number);

@@ -29,6 +29,7 @@ import sys as _sys
 from importlib import import_module as _import_module
 
 ctypedef object (*Vectorcall)(PyObject*, PyObject**, size_t, PyObject*)
+ctypedef PyObject* (*RawVectorcall)(PyObject*, PyObject**, size_t, PyObject*) noexcept
 
 cdef enum:
     # How many arguments a call takes without allocating.
@@ -40,7 +41,7 @@ cdef object edit_lock = object()
 
 cdef object frame_at(bytes path, int line, bytes function):
     code = new_code(path, function, line)
-    return new_frame(PyThreadState_Get(), <PyCodeObject*>code, {}, NULL)
+    return new_frame(<PyCodeObject*>code, {})
 
 
 cdef object own_frame = frame_at(b"<native>", 1, b"tvm_ffi")

@@ -112,7 +112,7 @@ cdef extern from "Python.h":
 cdef extern from "frameobject.h":
     ctypedef struct PyFrameObject
     ctypedef struct PyCodeObject
-    object new_frame "(PyObject*)PyFrame_New"(PyThreadState*, PyCodeObject*, object, PyObject*)
+    object new_frame "tether::NewLoneFrame"(PyCodeObject*, object)
     int PyTraceBack_Here(PyFrameObject*)
 
 
