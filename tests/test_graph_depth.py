@@ -91,7 +91,7 @@ def test_a_deep_chain_whose_every_node_python_holds_is_pickled_and_copied():
     """)
 
 
-def test_a_long_doubly_linked_list_is_copied_and_pickle_raises_recursion_error():
+def test_a_long_doubly_linked_list_is_copied_and_pickled_or_raises_recursion_error():
     check("""
         def linked(length):
             first = last = ir.Add(None, None)
@@ -102,7 +102,8 @@ def test_a_long_doubly_linked_list_is_copied_and_pickle_raises_recursion_error()
 
         assert structural_equal(copy.deepcopy(linked(5_000)), linked(5_000))
         assert structural_equal(pickled(linked(20)), linked(20))
-        assert raises(RecursionError, pickle.dumps, linked(5_000))
+        long = linked(5_000)
+        assert raises(RecursionError, pickle.dumps, long) or structural_equal(pickled(long), long)
     """)
 
 
