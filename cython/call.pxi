@@ -1,9 +1,9 @@
 # The call: convert the arguments, run the function in their context, and convert the result.
 #
-# A call whose arguments are numbers, wrappers and at most one long string needs no Frame, and has a
-# short path of its own. Neither path has a `try`, whose bookkeeping would show: what can raise is
-# called through a pointer type that says otherwise. `function` is a CFunction throughout; as a
-# plain pointer it costs no reference counting.
+# A call whose arguments are numbers, wrappers and at most one long string or Python function needs
+# no Frame, and has a short path of its own. Neither path has a `try`, whose bookkeeping would show:
+# what can raise is called through a pointer type that says otherwise. `function` is a CFunction
+# throughout; as a plain pointer it costs no reference counting.
 
 ctypedef int (*ArgumentPacker)(PyObject*, TVMFFIAny*, Frame*) noexcept
 ctypedef int (*ReadOnlyCheck)(CFunction, Py_ssize_t, Frame*) noexcept
@@ -17,8 +17,9 @@ cdef int run_under_edit_lock(TVMFFIObject* handle, TVMFFIAny* values, int32_t co
     return status
 
 
-cdef inline int run(PyObject* function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
-                    bint release_gil) noexcept:
+cdef inline int run "run"(
+        PyObject* function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
+        bint release_gil) noexcept:
     cdef TVMFFIObject* handle = (<Wrapper*>function).handle
     cdef PyThreadState* thread
     cdef int status
@@ -64,7 +65,7 @@ cdef int check_read_only(CFunction function, Py_ssize_t position, Frame* frame) 
     return 0
 
 
-cdef inline void release_arguments(Lease* first, Frame* frame) noexcept:
+cdef inline void release_arguments "release_arguments"(Lease* first, Frame* frame) noexcept:
     while frame.next_lease != first:
         frame.next_lease -= 1
         end_lease(frame.next_lease)
@@ -106,16 +107,21 @@ cdef inline int adopt_result(Wrapper* adopter, TVMFFIAny* result) except -1:
     return adopt(adopter, result.v_obj)
 
 
-cdef inline object deliver(TVMFFIAny* result, Wrapper* adopter, PyObject* framework):
+cdef inline object deliver "deliver"(TVMFFIAny* result, Wrapper* adopter, PyObject* framework):
     RunAnyChores()
-    if adopter == NULL:
-        return unpack_owned(result, framework)
-    adopt_result(adopter, result)
-    return None
+    if adopter != NULL:
+        adopt_result(adopter, result)
+        return None
+    if result.type_index == kTVMFFINone:
+        return None
+    if result.type_index == kTVMFFIInt:
+        return PyLong_FromLongLong(result.v_int64)
+    return unpack_and_release(result, framework)
 
 
-cdef inline object call_in(TVMFFIAny* values, Lease* leases, PyObject* function, PyObject** args,
-                           Py_ssize_t count, Wrapper* adopter):
+cdef inline object call_in "call_in"(
+        TVMFFIAny* values, Lease* leases, PyObject* function, PyObject** args, Py_ssize_t count,
+        Wrapper* adopter):
     cdef Frame frame
     cdef TVMFFIAny result
     cdef Py_ssize_t i
@@ -165,31 +171,35 @@ cdef object call_with_frame(PyObject* function, PyObject** args, Py_ssize_t coun
     return call_in(values, leases, function, args, count, adopter)
 
 
-cdef inline void end_short_call(PyObject** args, unsigned int borrowed, TextLoan* text) noexcept:
+cdef inline void end_short_call "end_short_call"(
+        PyObject** args, unsigned int borrowed, TVMFFIObject* loan) noexcept:
     while borrowed != 0:
         give_back(<Wrapper*>args[lowest_bit(borrowed)])
         borrowed &= borrowed - 1
-    if text != NULL:
-        EndTextLoan(text)
+    if loan != NULL and loan.type_index == kTVMFFIStr:
+        EndTextLoan(<TextLoan*>loan)
+    elif loan != NULL:
+        EndCallbackLoan(<Callback*>loan)
 
 
 cdef object finish_unusual_short_call(PyObject* function, PyObject** args, Py_ssize_t count,
                                       int status, TVMFFIAny* result, unsigned int borrowed,
-                                      TextLoan* text):
+                                      TVMFFIObject* loan):
     cdef Frame frame
     open_frame(&frame)
     frame.next_lease = NULL
-    end_short_call(args, borrowed, text)
+    # The caller still holds what was lent, so this runs no code that could use the error slot.
+    end_short_call(args, borrowed, loan)
     return finish_unusual_call(function, args, count, status, result, NULL, &frame)
 
 
-cdef inline object call_inline(PyObject* function, PyObject** args, Py_ssize_t count,
-                               Wrapper* adopter):
+cdef inline object call_inline "call_inline"(
+        PyObject* function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
     """With an `adopter`, this is a constructor: the GIL is kept, and the result goes there."""
     cdef TVMFFIAny[USUAL_COUNT] values
     cdef TVMFFIAny result
     cdef unsigned int borrowed = 0  # a bit for each argument
-    cdef TextLoan* text = NULL
+    cdef TVMFFIObject* loan = NULL
     cdef Py_ssize_t i
     if unlikely(count > USUAL_COUNT or (<Wrapper*>function).handle == NULL):
         return call_with_frame(function, args, count, adopter)
@@ -198,18 +208,27 @@ cdef inline object call_inline(PyObject* function, PyObject** args, Py_ssize_t c
             continue
         if is_wrapper(args[i]) and pack_plain_wrapper(<Wrapper*>args[i], &values[i]):
             borrowed |= 1U << i
-        elif not pack_ascii(args[i], &values[i], &text):
-            end_short_call(args, borrowed, text)
+        elif not pack_with_one_loan(args[i], &values[i], &loan):
+            end_short_call(args, borrowed, loan)
             return call_with_frame(function, args, count, adopter)
     cdef int status = run(function, values, count, &result,
                           (<CFunction>function).release_gil and adopter == NULL)
     if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
-        return finish_unusual_short_call(function, args, count, status, &result, borrowed, text)
-    end_short_call(args, borrowed, text)
+        return finish_unusual_short_call(function, args, count, status, &result, borrowed, loan)
+    end_short_call(args, borrowed, loan)
     return deliver(&result, adopter, NULL)
 
 
-cdef object call(PyObject* function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
+cdef object call_without_arguments "call_without_arguments"(PyObject* function):
+    return call_inline(function, NULL, 0, NULL)
+
+
+cdef object call_for_result "call_for_result"(
+        PyObject* function, PyObject** args, Py_ssize_t count):
+    return call_inline(function, args, count, NULL)
+
+
+cdef object call "call"(PyObject* function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
     return call_inline(function, args, count, adopter)
 
 
@@ -250,14 +269,25 @@ cdef object call_by_name(PyObject* function, PyObject** args, Py_ssize_t count, 
                      adopter)
 
 
-cdef inline object call_any_inline(PyObject* function, PyObject** args, Py_ssize_t count,
-                                   PyObject* keywords, Wrapper* adopter):
+cdef inline object call_any(PyObject* function, PyObject** args, Py_ssize_t count,
+                            PyObject* keywords, Wrapper* adopter):
     """`keywords` is NULL or a tuple of names, whose values follow the `count` positional ones."""
-    if likely(keywords == NULL and count >= (<CFunction>function).least_count):
-        return call_inline(function, args, count, adopter)
-    return call_by_name(function, args, count, keywords, adopter)
+    return steal(dispatch(function, args, count, keywords, adopter))
 
 
-cdef object call_any(CFunction function, PyObject** args, Py_ssize_t count, PyObject* keywords,
-                     Wrapper* adopter):
-    return call_any_inline(<PyObject*>function, args, count, keywords, adopter)
+ctypedef PyObject* (*Call0)(PyObject*) noexcept
+ctypedef PyObject* (*Call3)(PyObject*, PyObject**, Py_ssize_t) noexcept
+ctypedef PyObject* (*Call4)(PyObject*, PyObject**, Py_ssize_t, Wrapper*) noexcept
+ctypedef PyObject* (*Call5)(PyObject*, PyObject**, Py_ssize_t, PyObject*, Wrapper*) noexcept
+
+
+cdef inline PyObject* dispatch(PyObject* function, PyObject** args, Py_ssize_t count,
+                               PyObject* keywords, Wrapper* adopter) noexcept:
+    """`call_any`, with NULL for an error. Since it checks nothing, each of its calls is a jump."""
+    if unlikely(keywords != NULL or count < (<CFunction>function).least_count):
+        return (<Call5>call_by_name)(function, args, count, keywords, adopter)
+    if adopter != NULL:
+        return (<Call4>call)(function, args, count, adopter)
+    if count == 0:
+        return (<Call0>call_without_arguments)(function)
+    return (<Call3>call_for_result)(function, args, count)

@@ -2,18 +2,14 @@
 
 # A *body* has the safe-call signature, needs the GIL, and raises.
 
-cdef inline int run_guarded(Body body, void* self, const TVMFFIAny* args, int32_t count,
-                            TVMFFIAny* result) noexcept:
-    return 0 if likely(body(self, args, count, result) == 0) else catch_exception()
-
-
 cdef struct BoundBody:
     Body body
     void* self
 
 
 cdef int run_bound(void* bound, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
-    return run_guarded((<BoundBody*>bound).body, (<BoundBody*>bound).self, args, count, result)
+    cdef int status = (<BoundBody*>bound).body((<BoundBody*>bound).self, args, count, result)
+    return 0 if status == 0 else catch_exception()
 
 
 cdef inline int enter_body(Body body, void* self, const TVMFFIAny* args, int32_t count,
@@ -29,8 +25,9 @@ cdef void end_borrowed_tensor(PyObject* tensor) noexcept:
             Py_CLEAR((<Wrapper*>tensor).extra)
 
 
-cdef inline int call_python(PyObject* target, bint by_name, PyObject* framework,
-                            const TVMFFIAny* args, int32_t count, TVMFFIAny* result) except -1:
+cdef inline int call_python "call_python"(
+        PyObject* target, bint by_name, PyObject* framework, const TVMFFIAny* args, int32_t count,
+        TVMFFIAny* result) except -1:
     """Call `target` or, `by_name`, the method of the first argument that it names."""
     cdef PyObject* room[USUAL_COUNT + 1]
     cdef PyObject** values = room + 1
@@ -68,8 +65,8 @@ cdef inline int call_python(PyObject* target, bint by_name, PyObject* framework,
     return 0
 
 
-cdef inline int callback_body(Callback* self, const TVMFFIAny* args, int32_t count,
-                              TVMFFIAny* result) except -1:
+cdef inline int callback_body "callback_body"(
+        Callback* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) except -1:
     # The collector has freed the callable, and this can only be a destructor in the same cycle.
     if unlikely(self.payload == Py_None):
         return 0
@@ -78,9 +75,9 @@ cdef inline int callback_body(Callback* self, const TVMFFIAny* args, int32_t cou
     return call_python(<PyObject*>target, False, self.framework, args, count, result)
 
 
-cdef inline int run_callback(void* self, const TVMFFIAny* args, int32_t count,
-                             TVMFFIAny* result) noexcept:
-    return run_guarded(<Body>callback_body, self, args, count, result)
+cdef inline int run_callback "run_callback"(
+        void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+    return 0 if likely((<Body>callback_body)(self, args, count, result) == 0) else catch_exception()
 
 
 cdef int enter_callback(void* self, const TVMFFIAny* args, int32_t count,

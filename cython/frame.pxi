@@ -10,7 +10,7 @@ cdef enum LeaseKind:
     OWNED_OBJECT
     MOVED_WRAPPER
 
-cdef struct Lease:
+cdef struct Lease "Lease":
     LeaseKind kind
     void* what
     TVMFFIObject* moved  # the slot that an rvalue reference points to
@@ -22,7 +22,7 @@ cdef enum:
     SETTLED_STREAM = 8  # see streams.pxi
     CUPY_STREAM = 16
 
-cdef struct Frame:
+cdef struct Frame "Frame":
     Lease* next_lease  # only a call's own frame has leases
     int32_t flags
     int32_t depth  # of the containers being converted

@@ -13,7 +13,7 @@ cdef class CFunction(CObject):
         cdef tuple values = args + tuple(kwargs.values())
         names = tuple(kwargs)
         cdef PyObject* keywords = <PyObject*>names if names else <PyObject*>NULL
-        return call_any(self, items_of(values), len(args), keywords, NULL)
+        return call_any(<PyObject*>self, items_of(values), len(args), keywords, NULL)
 
     def __get__(self, instance, owner):
         # Tools such as pydoc take only a descriptor for a function. It binds nothing.
@@ -33,18 +33,19 @@ cdef class CFunction(CObject):
 cdef size_t function_size = (<PyTypeObject*>CFunction).tp_basicsize
 
 
-cdef object enter_function(PyObject* self, PyObject** args, size_t flagged, PyObject* keywords):
+cdef PyObject* enter_function(PyObject* self, PyObject** args, size_t flagged,
+                              PyObject* keywords) noexcept:
     if PY_VERSION_HEX < 0x030C0000 and unlikely(
             Py_TYPE(self).tp_call != (<PyTypeObject*>CFunction).tp_call):
         # `__call__` was assigned to the class, which older versions do not notice.
         Py_TYPE(self).tp_flags &= ~Py_TPFLAGS_HAVE_VECTORCALL
-        return PyObject_Vectorcall(self, args, flagged, keywords)
-    return call_any_inline(self, args, PyVectorcall_NARGS(flagged), keywords, NULL)
+        return (<RawVectorcall>PyObject_Vectorcall)(self, args, flagged, keywords)
+    return dispatch(self, args, PyVectorcall_NARGS(flagged), keywords, NULL)
 
 
 cdef void start_function(CFunction function) noexcept:
     (<Wrapper*>function).flags = IS_FUNCTION
-    function.entry = enter_function
+    function.entry = <Vectorcall>enter_function
     function.release_gil = releases_gil_by_default
 
 

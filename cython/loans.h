@@ -235,6 +235,13 @@ TETHER_INLINE Callback* NewCallback() {
   return callback != nullptr ? callback : NewObject<Callback>(kTVMFFIFunction);
 }
 
+// Null, with nothing raised, if the free list is empty. One that was lent needs only a payload.
+TETHER_INLINE Callback* LendSpareCallback(PyObject* payload) {
+  Callback* callback = spare_callbacks.Take();
+  if (TETHER_LIKELY(callback != nullptr)) callback->payload = Py_NewRef(payload);
+  return callback;
+}
+
 TETHER_INLINE void EndCallbackLoan(Callback* callback) {
   if (Counts(&callback->header) != kUnique) return void(TVMFFIObjectDecRef(callback));
   PyObject* payload = callback->payload;

@@ -60,28 +60,41 @@ cdef class Method(Member):
 
 cdef Method new_method(str owner_key, str name, CFunction function):
     cdef Method method = Method.__new__(Method)
-    method.entry, method.function = enter_method, function
+    method.entry, method.function = <Vectorcall>enter_method, function
     method.owner_key, method.name = owner_key, _sys.intern(name)
     return method
 
 
-cdef inline void count_method_call(Wrapper* wrapper) noexcept:
+cdef void count_method_call(Wrapper* wrapper) noexcept:
     """CPython 3.11 caches a method's lookup only if the instance has a dict, even an empty one."""
-    if unlikely(wrapper.dict == NULL):
-        wrapper.flags += ONE_METHOD_CALL
-        if wrapper.flags >= 16 * ONE_METHOD_CALL:
-            wrapper.flags %= ONE_METHOD_CALL
-            Py_XDECREF(instance_dict(<PyObject*>wrapper, NULL))
-            PyErr_Clear()
+    wrapper.flags += ONE_METHOD_CALL
+    if wrapper.flags >= 16 * ONE_METHOD_CALL:
+        wrapper.flags %= ONE_METHOD_CALL
+        Py_XDECREF(instance_dict(<PyObject*>wrapper, NULL))
+        PyErr_Clear()
 
 
-cdef object enter_method(PyObject* self, PyObject** args, size_t flagged, PyObject* keywords):
+cdef inline bint lacks_dict(PyObject* instance) noexcept:
+    return PY_VERSION_HEX >> 16 == 0x030B and is_wrapper(instance) and (
+        <Wrapper*>instance).dict == NULL
+
+
+cdef object enter_method_slowly(PyObject* self, PyObject** args, size_t flagged,
+                                PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
-    if unlikely((<Method>self).is_overridable) and count > 0 and is_wrapper(args[0]):
-        return call_past_override(<Method>self, args, count, keywords)
-    if PY_VERSION_HEX >> 16 == 0x030B and count > 0 and is_wrapper(args[0]):
+    if lacks_dict(args[0]):
         count_method_call(<Wrapper*>args[0])
-    return call_any_inline(<PyObject*>(<Method>self).function, args, count, keywords, NULL)
+    if (<Method>self).is_overridable and is_wrapper(args[0]):
+        return call_past_override(<Method>self, args, count, keywords)
+    return call_any(<PyObject*>(<Method>self).function, args, count, keywords, NULL)
+
+
+cdef PyObject* enter_method(PyObject* self, PyObject** args, size_t flagged,
+                            PyObject* keywords) noexcept:
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
+    if count > 0 and unlikely((<Method>self).is_overridable or lacks_dict(args[0])):
+        return (<RawVectorcall>enter_method_slowly)(self, args, flagged, keywords)
+    return dispatch(<PyObject*>(<Method>self).function, args, count, keywords, NULL)
 
 
 @cython.final
@@ -128,7 +141,7 @@ cdef int construct_subclass(Constructor constructor, object obj, PyObject** args
     if function is None and trampoline is None and own is info:
         raise TypeError(f"`{info.type_key}` has no constructor")
     if own is info and trampoline is None:
-        call_any(function, args, count, keywords, <Wrapper*>obj)
+        call_any(<PyObject*>function, args, count, keywords, <Wrapper*>obj)
         return 0
     if function is None or keywords == NULL and count >= function.least_count:
         if keywords != NULL:
@@ -148,7 +161,7 @@ cdef inline int construct(Constructor constructor, PyObject* obj, PyObject** arg
                           PyObject* keywords) except -1:
     cdef PyObject* hook
     if likely(Py_TYPE(obj) == constructor.info.cls and constructor.function is not None):
-        call_any_inline(<PyObject*>constructor.function, args, count, keywords, <Wrapper*>obj)
+        call_any(<PyObject*>constructor.function, args, count, keywords, <Wrapper*>obj)
     else:
         construct_subclass(constructor, <object>obj, args, count, keywords)
     hook = LookUpOnType(Py_TYPE(obj), POST_INIT) if constructor.runs_post_init else NULL

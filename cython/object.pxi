@@ -45,7 +45,7 @@ cdef class CObject:
     def __init_handle_by_constructor__(self, constructor, /, *args):
         """Call `constructor`, and refer to the object that it returns."""
         cdef CFunction function = as_function(constructor)
-        call_any(function, items_of(args), len(args), NULL, <Wrapper*>self)
+        call_any(<PyObject*>function, items_of(args), len(args), NULL, <Wrapper*>self)
 
     def __move_handle_from__(self, CObject other not None, /):
         """Refer to the object of `other`, which is emptied unless it is a function or in use."""

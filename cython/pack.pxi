@@ -3,7 +3,7 @@
 # `pack_owned` can convert anything, and gives a value that the caller must release. An argument of
 # a call needs less, so `pack_argument` lends or borrows where it can.
 
-cdef inline bint pack_scalar(PyObject* value, TVMFFIAny* out) noexcept:
+cdef inline bint pack_scalar "pack_scalar"(PyObject* value, TVMFFIAny* out) noexcept:
     cdef PyTypeObject* cls = Py_TYPE(value)
     cdef int64_t number
     if likely(cls == &PyLong_Type):
@@ -211,19 +211,25 @@ cdef inline bint pack_plain_wrapper(Wrapper* wrapper, TVMFFIAny* out) noexcept:
     return True
 
 
-cdef inline bint pack_ascii(PyObject* value, TVMFFIAny* out, TextLoan** loan) noexcept:
-    """A long string needs `loan[0]` to be free, and fills it."""
+cdef inline bint pack_with_one_loan "pack_with_one_loan"(
+        PyObject* value, TVMFFIAny* out, TVMFFIObject** loan) noexcept:
+    """For an ASCII string or a Python function. All but a short string need `loan[0]`."""
     cdef Py_ssize_t size
-    if Py_TYPE(value) != &PyUnicode_Type or not PyUnicode_IS_COMPACT_ASCII(value):
+    cdef const char* data
+    if Py_TYPE(value) == &PyUnicode_Type and PyUnicode_IS_COMPACT_ASCII(value):
+        data = ReadText(value, &size)
+        if size < 8:
+            pack_small_text(TVMFFIByteArray(data, size), kTVMFFISmallStr, out)
+            return True
+        if loan[0] != NULL:
+            return False
+        loan[0] = <TVMFFIObject*>LendSpareText(value, kTVMFFIStr, TVMFFIByteArray(data, size))
+        SetValue(out, kTVMFFIStr, <uintptr_t>loan[0])
+    elif PyFunction_Check(value) and loan[0] == NULL:
+        loan[0] = <TVMFFIObject*>LendSpareCallback(value)
+        SetValue(out, kTVMFFIFunction, <uintptr_t>loan[0])
+    else:
         return False
-    cdef const char* data = ReadText(value, &size)
-    if size < 8:
-        pack_small_text(TVMFFIByteArray(data, size), kTVMFFISmallStr, out)
-        return True
-    if loan[0] != NULL:
-        return False
-    loan[0] = LendSpareText(value, kTVMFFIStr, TVMFFIByteArray(data, size))
-    SetValue(out, kTVMFFIStr, <uintptr_t>loan[0])
     return loan[0] != NULL
 
 
@@ -249,7 +255,8 @@ cdef int lend_moved(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     return 0
 
 
-cdef inline int pack_argument(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
+cdef inline int pack_argument "pack_argument"(
+        PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
     """Takes at most one lease."""
     cdef Route route
     cdef Py_ssize_t size

@@ -154,6 +154,7 @@ cdef extern from "loans.h" namespace "tether":
         TVMFFIObject header
         PyObject* payload
     Callback* NewCallback() except NULL
+    Callback* LendSpareCallback(PyObject*)
     void EndCallbackLoan(Callback*)
     Opaque* NewOpaque() except NULL
 
@@ -163,6 +164,9 @@ cdef extern from "loans.h" namespace "tether":
         size_t python_backtrace_size
     CarriedError* CarryException(object, TVMFFIObject*) except NULL
     CarriedError* AsCarriedError(TVMFFIObject*)
+
+cdef extern from "inlining.h":
+    pass
 
 cdef extern from "survey.h" namespace "tether":
     ctypedef void* ForEachOwned

@@ -56,7 +56,7 @@ cdef TensorLoan* lend_unusual_numpy(object value, bint read_only) except NULL:
                         read_only)
 
 
-cdef inline TensorLoan* lend_numpy(PyObject* value, Frame* frame) except NULL:
+cdef inline TensorLoan* lend_numpy "lend_numpy"(PyObject* value, Frame* frame) except NULL:
     cdef PyArrayObject_fields* array = <PyArrayObject_fields*>value
     cdef unsigned int number = array.descr.type_num
     cdef int axis, ndim = array.nd

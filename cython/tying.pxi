@@ -43,7 +43,7 @@ cdef Wrapper* allocate_afresh(PyTypeObject* cls) except NULL:
     return wrapper
 
 
-cdef inline Wrapper* allocate(PyTypeObject* cls) except NULL:
+cdef inline Wrapper* allocate "allocate"(PyTypeObject* cls) except NULL:
     """An empty wrapper. The caller must tie or track it."""
     global spare_count
     if (FREE_THREADED or spare_count == 0 or <size_t>cls.tp_basicsize != sizeof(Wrapper)
@@ -174,7 +174,7 @@ cdef Wrapper* outwait_dying_wrapper(TVMFFIObject* handle) noexcept:
         return wrapper
 
 
-cdef inline Wrapper* find_wrapper(TVMFFIObject* handle) noexcept:
+cdef inline Wrapper* find_wrapper "find_wrapper"(TVMFFIObject* handle) noexcept:
     """A new reference to the object's tied wrapper, or NULL."""
     cdef Wrapper* wrapper
     LockWrappers()
@@ -252,7 +252,7 @@ cdef TVMFFIObject* detach(Wrapper* wrapper) noexcept:
     return handle
 
 
-cdef inline bint attach(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
+cdef inline bint attach "attach"(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
     """Take over a reference, and tie if the object has no wrapper. False unless it was empty."""
     LockWrappers()
     cdef bint was_empty = wrapper.handle == NULL and wrapper.parked == NULL
@@ -299,7 +299,7 @@ cdef int replace_handle(Wrapper* wrapper, TVMFFIObject* handle) except -1:
     return TVMFFIObjectDecRef(old)
 
 
-cdef inline int adopt(Wrapper* wrapper, TVMFFIObject* handle) except -1:
+cdef inline int adopt "adopt"(Wrapper* wrapper, TVMFFIObject* handle) except -1:
     """Take over a reference, in place of any that the wrapper has."""
     if unlikely(wrapper.flags & IS_FUNCTION or not attach(wrapper, handle)):
         return replace_handle(wrapper, handle)
@@ -339,7 +339,7 @@ cdef inline object wrap(TVMFFIObject* handle):
     return wrap_afresh(handle)
 
 
-cdef inline object wrap_owned(TVMFFIObject* handle):
+cdef inline object wrap_owned "wrap_owned"(TVMFFIObject* handle):
     """Like wrap, but takes over a reference."""
     cdef Wrapper* wrapper = find_wrapper(handle)
     if wrapper == NULL:

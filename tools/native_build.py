@@ -27,9 +27,8 @@ CORE_FOLDERS = ["runtime", "container", "reflection", "module", "json", "structu
 CXX = os.environ.get("CXX", "c++")
 EXTRA_FLAGS = os.environ.get("TETHER_CXXFLAGS", "")
 FLAGS = "-std=c++17 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fno-plt -pthread"
-# In the binding, exactly the functions that are declared `inline` should be.
-INLINING = "-fno-inline-functions-called-once -fno-inline-functions --param=large-stack-frame=2000"
-INLINING += " --param=max-inline-insns-single=500"
+# Keeps the binding's cold paths out of its hot ones. See also cython/inlining.h.
+INLINING = "-fno-inline-functions-called-once --param=max-inline-insns-single=400"
 CORE, COMPAT = "libtvm_ffi.so", "libtvm_ffi_compat.so"
 BINDING = "core" + sysconfig.get_config_var("EXT_SUFFIX")
 
