@@ -44,9 +44,10 @@ def operations(nodes):
 
 
 def seconds(operation):
-    start = time.perf_counter()
+    """CPU time, since a busy machine interrupts the longer runs more."""
+    start = time.thread_time()
     result = operation()
-    elapsed = time.perf_counter() - start
+    elapsed = time.thread_time() - start
     del result  # Freeing it is no part of the operation.
     return elapsed
 

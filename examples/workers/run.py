@@ -16,11 +16,6 @@ double sum_of_squares(tvm::ffi::TensorOf<const double, 1> x) {
 """
 
 
-def task(kernel, chunk):
-    # Dask hands over an array where it lay in the message, which need not be an aligned address.
-    return kernel(np.require(chunk, requirements=["ALIGNED"]))
-
-
 def on_a_process_pool(kernel, chunks):
     with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
         return sum(pool.map(kernel, chunks))
@@ -38,7 +33,7 @@ def on_a_dask_cluster(kernel, chunks):
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     )
     with cluster, Client(cluster) as client:
-        return sum(client.gather([client.submit(task, kernel, chunk) for chunk in chunks]))
+        return sum(client.gather(client.map(kernel, chunks)))
 
 
 if __name__ == "__main__":
