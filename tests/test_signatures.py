@@ -143,6 +143,7 @@ def test_help_shows_the_signature_and_the_docstring(lib, point):
     text = pydoc.plain(pydoc.render_doc(point))
     for part in ("The inner product.", "Across.", "scale(self, /, factor: float) -> float"):
         assert part in text
+    assert "Point(name: str) -> forms.Point" in text
 
 
 def test_a_function_knows_its_name_and_docstring(lib, forms, point):

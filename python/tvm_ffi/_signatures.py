@@ -82,7 +82,12 @@ def doc(sig: Signature) -> str:
     if not sig.overloads:
         return sig.doc
     from ._help import inspect_signature
+    from .schema import Schema
 
-    name = sig.name.rpartition(".")[2]
-    lines = [f"{name}{inspect_signature([prototype])}" for prototype in _prototypes(sig)]
+    owner, _, name = sig.name.rpartition(".")
+    overloads = _prototypes(sig)
+    if name == "__ffi_init__":
+        name = owner.rpartition(".")[2]
+        overloads = [each._replace(result=Schema(owner)) for each in overloads]
+    lines = [f"{name}{inspect_signature([each])}" for each in overloads]
     return "\n".join([*lines, "", sig.doc or ""]).rstrip()
