@@ -223,6 +223,10 @@ cdef object call_without_arguments "call_without_arguments"(PyObject* function):
     return call_inline(function, NULL, 0, NULL)
 
 
+cdef object call_with_one_argument "call_with_one_argument"(PyObject* function, PyObject** args):
+    return call_inline(function, args, 1, NULL)
+
+
 cdef object call_for_result "call_for_result"(
         PyObject* function, PyObject** args, Py_ssize_t count):
     return call_inline(function, args, count, NULL)
@@ -275,7 +279,8 @@ cdef inline object call_any(PyObject* function, PyObject** args, Py_ssize_t coun
     return steal(dispatch(function, args, count, keywords, adopter))
 
 
-ctypedef PyObject* (*Call0)(PyObject*) noexcept
+ctypedef PyObject* (*Call1)(PyObject*) noexcept
+ctypedef PyObject* (*Call2)(PyObject*, PyObject**) noexcept
 ctypedef PyObject* (*Call3)(PyObject*, PyObject**, Py_ssize_t) noexcept
 ctypedef PyObject* (*Call4)(PyObject*, PyObject**, Py_ssize_t, Wrapper*) noexcept
 ctypedef PyObject* (*Call5)(PyObject*, PyObject**, Py_ssize_t, PyObject*, Wrapper*) noexcept
@@ -289,5 +294,7 @@ cdef inline PyObject* dispatch(PyObject* function, PyObject** args, Py_ssize_t c
     if adopter != NULL:
         return (<Call4>call)(function, args, count, adopter)
     if count == 0:
-        return (<Call0>call_without_arguments)(function)
+        return (<Call1>call_without_arguments)(function)
+    if count == 1:
+        return (<Call2>call_with_one_argument)(function, args)
     return (<Call3>call_for_result)(function, args, count)

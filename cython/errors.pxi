@@ -164,7 +164,11 @@ cdef int attach_error(exception, error) except -1:
     if not is_instance(<PyObject*>exception, BaseException):
         raise TypeError(f"the class of an error made a {name_of_class(type(exception))}")
     # Past any `__setattr__`, which a frozen dataclass has.
-    return PyObject_GenericSetAttr(exception, ERROR_ATTRIBUTE, error)
+    cdef PyObject* attributes = instance_dict(<PyObject*>exception, NULL)
+    if attributes == NULL:
+        return -1
+    (<dict>steal(attributes))[ERROR_ATTRIBUTE] = error
+    return 0
 
 
 cdef inline TVMFFIObject* take_error() noexcept:

@@ -34,6 +34,7 @@ TETHER_ALWAYS int run_callback(void*, const TVMFFIAny*, int32_t, TVMFFIAny*);
 
 TETHER_NEVER PyObject* call(PyObject*, PyObject**, Py_ssize_t, tether::Wrapper*);
 TETHER_NEVER PyObject* call_for_result(PyObject*, PyObject**, Py_ssize_t);
+TETHER_NEVER PyObject* call_with_one_argument(PyObject*, PyObject**);
 TETHER_NEVER PyObject* call_without_arguments(PyObject*);
 
 #endif  // TETHER_CYTHON_INLINING_H_

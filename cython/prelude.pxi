@@ -69,7 +69,7 @@ cdef bytes utf8(object text):
 
 cdef str name_of_class(object cls):
     module = getattr(cls, "__module__", None)
-    return cls.__name__ if module in (None, "builtins") else f"{module}.{cls.__name__}"
+    return f"{module}.{cls.__name__}" if module and module != "builtins" else cls.__name__
 
 
 cdef inline bint is_instance(PyObject* value, object cls) noexcept:

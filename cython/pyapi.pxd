@@ -56,7 +56,6 @@ cdef extern from "Python.h":
     void PyObject_ClearWeakRefs(PyObject*)
     PyObject* instance_dict "PyObject_GenericGetDict"(PyObject*, void*)
     object PyObject_GenericGetAttr(object, object)
-    int PyObject_GenericSetAttr(object, object, object) except -1
 
     object PyObject_Vectorcall(PyObject*, PyObject**, size_t, PyObject*)
     object PyObject_VectorcallMethod(PyObject*, PyObject**, size_t, PyObject*)
