@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).parent / "tools"))
 import native_build
 
 
-class BuildNative(build_ext):
+class BuildNative(build_ext):  # type: ignore[misc]
     """Builds the core and the binding, and lays them out in the package with the headers."""
 
     def run(self) -> None:

@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from inspect import Parameter
 from pathlib import Path
 from types import WrapperDescriptorType
 from typing import Any
@@ -74,7 +75,8 @@ def _parameters(value: Any) -> str:
         return ""
     for i, p in enumerate(parameters):
         plain = p.default is p.empty or type(p.default) in (type(None), bool, int, float, str)
-        parameters[i] = p.replace(annotation=p.empty, default=p.default if plain else ...)
+        kind = p.POSITIONAL_ONLY if (i, p.name) == (0, "self") else p.kind
+        parameters[i] = Parameter(p.name, kind, default=p.default if plain else ...)
     return str(inspect.Signature(parameters)).replace("=Ellipsis", "=...")
 
 

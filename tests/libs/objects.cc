@@ -57,7 +57,7 @@ struct Triple : Pair {
 // Calls its function as it dies.
 struct Alarm : Object {
   explicit Alarm(Function ring) : on_death(std::move(ring)) {}
-  ~Alarm() { on_death(); }
+  ~Alarm() { on_death(); }  // NOLINT(bugprone-exception-escape)
   Function on_death;
   Counted counted;
 
