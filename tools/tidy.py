@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the C and C++ files that git knows, or on those named, on every core."""
+"""Runs clang-tidy on the C, C++ and CUDA files that git knows, or on those named, on every core."""
 
 import importlib.util
 import os
@@ -13,6 +13,11 @@ import numpy
 from native_build import CORE_FOLDERS, ROOT, write_unit
 
 SCRATCH = ROOT / "build" / "tidy"
+CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+LANGUAGES = {
+    ".c": ["-xc", "-std=gnu11"],
+    ".cu": ["-xcuda", "-std=c++17", "--cuda-host-only", "-nocudalib", f"--cuda-path={CUDA}"],
+}
 # What a file's own build defines on the command line.
 DEFINES = {"examples/orcjit/dot.c": ["UNROLL=4"], "tests/c/library.c": ["VALUE=1", "REGISTERS"]}
 
@@ -29,11 +34,10 @@ def header_unit(name: str, headers: list[Path]) -> Path:
 
 
 def everything() -> list[Path]:
-    SCRATCH.mkdir(parents=True, exist_ok=True)
     units = [write_unit(ROOT / "core/src" / name, SCRATCH) for name in CORE_FOLDERS]
     units.append(header_unit("public_headers", tracked("core/include/*.h")))
     units.append(header_unit("binding_headers", tracked("cython/*.h")))
-    return units + tracked("*.c", "*.cc", ":!core/src")
+    return units + tracked("*.c", "*.cc", "*.cu", ":!core/src")
 
 
 def foreign_includes() -> list[Path]:
@@ -41,7 +45,7 @@ def foreign_includes() -> list[Path]:
     for package in ("nanobind", "pybind11"):
         if (spec := importlib.util.find_spec(package)) and spec.origin:
             folders.append(Path(spec.origin).with_name("include"))
-    return [*folders, Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")]
+    return [*folders, CUDA / "include", CUDA / "include/cccl", SCRATCH]
 
 
 def check(source: Path) -> str:
@@ -49,7 +53,7 @@ def check(source: Path) -> str:
     name = os.path.relpath(source, ROOT)
     # Walking our headers is most of the cost, so their mere users see them as system headers.
     walks_headers = name.startswith(("build/", "core/", "tests/cpp/"))
-    flags = ["-xc", "-std=gnu11"] if source.suffix == ".c" else ["-xc++", "-std=c++17"]
+    flags = [*LANGUAGES.get(source.suffix, ["-xc++", "-std=c++17"])]
     flags += ["-I" if walks_headers else "-isystem", "core/include"]
     flags += ["-Icore/src", "-Icython", "-Itests"]
     flags += [f"-isystem{folder}" for folder in foreign_includes()]
@@ -60,6 +64,9 @@ def check(source: Path) -> str:
 
 
 def main() -> int:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    # Clang's CUDA prelude includes this header of cuRAND, which nvcc does not come with.
+    (SCRATCH / "curand_mtgp32_kernel.h").touch()
     sources = [Path(name).resolve() for name in sys.argv[1:]] or everything()
     jobs = int(os.environ.get("MAX_JOBS") or len(os.sched_getaffinity(0)))
     failed = 0
