@@ -29,4 +29,4 @@ export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=2:verify_asa
 export LSAN_OPTIONS=suppressions=$tree/tests/stress/leaks.supp:print_suppressions=0
 export PYTHONMALLOC=malloc CXX="env -u LD_PRELOAD ${CXX:-c++}" CC="env -u LD_PRELOAD ${CC:-cc}"
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
-  exec python -m pytest -q -p no:faulthandler -m "not slow and not unsanitized" "$@"
+  exec python -m pytest -q -p no:faulthandler --capture=sys -m "not slow and not unsanitized" "$@"

@@ -2,7 +2,7 @@
 
 # These only run compilers and checkers, or load code that was linked without the sanitizer.
 UNSANITIZED := headers jit jit_cache orcjit cuda_build cuda_launcher torch_op examples_native \
-  stubgen_checkers graph_differential pickle_workers
+  stubgen_checkers graph_differential pickle_workers docs
 
 sanitize: $(call needs,build test $(TORCH) reference)
 	tests/stress/sanitize.sh address -n auto --dist loadfile $(UNSANITIZED:%=--ignore=tests/test_%.py)
