@@ -141,7 +141,7 @@ def _refuse_aliases(torch: Any, op: str, value: Any, args: tuple[Any, ...]) -> N
 
 def torch_op(
     name: str,
-    function: Function,
+    function: Callable[..., Any],
     fake: Callable[..., Any] | None = None,
     *,
     mutates_args: Iterable[str] | None = None,

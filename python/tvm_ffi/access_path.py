@@ -32,6 +32,10 @@ class AccessStep(Object):
     kind: AccessKind
     key: Any
 
+    if TYPE_CHECKING:
+
+        def __init__(self, kind: int, key: Any) -> None: ...
+
 
 @register_object("ffi.reflection.AccessPath")
 class AccessPath(Object):

@@ -176,15 +176,18 @@ class EnumMeta(ObjectMeta):
     def __contains__(cls, index: object) -> bool:
         return _find(cls, index) is not None
 
-    def __getattr__(cls, name: str) -> Any:
-        # C++ can have members that the body does not mention, and can add more at any time.
-        member = None
-        if not name.startswith("_"):
-            declared = vars(cls).get(_MEMBERS, {})
-            member = declared[name] if name in declared else _find(cls, name)
-        if member is None:
-            raise AttributeError(f"{cls.__qualname__} has no member or attribute {name!r}")
-        return member
+    # A checker that saw this would accept any name as a member.
+    if not TYPE_CHECKING:
+
+        def __getattr__(cls, name: str) -> Any:
+            # C++ can have members that the body does not mention, and can add more at any time.
+            member = None
+            if not name.startswith("_"):
+                declared = vars(cls).get(_MEMBERS, {})
+                member = declared[name] if name in declared else _find(cls, name)
+            if member is None:
+                raise AttributeError(f"{cls.__qualname__} has no member or attribute {name!r}")
+            return member
 
     def __setattr__(cls, name: str, value: Any) -> None:
         if name in vars(cls).get(_MEMBERS, ()):
@@ -211,6 +214,9 @@ class Enum(Object, metaclass=EnumMeta):
 
     _int_index: int
     _str_index: str
+    if TYPE_CHECKING:
+        __match_args__: ClassVar[tuple[str, ...]]
+        __replace__: ClassVar[Any]
 
     # These give way on the class to members that are called "name" and "value".
     @DynamicClassAttribute
