@@ -216,7 +216,8 @@ class Enum(Object, metaclass=EnumMeta):
     _str_index: str
     if TYPE_CHECKING:
         __match_args__: ClassVar[tuple[str, ...]]
-        __replace__: ClassVar[Any]
+
+        def __replace__(self, /, **changes: object) -> Enum: ...
 
     # These give way on the class to members that are called "name" and "value".
     @DynamicClassAttribute
