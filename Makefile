@@ -72,7 +72,7 @@ $(VENV)/bin/python:
 
 # The reference has our import name, so it lives apart and runs in processes of its own.
 $(VENV)/.has-reference: | $(VENV)/bin/python
-	$(INSTALL) --upgrade --target $(TETHER_REFERENCE) $(REFERENCE)
+	$(if $(REFERENCE),$(INSTALL) --upgrade --target $(TETHER_REFERENCE) $(REFERENCE))
 	touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/python
