@@ -44,6 +44,11 @@ def test_a_narrow_field_refuses_a_wide_number():
         load_objects().Pair(1, 2).narrow = 2**31
 
 
+def test_a_small_standard_container_is_not_taken_for_a_reference(objects):
+    window = objects.library.make_window()
+    assert window.extent == [3, 5] and repr(window).endswith("Window(extent=(3, 5))")
+
+
 def test_methods_bind_as_pythons_do(objects):
     pair = objects.Pair(1, 2)
     bound = pair.sum

@@ -1,9 +1,11 @@
 // Classes that count their live instances. Built with the reference's headers, their keys begin
 // with "theirs." instead of "ours.", so that one process can load both.
 #include <tvm/ffi/container/array.h>
+#include <tvm/ffi/extra/stl.h>
 #include <tvm/ffi/function.h>
 #include <tvm/ffi/reflection/registry.h>
 
+#include <array>
 #include <atomic>
 #include <thread>
 #include <utility>
@@ -65,6 +67,12 @@ struct Alarm : Object {
   TVM_FFI_DECLARE_OBJECT_INFO_FINAL(KEY("Alarm"), Alarm, Object);
 };
 
+// Its field is as large as a reference, and travels as an Array.
+struct Window : Object {
+  std::array<int32_t, 2> extent{3, 5};
+  TVM_FFI_DECLARE_OBJECT_INFO_FINAL(KEY("Window"), Window, Object);
+};
+
 // Left unregistered in Python until a test does so.
 struct Late : Object {
   int64_t value = 7;
@@ -77,6 +85,7 @@ struct Later : Late {
 int64_t Live() { return live; }
 ObjectRef MakePair(int64_t a, int64_t b) { return ObjectRef(make_object<Pair>(a, b)); }
 ObjectRef MakeLater() { return ObjectRef(make_object<Later>()); }
+ObjectRef MakeWindow() { return ObjectRef(make_object<Window>()); }
 ObjectRef MakeChain(int64_t length) {
   ObjectPtr<Pair> head = make_object<Pair>();
   for (int64_t i = 1; i < length; ++i) {
@@ -108,6 +117,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("c", &Triple::c)
       .def("sum", [](const Triple* self) { return self->Sum() + self->c; });
   refl::ObjectDef<Alarm>().def(refl::init<Function>()).def_rw("on_death", &Alarm::on_death);
+  refl::ObjectDef<Window>().def_ro("extent", &Window::extent);
   refl::ObjectDef<Late>().def_ro("value", &Late::value);
   refl::ObjectDef<Later>();
 }
@@ -147,4 +157,5 @@ TVM_FFI_STATIC_INIT_BLOCK() {
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(live, Live);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(make_pair, MakePair);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(make_later, MakeLater);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(make_window, MakeWindow);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(make_chain, MakeChain);

@@ -133,7 +133,17 @@ void AppendLink(TypeEntry* type, Link link) {
   }
 }
 
+// Other headers declare a std::array or std::tuple as an Array. One of a reference's size would be
+// followed as one, so it becomes mere bytes, as in our headers.
+void CorrectStaticType(TVMFFIFieldInfo* field) {
+  if (field->size == sizeof(TVMFFIObjectHandle) && field->field_static_type_index == kTVMFFIArray &&
+      View(&field->metadata).find(R"("{\"type\":\"std::)") != std::string_view::npos) {
+    field->field_static_type_index = kTVMFFIByteArrayPtr;
+  }
+}
+
 void AppendField(TypeEntry* type, TVMFFIFieldInfo field) {
+  CorrectStaticType(&field);
   KeepTexts(&field);
   type->field_array.Append(field);
   Publish<const TVMFFIFieldInfo*>(&type->fields, type->field_array.data());
