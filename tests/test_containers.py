@@ -100,6 +100,31 @@ def test_membership_finds_sequences_and_python_objects():
     assert [1, 2] in Array([[1, 2]]) and payload in List([payload]) and 2**70 not in List([1])
 
 
+def test_membership_finds_shapes():
+    shapes = Array([tvm_ffi.Shape([1, 2])])
+    assert shapes[0] in shapes and [1, 2] in shapes and (2, 1) not in shapes
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_python_object_is_one_key_however_often_it_is_passed(calls, size):
+    plain = {object(): number for number in range(size)}
+    assert dict(calls.echo(plain)) == plain and object() not in Map(plain)
+    mapping = Dict(plain)
+    mapping.update(plain)
+    assert [mapping.popitem() for _ in range(len(mapping))] == list(plain.items())
+
+
+def test_containers_of_the_same_python_object_are_equal():
+    payload = object()
+    first, second = Array([payload]), Array([payload])
+    assert first == second == [payload] != Array([object()]) and hash(first) == hash(second)
+    assert Map({payload: payload}) == Map({payload: payload}) != Map({payload: object()})
+
+
+def test_a_stored_missing_does_not_equal_an_absent_key():
+    assert Map({1: tvm_ffi.core.MISSING}) != {2: 3}
+
+
 def test_adding_keeps_the_class():
     assert type(Array([1]) + [2]) is Array and type((0,) + List([1])) is List  # noqa: RUF005
     assert [0] + Array([1]) + range(2, 3) == [0, 1, 2]  # noqa: RUF005

@@ -75,7 +75,11 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
         except (OverflowError, BufferError):
             return False
         if _is_sequence(value):
-            return any(isinstance(item, _Sequence) and item == value for item in self)
+            return any(
+                _as_sequence(item) == value
+                for item in self
+                if isinstance(item, (_Sequence, core.Shape))
+            )
         # A Python object gets a new native holder each time that it is passed.
         is_held = isinstance(core.convert(value), core.OpaquePyObject)
         return is_held and any(item is value or item == value for item in self)
@@ -99,6 +103,10 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
         def __getitem__(self, index: slice, /) -> list[T_co]: ...
         def __getitem__(self, index: Any, /) -> Any: ...
         def __iter__(self) -> Iterator[T_co]: ...
+
+
+def _as_sequence(item: object) -> object:
+    return Array(item) if isinstance(item, core.Shape) else item
 
 
 def _made(maker: str, items: Iterable[Any]) -> Any:
@@ -227,7 +235,7 @@ class _Mapping(core.CMapping, Object, Mapping[K, V_co]):
             return _deep_equal(self, other)
         # The values compare as Python's do, so that a list equals a List and an Array alike.
         return len(self) == len(other) and all(
-            (theirs := other.get(key, MISSING)) is value or value == theirs
+            key in other and ((theirs := other[key]) is value or value == theirs)
             for key, value in self.items()
         )
 

@@ -111,7 +111,7 @@ class FieldComparer {
       return UnorderedPair(mode, lhs, rhs);
     }
     if (IsPlain(lhs)) return ComparePlain(lhs, rhs, mode);
-    if (lhs.same_as(rhs)) return 0;
+    if (Identity(lhs) == Identity(rhs)) return 0;
     if (IsMapping(type) && mode == Mode::kOrder) mode = Mode::kOrderInMap;
     if (IsContainer(type) && mode != Mode::kOrder && ContainerSize(lhs) != ContainerSize(rhs)) {
       return Unordered(mode, {});

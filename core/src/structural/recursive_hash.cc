@@ -106,7 +106,7 @@ class FieldHasher {
     } else if (type == kTVMFFITensor) {
       hash = CombineShapeAndType(0, CellOf<DLTensor>(frame.children.node()));
     } else if (frame.children.plan()->is_opaque) {
-      hash = Address(frame.children.node());
+      hash = Identity(frame.children.node());
     } else {
       return;
     }

@@ -1,4 +1,5 @@
-// Registers access paths and structural keys, whose code is inline in their headers.
+// Registers access paths and structural keys, whose code is inline in their headers, and makes
+// opaque objects keys.
 #include <tvm/ffi/extra/structural_key.h>
 #include <tvm/ffi/reflection/access_path.h>
 
@@ -76,6 +77,15 @@ void RegisterStructuralKey() {
       [](const StructuralKey& lhs, const StructuralKey& rhs) { return lhs == rhs; });
 }
 
+int64_t OpaqueHash(const Any& key) { return static_cast<int64_t>(Identity(key)); }
+bool OpaquesEqual(const Any& lhs, const Any& rhs) { return Identity(lhs) == Identity(rhs); }
+
+void DefOpaqueHook(std::string_view name, void* hook) {
+  const TVMFFIByteArray text{name.data(), name.size()};
+  const TVMFFIAny value = AnyView(hook).CopyToTVMFFIAny();
+  TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterAttr(kTVMFFIOpaquePyObject, &text, &value));
+}
+
 }  // namespace
 
 void RefreshCachedHash(const Any& object) {
@@ -88,6 +98,8 @@ void RefreshCachedHash(const Any& object) {
 TVM_FFI_STATIC_INIT_BLOCK() {
   RegisterAccessPath();
   RegisterStructuralKey();
+  DefOpaqueHook(reflection::type_attr::kAnyHash, reinterpret_cast<void*>(OpaqueHash));
+  DefOpaqueHook(reflection::type_attr::kAnyEqual, reinterpret_cast<void*>(OpaquesEqual));
 }
 
 }  // namespace tvm::ffi::graph

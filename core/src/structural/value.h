@@ -29,6 +29,13 @@ Cell& CellOf(const Any& value) {
   return *reinterpret_cast<Cell*>(Raw(value).v_obj + 1);
 }
 
+/// The address of the object, or of the foreign one that it holds. That gets a new holder each
+/// time it is passed.
+inline uint64_t Identity(const Any& object) {
+  if (object.type_index() != kTVMFFIOpaquePyObject) return Address(object);
+  return reinterpret_cast<uintptr_t>(CellOf<TVMFFIOpaqueObjectCell>(object).handle);
+}
+
 /// A value whose payload is not counted.
 inline Any Scalar(int32_t type_index, uint64_t payload) {
   TVMFFIAny raw{};
