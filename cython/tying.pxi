@@ -308,11 +308,27 @@ cdef inline int adopt "adopt"(Wrapper* wrapper, TVMFFIObject* handle) except -1:
     return 0
 
 
+cdef Wrapper* settle_rivalry(Wrapper* wrapper) noexcept:
+    """Trade a new wrapper that could not be tied for the tied one, or tie it once that has died."""
+    cdef Wrapper* rival
+    cdef void* tied
+    while (rival := find_wrapper(wrapper.handle)) == NULL:
+        LockWrappers()
+        tied = wrappers.FindOrAdd(wrapper.handle, wrapper)
+        if tied == wrapper:
+            note_tied(wrapper)
+        UnlockWrappers()
+        if tied == wrapper or tied == NULL:
+            return wrapper
+    TVMFFIObjectDecRef(detach(wrapper))
+    Py_DECREF(<PyObject*>wrapper)
+    return rival
+
+
 cdef object wrap_afresh(TVMFFIObject* handle):
     """Take over a reference to an object that had no wrapper a moment ago."""
     cdef void* info = type_infos.Get(handle.type_index)
     cdef Wrapper* wrapper = NULL
-    cdef Wrapper* earlier
     try:
         if unlikely(info == NULL or (<TypeInfo>info).cls == NULL):
             _class_of(handle.type_index)
@@ -323,12 +339,7 @@ cdef object wrap_afresh(TVMFFIObject* handle):
             TVMFFIObjectDecRef(handle)
     attach(wrapper, handle)
     # Allocating can run any code, and other threads run anyway.
-    earlier = <Wrapper*>NULL if likely(wrapper.flags & TIED) else find_wrapper(handle)
-    if earlier == NULL:
-        return steal(<PyObject*>wrapper)
-    TVMFFIObjectDecRef(detach(wrapper))
-    Py_DECREF(<PyObject*>wrapper)
-    return steal(<PyObject*>earlier)
+    return steal(<PyObject*>(wrapper if likely(wrapper.flags & TIED) else settle_rivalry(wrapper)))
 
 
 cdef inline object wrap(TVMFFIObject* handle):

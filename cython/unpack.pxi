@@ -103,7 +103,8 @@ cdef inline object unpack_owned(const TVMFFIAny* value, PyObject* framework):
 cdef inline object unpack_stored(const TVMFFIAny* stored, PyObject* framework):
     """For a value in a container or a field, which Python code could overwrite."""
     cdef TVMFFIAny value = stored[0]
-    if value.type_index >= kTVMFFIDynObjectBegin:
+    # Without a GIL, waiting for a dying wrapper lets other threads have the edit lock.
+    if not FREE_THREADED and value.type_index >= kTVMFFIDynObjectBegin:
         return wrap(value.v_obj)
     if value.type_index >= kTVMFFIObject:
         Retain(value.v_obj)

@@ -2,8 +2,11 @@
 
 import gc
 import random
+import sys
 import threading
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -328,3 +331,19 @@ def test_fresh_argument_classes_are_not_kept(our_calls, count):
     before = resident_bytes()
     churn(count)
     assert resident_bytes() - before < 2 << 20
+
+
+def test_threads_can_fetch_an_object_while_others_drop_and_replace_it(objects):
+    items, holder = List([objects.Pair(1, 2)]), objects.Pair(0, 0)
+    holder.next, steady = objects.Pair(1, 2), List([objects.Pair(1, 2)])
+    end = time.monotonic() + (0.05 if getattr(sys, "_is_gil_enabled", lambda: True)() else 2)
+
+    def work(replaces):
+        while time.monotonic() < end:
+            if replaces:
+                items[0], holder.next = objects.Pair(1, 2), objects.Pair(1, 2)
+            assert items[0].a == holder.next.a == 1
+            assert steady[0] is steady[0]
+
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(work, [False, False, False, True, True]))
