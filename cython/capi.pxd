@@ -34,6 +34,7 @@ cdef extern from "dlpack/dlpack.h" nogil:
         void (*deleter)(DLManagedTensor*)
     ctypedef struct DLManagedTensorVersioned:
         void (*deleter)(DLManagedTensorVersioned*)
+        uint64_t flags
         DLTensor dl_tensor
 
     ctypedef int (*DLPackManagedTensorAllocator)(

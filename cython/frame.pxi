@@ -79,6 +79,8 @@ cdef int take_ownership(TensorLoan* loan) except -1:
     elif framework.table.managed_tensor_from_py_object_no_sync(lender, &loan.exported) != 0:
         loan.exported = NULL
         return -1
+    elif loan.exported.flags & DLPACK_FLAG_BITMASK_READ_ONLY:
+        loan.header.padding = kTVMFFITensorReadOnlyMark
     return 0
 
 

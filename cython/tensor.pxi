@@ -284,12 +284,22 @@ def from_dlpack(ext_tensor, *, int32_t require_alignment=0, bint require_contigu
     contiguous although that is required.
     """
     cdef TVMFFIAny value
+    cdef Frame frame
     cdef DLManagedTensorVersioned* managed = NULL
     if PyCapsule_CheckExact(ext_tensor):
         return wrap_owned(import_capsule(ext_tensor, require_alignment, require_contiguous))
     if isinstance(ext_tensor, (bytes, bytearray)):
         ext_tensor = memoryview(ext_tensor)
-    pack_value(<PyObject*>ext_tensor, &value)
+    try:
+        pack_value(<PyObject*>ext_tensor, &value)
+    except BufferError:
+        # What a table cannot export, `__dlpack__` may. In torch the two are one.
+        cls = type(ext_tensor)
+        if (exchange_table(cls) == NULL or not hasattr(cls, "__dlpack__")
+                or derives_from(cls, "torch", "Tensor")):
+            raise
+        open_frame(&frame)
+        SetObject(&value, import_by_protocol(ext_tensor, None, &frame))
     if value.type_index != kTVMFFITensor:
         ReleaseValue(&value)
         raise TypeError("from_dlpack() takes an array with __dlpack__, a buffer or a DLPack "

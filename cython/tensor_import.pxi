@@ -118,12 +118,23 @@ cdef int refuse_export(object value, Framework framework) except -1:
     return refuse_exchange(problem)
 
 
+cdef bint may_have_lazy_sign(DLTensor* view) noexcept:
+    """Only a complex tensor can, or a part of one, which steps over the other part."""
+    cdef int32_t axis
+    if view.dtype.code != kDLFloat:
+        return view.dtype.code == kDLComplex
+    for axis in range(view.ndim if view.strides != NULL else 0):
+        if view.shape[axis] > 1 and view.strides[axis] & 1:
+            return False
+    return True
+
+
 cdef int check_exchanged(object value, Framework framework, DLTensor* view) except -1:
     if view.ndim < 0 or view.ndim > 0 and view.shape == NULL:
         raise BufferError(f"this {name_of_class(type(value))} exported an invalid shape")
     if view.data == NULL and 0 not in tuple_of(view.shape, view.ndim):
         raise BufferError(f"this {name_of_class(type(value))} has no memory")
-    if framework.is_torch and view.dtype.code in (kDLFloat, kDLComplex):
+    if framework.is_torch and may_have_lazy_sign(view):
         refuse_lazy_torch(value)
     return 0
 
@@ -140,9 +151,10 @@ cdef TensorLoan* lend_exchanged(PyObject* value, Framework framework, Frame* fra
     cdef int64_t row_major = 1
     if unlikely(framework.table.dltensor_from_py_object_no_sync(value, &view) != 0):
         refuse_export(<object>value, framework)
-    # Only a complex tensor, or a part of one, can have a sign that is not in its memory.
+    # A real tensor with adjacent elements has no lazy sign.
     if unlikely(view.data == NULL or view.ndim <= 0 or view.shape == NULL or view.strides == NULL
-                or view.strides[view.ndim - 1] != 1 or view.dtype.code == kDLComplex):
+                or view.strides[view.ndim - 1] != 1 or view.shape[view.ndim - 1] == 1
+                or view.dtype.code == kDLComplex):
         check_exchanged(<object>value, framework, &view)
         # That ran Python code, and the view borrows from the tensor.
         if framework.is_torch and framework.table.dltensor_from_py_object_no_sync(value, &view):

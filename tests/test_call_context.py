@@ -376,3 +376,25 @@ def test_jax_caller_gets_host_results_too(probe, jax):
     x.where = (1, 0)
     assert probe.empty("cpu", 3, x).shape == (3,)
     assert (jax.log, x.streams) == ([], [None])
+
+
+def test_from_dlpack_keeps_the_read_only_flag_of_a_tables_export(producer):
+    array = producer((1, 0))
+    array.host.flags.writeable = False
+    assert memoryview(tvm_ffi.from_dlpack(array)).readonly
+
+
+def test_from_dlpack_tries_the_protocol_if_the_table_refuses(producer):
+    class Unusual(producer):
+        def __init__(self):
+            self.host = np.ones(3)
+
+        def export(self):
+            raise BufferError("not through the table")
+
+        view = property(export)
+
+    with pytest.raises(BufferError, match="not through the table"):
+        tvm_ffi.from_dlpack(Unusual())
+    Unusual.__dlpack__ = lambda self, **options: self.host.__dlpack__(**options)
+    assert tvm_ffi.from_dlpack(Unusual()).shape == (3,)

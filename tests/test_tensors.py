@@ -262,6 +262,8 @@ def test_lazy_torch_tensors_are_refused(calls, torch):
         (torch.tensor([1 + 2j]).conj(), "resolve_conj"),
         (torch.tensor([1 + 2j]).conj().imag, "resolve_neg"),
         (torch.tensor(1 + 2j).conj().imag, "resolve_neg"),
+        (torch.tensor([1 + 2j, 3 + 4j]).conj().imag[:, None], "resolve_neg"),
+        (torch.tensor(1 + 2j).conj().imag[None], "resolve_neg"),
         (torch.ones(2, device="meta"), "meta"),
         (torch.ones(2).to_sparse(), "sparse"),
         (fake, "no memory"),
