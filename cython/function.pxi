@@ -16,8 +16,9 @@ cdef class CFunction(CObject):
         return call_any(<PyObject*>self, items_of(values), len(args), keywords, NULL)
 
     def __get__(self, instance, owner):
-        # Tools such as pydoc take only a descriptor for a function. It binds nothing.
-        return self
+        # Tools such as pydoc take only a descriptor for a function. It binds nothing, but
+        # before Python 3.13 `classmethod` leaves that to it, and passes the class twice.
+        return PyMethod_New(self, owner) if instance is owner else self
 
     def __repr__(self):
         signature = signature_of(self)

@@ -48,9 +48,17 @@ cdef object own_frame = frame_at(b"<native>", 1, b"tvm_ffi")
 binding_frame = <PyFrameObject*>own_frame
 
 
+# A `__del__` can run at exit, when nothing can be imported any more.
+cdef dict modules_for_exit = {}
+
+
+cdef object imported(str name):
+    return modules_for_exit.get(name) or _import_module(name)
+
+
 cdef object helper(str name):
     """One of the package's modules of cold logic, which are imported when first needed."""
-    return _import_module("tvm_ffi." + name)
+    return imported("tvm_ffi." + name)
 
 
 cdef inline str text_of(const TVMFFIByteArray& text):

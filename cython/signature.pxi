@@ -1,6 +1,7 @@
 # What a function's metadata says about it. Parsing waits until a call or a user needs the result.
 
 cdef object NO_DEFAULT = object()
+cdef bint has_clients = False  # whether Python has seen a function that is not the core's
 
 
 @cython.final
@@ -29,7 +30,10 @@ cdef class Signature:
 
     cdef list parsed(self):
         if self.records is None:
-            self.records = [parse_metadata(text) for text in self.texts or ("",)]
+            records = [parse_metadata(text) for text in self.texts or ("",)]
+            with cython.critical_section(self):
+                if self.records is None:
+                    self.records = records
         return self.records
 
     cdef bint mentions(self, str key) except -1:
@@ -51,7 +55,7 @@ cdef class Signature:
 
 
 cdef dict parse_metadata(str text):
-    return _import_module("json").loads(text) if text else {}
+    return imported("json").loads(text) if text else {}
 
 
 cdef Signature new_signature(str name, tuple texts, str doc):
@@ -66,6 +70,8 @@ cdef inline Signature signature_of(CFunction function):
 
 cdef int describe(CFunction function, Signature signature) except -1:
     """A function keeps the first description that it is given."""
+    global has_clients
+    has_clients |= not signature.name.startswith("ffi.")
     has_defaults = signature.mentions('"arg_defaults"')
     holds_gil = signature.mentions('"hold_gil":true')
     with cython.critical_section(function):

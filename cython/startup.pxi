@@ -9,6 +9,13 @@ def _before_exit():
     BeginExit()
     RunAnyChores()
     track_unshared_wrappers()
+    if has_clients:
+        # What errors, keywords and defaults need. The files may have been removed by now.
+        for name in ("json", "tvm_ffi._messages", "tvm_ffi._signatures", "tvm_ffi._keywords"):
+            try:
+                modules_for_exit[name] = _import_module(name)
+            except ImportError:
+                pass
 
 
 def _after_fork():

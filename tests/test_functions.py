@@ -71,6 +71,15 @@ def test_the_environment_sets_the_default_for_release_gil():
     assert run_python(code, env={"TVM_FFI_RELEASE_GIL_BY_DEFAULT": "0"}) == "False\n"
 
 
+def test_a_function_in_a_class_binds_only_as_a_classmethod(our_calls):
+    class Holder:
+        plain = our_calls.echo
+        bound = classmethod(our_calls.echo)
+
+    assert Holder.plain(1) == Holder().plain(1) == 1
+    assert type(Holder.bound()()) is type(Holder().bound()()) is Holder
+
+
 def test_a_function_can_be_subclassed(our_calls):
     class Plain(Function):
         pass
@@ -226,6 +235,28 @@ def daemon(step):
 def test_python_exits_cleanly(code):
     code = f"{PRELUDE}{code}\ntime.sleep(0.05); print('done')"
     assert run_python(code, build_library("libs/calls.cc"), timeout=30) == "done\n"
+
+
+def test_errors_and_defaults_work_in_a_del_that_runs_at_exit():
+    code = """
+        import sys, tvm_ffi
+        calls, _ = map(tvm_ffi.load_module, sys.argv[1:])
+        Cost = tvm_ffi.core._class_of_key("ours.Cost")
+
+        class Closer:
+            def __del__(self):
+                print(sys.is_finalizing(), Cost().of(1), Cost(scale=2).of(1))
+                for fail in (calls.fail_here, lambda: calls.add("1", 2), lambda: Cost(size=1)):
+                    try:
+                        fail()
+                    except Exception as error:
+                        print(type(error).__name__)
+
+        closer = Closer()
+    """
+    libraries = build_library("libs/calls.cc"), build_library("libs/objects.cc")
+    expected = ["True", "1.0", "2.0", "ValueError", "TypeError", "TypeError"]
+    assert run_python(code, *libraries).split() == expected
 
 
 def test_fork_while_a_thread_raises_and_registers():
