@@ -1,6 +1,7 @@
-"""Fixtures for the sample libraries. A test that uses one runs with each set of headers."""
+"""Shared fixtures. A test that uses `calls` or `objects` runs with each set of headers."""
 
 import gc
+import os
 
 import pytest
 
@@ -35,3 +36,10 @@ def objects(request):
     if loaded.live() > before:
         gc.collect()
     assert loaded.live() <= before
+
+
+@pytest.fixture
+def leaks_expected(monkeypatch):
+    """For a subprocess that builds native cycles on purpose, or exits with threads at work."""
+    if "LSAN_OPTIONS" in os.environ:
+        monkeypatch.setenv("ASAN_OPTIONS", f"{os.environ['ASAN_OPTIONS']}:detect_leaks=0")

@@ -91,6 +91,7 @@ def test_a_deep_chain_whose_every_node_python_holds_is_pickled_and_copied():
     """)
 
 
+@pytest.mark.usefixtures("leaks_expected")
 def test_a_long_doubly_linked_list_is_copied_and_pickled_or_raises_recursion_error():
     check("""
         def linked(length):
@@ -126,6 +127,7 @@ def test_hooks_nested_too_deeply_raise_recursion_error():
     """)
 
 
+@pytest.mark.usefixtures("leaks_expected")
 def test_a_value_that_contains_itself_gives_the_right_result_or_an_error():
     check("""
         def in_list(mark):

@@ -10,7 +10,7 @@ slow = pytest.mark.slow
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(25, marks=slow)])
-def test_no_public_call_crashes_or_hangs(tmp_path, rounds):
+def test_no_public_call_crashes_or_hangs(tmp_path, rounds, leaks_expected):
     journal = tmp_path / "journal"
     try:
         made = run_python(RUN, TESTS / "stress/walk_api.py", journal, rounds, rounds, timeout=900)

@@ -26,6 +26,8 @@ python tools/native_build.py
 # Two frames are enough to tell who allocated, and keep the interpreter out of the stacks, so that
 # what it and other packages never free can be suppressed without hiding our own leaks.
 export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=2:verify_asan_link_order=0
+# GCC 12's leak checker misreads the thread-local storage of newer C libraries, and crashes.
+ASAN_OPTIONS+=:intercept_tls_get_addr=0
 export LSAN_OPTIONS=suppressions=$tree/tests/stress/leaks.supp:print_suppressions=0
 export PYTHONMALLOC=malloc CXX="env -u LD_PRELOAD ${CXX:-c++}" CC="env -u LD_PRELOAD ${CC:-cc}"
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \

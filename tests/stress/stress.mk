@@ -1,11 +1,13 @@
 .PHONY: sanitize sanitize-quick soak
 
 # These only run compilers and checkers, or load code that was linked without the sanitizer.
+# The test of native stacks needs full debug information.
 UNSANITIZED := headers jit jit_cache orcjit cuda_build cuda_launcher torch_op examples_native \
   stubgen_checkers graph_differential pickle_workers docs
 
 sanitize: $(call needs,build test $(TORCH) reference)
-	tests/stress/sanitize.sh address -n auto --dist loadfile $(UNSANITIZED:%=--ignore=tests/test_%.py)
+	tests/stress/sanitize.sh address -n auto --dist loadfile -k "not native_stack" \
+	  $(UNSANITIZED:%=--ignore=tests/test_%.py)
 	tests/stress/sanitize.sh thread tests/test_cpp.py -k "thread or concurrent"
 
 sanitize-quick: $(call needs,build test reference)
