@@ -79,6 +79,7 @@ cdef int pack_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     if unlikely(wrapper.extra != NULL) and borrowed_description(wrapper) is not None:
         raise TypeError("a Tensor that borrows a DLTensor pointer cannot be stored")
     cdef TVMFFIObject* handle = borrow(wrapper)
+    TouchGraph()
     try:
         if unlikely(wrapper.flags & HAS_FRAMEWORK):
             note_container(frame, wrapper)

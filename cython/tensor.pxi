@@ -58,6 +58,7 @@ cdef Layout layout_of(CObject tensor, bint must_own=False):
                               "have the native code pass a Tensor")
         tensor = description
     layout.handle = borrow_typed(tensor, kTVMFFITensor)
+    TouchGraph()
     Retain(layout.handle)
     give_back(<Wrapper*>tensor)
     layout.tensor = TVMFFITensorGetDLTensorPtr(layout.handle)

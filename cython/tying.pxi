@@ -232,6 +232,7 @@ cdef inline void give_back(Wrapper* wrapper) noexcept:
 cdef TVMFFIObject* share(Wrapper* wrapper) except NULL:
     """A new reference to the object."""
     cdef TVMFFIObject* handle = borrow(wrapper)
+    TouchGraph()
     Retain(handle)
     give_back(wrapper)
     return handle

@@ -186,6 +186,22 @@ def test_a_cycle_that_del_hands_to_cpp_stays_whole(objects, our_calls):
     our_calls.keep(None)
 
 
+@pytest.mark.parametrize("hold", [Array, List, tvm_ffi.convert, lambda items: Dict({0: items[0]})])
+def test_a_cycle_that_del_puts_in_a_new_container_stays_whole(objects, hold):
+    saved = []
+
+    class Escaping(objects.Pair):
+        def __del__(self):
+            saved.append(hold([self]))
+
+    escaping = Escaping(4, 2)
+    escaping.tag, escaping.callback = 1, escaping.sum
+    del escaping
+    gc.collect()
+    escaped = saved.pop()[0]
+    assert (type(escaped), escaped.tag, escaped.run()) == (Escaping, 1, 6)
+
+
 def test_a_destructor_can_call_back_at_any_time(objects):
     rung = []
     with pytest.raises(ZeroDivisionError):
