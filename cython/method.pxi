@@ -183,6 +183,7 @@ cdef object enter_constructor(PyObject* self, PyObject** args, size_t flagged, P
 cdef object call_class_by_protocol(object cls, PyObject** args, Py_ssize_t count,
                                    PyObject* keywords):
     cdef Py_ssize_t i
+    check_stack()
     names = () if keywords == NULL else <tuple>keywords
     return PyType_Type.tp_call(cls, tuple([<object>args[i] for i in range(count)]),
                                {names[i]: <object>args[count + i] for i in range(len(names))})

@@ -49,6 +49,15 @@ def test_a_small_standard_container_is_not_taken_for_a_reference(objects):
     assert window.extent == [3, 5] and repr(window).endswith("Window(extent=(3, 5))")
 
 
+def test_a_class_that_constructs_itself_without_end_raises():
+    class Endless(tvm_ffi.Object):
+        pass
+
+    Endless.__init__ = Endless
+    with pytest.raises(RecursionError):
+        Endless()
+
+
 def test_methods_bind_as_pythons_do(objects):
     pair = objects.Pair(1, 2)
     bound = pair.sum
