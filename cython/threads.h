@@ -81,7 +81,8 @@ inline void DropReference(void* object) {
 // Py_DECREF for any thread.
 inline void ReleasePython(void* object) { RunWithGIL(DropReference, object); }
 
-// Py_DECREF that keeps the stack shallow along a chain of `__slots__`.
+// Py_DECREF that keeps the stack shallow along a chain of attributes. CPython 3.13 lets its own
+// dicts nest thousands deep.
 inline void ReleaseSlot(PyObject* value) {
   thread_local int depth = 0;
   if (depth >= 32) return LeaveChore(DropReference, value);

@@ -383,6 +383,7 @@ cdef void destroy_wrapper(PyObject* self) noexcept:
 
     cdef PyTypeObject* cls = Py_TYPE(self)
     cdef TVMFFIObject* handle = wrapper.handle
+    cdef PyObject* attributes
     cdef bint is_plain = <size_t>cls.tp_basicsize == sizeof(Wrapper)
     if unlikely(wrapper.flags & MAY_BE_TRACKED):
         PyObject_GC_UnTrack(self)
@@ -393,7 +394,10 @@ cdef void destroy_wrapper(PyObject* self) noexcept:
         PyObject_ClearWeakRefs(self)
     if unlikely(not is_plain):
         EmptySlots(self, ReleaseSlot)
-    Py_CLEAR(wrapper.dict)
+    if wrapper.dict != NULL:
+        attributes = wrapper.dict
+        wrapper.dict = NULL
+        ReleaseSlot(attributes)
     Py_CLEAR(wrapper.extra)
     # The collector's header remembers whether a finalizer has run.
     if not FREE_THREADED and is_plain and spare_count < SPARE_WRAPPERS and cls.tp_finalize == NULL:
