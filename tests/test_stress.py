@@ -22,7 +22,7 @@ def test_no_public_call_crashes_or_hangs(tmp_path, rounds, leaks_expected):
 
 @pytest.mark.parametrize("operations", [300_000, pytest.param(10_000_000, marks=slow)])
 def test_a_soak_ends_with_flat_memory_and_no_live_objects(operations):
-    assert "resident" in run_python(RUN, TESTS / "stress/soak.py", operations, timeout=1800)
+    assert "in use" in run_python(RUN, TESTS / "stress/soak.py", operations, timeout=1800)
 
 
 @pytest.mark.unsanitized

@@ -5,6 +5,7 @@ Usage: soak.py OPERATIONS
 
 import contextlib
 import copy
+import ctypes
 import gc
 import os
 import random
@@ -15,15 +16,17 @@ import warnings
 import numpy as np
 
 import tvm_ffi
-from support.samples import load_calls, load_objects, resident_bytes
+from support.samples import load_calls, load_objects
 from tvm_ffi.dataclasses import py_class
 
-THREADS, PHASES, GROWTH_ALLOWED = 4, 5, 8 << 20
+THREADS, PHASES = 4, 5
 calls, objects = load_calls(), load_objects()
 holding = {name: calls[name] for name in ("echo", "apply", "keep", "kept", "first", "length")}
 for function in holding.values():
     function.release_gil = False
 shared_pair, shared_dict, shared_list = objects.Pair(1, 2), tvm_ffi.Dict(), tvm_ffi.List([0] * 8)
+# filelock, which builds the libraries, refuses two forks at once.
+fork_lock = threading.Lock()
 ONES = np.ones(4, np.float32)
 
 
@@ -103,7 +106,9 @@ def collecting(rng):
 
 
 def forking(rng):
-    if (child := os.fork()) == 0:
+    with fork_lock:
+        child = os.fork()
+    if child == 0:
         os._exit(calls.apply(lambda: objects.Pair(1, 2).sum()) - 3)
     assert os.waitpid(child, 0)[1] == 0
 
@@ -127,6 +132,22 @@ def work(seed, operations, failures):
         failures.append(failure)
 
 
+class HeapCounts(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = [(f"count{place}", ctypes.c_size_t) for place in range(10)]
+
+
+def memory_in_use():
+    """The KiB from malloc, and Python's blocks. The resident size also varies with their gaps."""
+    gc.collect()
+    ask = ctypes.CDLL(None).mallinfo2
+    ask.restype = HeapCounts
+    counts = ask()
+    mapped, in_arenas = counts.count4, counts.count7
+    return (mapped + in_arenas) >> 10, sys.getallocatedblocks()
+
+
 def run_phase(number, operations):
     failures = []
     threads = [
@@ -142,7 +163,7 @@ def run_phase(number, operations):
     calls.keep(None)
     shared_pair.payload, shared_list[:] = None, [0] * 8
     shared_dict.clear()
-    return resident_bytes()
+    return memory_in_use()
 
 
 if __name__ == "__main__":
@@ -151,7 +172,7 @@ if __name__ == "__main__":
     gc.freeze()
     total, before = int(sys.argv[1]), objects.live()
     sizes = [run_phase(number, total // PHASES // THREADS) for number in range(PHASES)]
-    print(f"{total} operations; resident MiB after each fifth: {[s >> 20 for s in sizes]}")
+    print(f"{total} operations. KiB and Python blocks in use after each fifth: {sizes}")
     assert objects.live() == before, f"{objects.live() - before} native objects are left over"
-    # A sanitizer holds on to freed memory.
-    assert "ASAN_OPTIONS" in os.environ or sizes[-1] - sizes[1] < GROWTH_ALLOWED, "memory grew"
+    for earlier, last in zip(sizes[1], sizes[-1], strict=True):
+        assert last - earlier < 1000, "memory grew"
