@@ -89,6 +89,8 @@ def test_equality_is_by_content_and_agrees_with_hash():
     assert Map({"a": [1]}) == {"a": [1]} == Dict({"a": List([1])}) and Map({1: 2}) == Dict({1: 2})
     assert Array([1]) != [1.0] and Array(["a"]) != "a" and Array([1]) != [2**70]
     assert Map({"a": 1}) != {"a": 2} and Map({"a": 1}) != {"b": 1} and Map({}) != []
+    assert List([List([1]), Dict({"k": List()})]) == [[1], {"k": []}]
+    assert List([List([1]), 1]) != [[1], 1.0] and List([List([1])]) != [[2]]
     assert hash(Array([1, "a"])) == hash(List([1, "a"]))
     assert hash(Map({1: 2})) == hash(Dict({1: 2}))
     with pytest.raises(TypeError):

@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import re
 import sys
 import threading
 import time
 import types
 import weakref
+from pathlib import Path
 
 import pytest
 
@@ -232,7 +234,7 @@ def daemon(step):
 
 
 @pytest.mark.parametrize("code", ENDINGS.values(), ids=ENDINGS)
-def test_python_exits_cleanly(code):
+def test_python_exits_cleanly(code, leaks_expected):
     code = f"{PRELUDE}{code}\ntime.sleep(0.05); print('done')"
     assert run_python(code, build_library("libs/calls.cc"), timeout=30) == "done\n"
 
@@ -259,7 +261,13 @@ def test_errors_and_defaults_work_in_a_del_that_runs_at_exit():
     assert run_python(code, *libraries).split() == expected
 
 
-def test_fork_while_a_thread_raises_and_registers():
+def unwinder_takes_a_lock():
+    maps = Path("/proc/self/maps").read_text()
+    return b"_dl_find_object" not in Path(re.search(r"/.*libgcc_s.*", maps)[0]).read_bytes()
+
+
+@pytest.mark.skipif(unwinder_takes_a_lock(), reason="fork can leave the C library's lock held")
+def test_fork_while_a_thread_raises_and_registers(leaks_expected):
     code = f"""{PRELUDE}
 daemon(lambda: calls.catch_from(calls.fail_here))
 daemon(lambda: tvm_ffi.register_global_func("busy", print, override=True))

@@ -86,6 +86,7 @@ def test_bfloat16_arrays_go_both_ways(our_calls):
     np.testing.assert_array_equal(np.asarray(tensor), values, strict=True)
 
 
+@pytest.mark.unsanitized
 def test_an_array_inside_a_message_buffer_need_not_be_aligned(calls):
     message = bytearray(b"-" + np.float32([3, 4]).tobytes())
     assert calls.first(np.frombuffer(message, np.float32, offset=1)) == 3

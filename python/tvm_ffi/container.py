@@ -42,9 +42,9 @@ def _is_sequence(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, (str, bytes, bytearray))
 
 
-def _deep_equal(container: Object, other: object) -> bool:
+def _deep_equal(value: object, other: object) -> bool:
     try:
-        return bool(_traverse("ffi.RecursiveEq", container, other))
+        return bool(_traverse("ffi.RecursiveEq", value, other))
     except (OverflowError, BufferError):
         return False  # It holds a value that no native container can.
 
@@ -57,12 +57,16 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
             return NotImplemented
         if len(self) != len(other):
             return False
-        if not isinstance(other, _Sequence) or other._MAKER != self._MAKER:
-            try:
-                other = _made(self._MAKER, other)
-            except (OverflowError, BufferError):
-                return False
-        return _deep_equal(self, other)
+        if isinstance(other, _Sequence):
+            same_kind = other if other._MAKER == self._MAKER else _made(self._MAKER, other)
+            return _deep_equal(self, same_kind)
+        if _deep_equal(self if self._MAKER == "ffi.Array" else self[:], list(other)):
+            return True
+        # A nested list has become an Array, which no List equals natively.
+        return any(isinstance(item, (_Sequence, _Mapping)) for item in self) and all(
+            mine == theirs if isinstance(mine, (_Sequence, _Mapping)) else _deep_equal(mine, theirs)
+            for mine, theirs in zip(self, other, strict=False)
+        )
 
     def __hash__(self) -> int:
         # An Array and a List can be equal.
