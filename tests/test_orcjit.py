@@ -7,6 +7,7 @@ import os
 import platform
 import shutil
 import struct
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -443,11 +444,12 @@ def test_memory_stays_flat_over_2000_rounds(name, use, compiled):
             del m, kept
             gc.collect()
             return int(open("/proc/self/statm").read().split()[1])
-        warm = rounds(2000 if "t" in sys.abiflags else 200)  # That allocator settles later.
+        warm = rounds(200)
         print(rounds(2000) - warm)
     """
     grown = int(run_python(code, compiled(name))) * os.sysconf("SC_PAGESIZE")
-    assert grown < 500_000
+    # The free-threaded allocator wanders by a megabyte or two. A page a round would be eight.
+    assert grown < (3_000_000 if "t" in sys.abiflags else 500_000)
 
 
 def test_example_finds_a_kernel():
