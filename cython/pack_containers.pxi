@@ -97,8 +97,10 @@ cdef int fill_with_entries(ArrayLoan* array, dict mapping, Frame* frame) except 
 
 cdef int pack_dict(object mapping, TVMFFIAny* out, Frame* frame) except -1:
     # A subclass such as OrderedDict may have an order of its own.
-    if FREE_THREADED or type(mapping) is not dict:
+    if type(mapping) is not dict:
         mapping = dict(mapping.items())
+    elif FREE_THREADED:
+        mapping = (<dict>mapping).copy()
     cdef ArrayLoan* array = LendArray(2 * len(<dict>mapping))
     cdef bint is_whole = False
     try:
