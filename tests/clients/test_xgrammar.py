@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
@@ -20,7 +21,6 @@ NOT_ABOUT_THE_LIBRARY = "tests/python/test_tokenizer_utils.py::test_ci_network_g
 def run_suite(ffi, xgrammar, report):
     """Run the sdist's tests on the packages in these two folders, and write a JUnit report."""
     environment = {**os.environ, **OFFLINE, "PYTHONPATH": f"{ffi}{os.pathsep}{xgrammar}"}
-    environment["PYTHONHASHSEED"] = "0"  # Some tests take their names from the order of a set.
     code = f"""if True:
         import sys, pytest, tvm_ffi, xgrammar
         assert tvm_ffi.__file__.startswith({str(ffi)!r}), tvm_ffi
@@ -36,11 +36,12 @@ def run_suite(ffi, xgrammar, report):
 
 
 def passed(report):
-    return {
-        f"{case.get('classname')}::{case.get('name')}"
+    """How many cases of each test passed. Some cases take their names from the order of a set."""
+    return Counter(
+        (case.get("classname"), case.get("name").partition("[")[0])
         for case in ElementTree.parse(report).iter("testcase")
         if not {child.tag for child in case} & {"failure", "error", "skipped"}
-    }
+    )
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +51,7 @@ def baseline():
     if not report.exists():
         run_suite(reference_folder(), wheel, report.with_suffix(".new"))
         report.with_suffix(".new").rename(report)
-    assert len(passed(report)) > 1000, f"XGrammar hardly runs on the reference; see {report}"
+    assert passed(report).total() > 1000, f"XGrammar hardly runs on the reference; see {report}"
     return passed(report)
 
 
