@@ -5,7 +5,6 @@ import os
 import re
 import sys
 import threading
-import time
 import types
 import weakref
 from pathlib import Path
@@ -50,22 +49,11 @@ def test_a_native_thread_never_waits_for_the_gil_to_release_something(our_calls)
 
 @pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="there is no GIL")
 def test_release_gil_decides_whether_other_threads_run(our_calls):
-    sleep, ticks, done = our_calls.get_function("sleep"), [], threading.Event()
-
-    def tick():
-        while not done.wait(0.001):
-            ticks.append(None)
-
-    thread = threading.Thread(target=tick)
-    thread.start()
-    for release_gil in (True, False):
-        sleep.release_gil = release_gil
-        time.sleep(0)
-        before = len(ticks)
-        sleep(200)
-        assert (len(ticks) - before > 3) == release_gil
-    done.set()
-    thread.join()
+    holds_gil = ctypes.cast(ctypes.pythonapi.PyGILState_Check, ctypes.c_void_p)
+    ask = our_calls.get_function("call_address")
+    assert ask(holds_gil) == 0
+    ask.release_gil = False
+    assert ask(holds_gil) == 1
 
 
 def test_the_environment_sets_the_default_for_release_gil():

@@ -116,6 +116,8 @@ void Sleep(int64_t milliseconds) {
   std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
 }
 
+int CallAddress(void* function) { return reinterpret_cast<int (*)()>(function)(); }
+
 int64_t UseCount(const Object* object) { return static_cast<int64_t>(object->use_count()); }
 int64_t Consume(RValueRef<ObjectRef> moved) {
   const ObjectRef taken = *std::move(moved);
@@ -168,6 +170,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(fail_here, FailHere);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(fail_in_standard_way, FailInStandardWay);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(wait_for_signal, WaitForSignal);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(sleep, Sleep);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(call_address, CallAddress);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(use_count, UseCount);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(consume, Consume);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(ignore, Ignore);
