@@ -82,7 +82,6 @@ cdef object refuse_argument(CFunction function, Py_ssize_t position, Lease* firs
 cdef object finish_unusual_call(PyObject* function, PyObject** args, Py_ssize_t count, int status,
                                 TVMFFIAny* result, Lease* first, Frame* frame):
     cdef TVMFFIObject* error
-    cdef Py_ssize_t i
     if status != 0:
         # Releasing can run code that uses the slot.
         error = take_error()
@@ -91,7 +90,7 @@ cdef object finish_unusual_call(PyObject* function, PyObject** args, Py_ssize_t 
         raise_error(error, <CFunction>function, args, count)
     try:
         # The pointer may well lead into an argument.
-        keeper = tuple([<object>args[i] for i in range(count)])
+        keeper = positional(args, count)
         return None if result.v_ptr == NULL else borrowed_tensor(<DLTensor*>result.v_ptr, keeper)
     finally:
         release_arguments(first, frame)

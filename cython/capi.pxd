@@ -56,10 +56,9 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
         kTVMFFIDataType, kTVMFFIDevice, kTVMFFIDLTensorPtr, kTVMFFIRawStr, kTVMFFIByteArrayPtr
         kTVMFFIObjectRValueRef, kTVMFFISmallStr, kTVMFFISmallBytes
         kTVMFFIObject, kTVMFFIStr, kTVMFFIBytes, kTVMFFIError, kTVMFFIFunction, kTVMFFIShape
-        kTVMFFITensor, kTVMFFIArray, kTVMFFIMap, kTVMFFIModule, kTVMFFIOpaquePyObject
+        kTVMFFITensor, kTVMFFIArray, kTVMFFIMap, kTVMFFIOpaquePyObject
         kTVMFFIList, kTVMFFIDict, kTVMFFIDynObjectBegin
         kTVMFFITensorReadOnlyMark
-        kTVMFFIObjectDeleterFlagBitMaskWeak
         kTVMFFIFieldFlagBitMaskWritable, kTVMFFIFieldFlagBitMaskHasDefault
         kTVMFFIFieldFlagBitMaskIsStaticMethod, kTVMFFIFieldFlagBitSetterIsFunctionObj
     ctypedef enum TVMFFISEqHashKind:
@@ -134,7 +133,6 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
     TVMFFIShapeCell* TVMFFIShapeGetCellPtr(void*)
     DLTensor* TVMFFITensorGetDLTensorPtr(void*)
 
-    int TVMFFIObjectIncRef(void*)
     int TVMFFIObjectDecRef(void*)
     int TVMFFIStringFromByteArray(const TVMFFIByteArray*, TVMFFIAny*)
     int TVMFFIBytesFromByteArray(const TVMFFIByteArray*, TVMFFIAny*)

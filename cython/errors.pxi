@@ -139,7 +139,7 @@ cdef int raise_error(TVMFFIObject* error, CFunction callee, PyObject** args,
             if callee is not None and (begins_with(cell.message, "Mismatched ")
                                        or begins_with(cell.message, "Value out of range")):
                 message = helper("_messages").restate(
-                    message, signature_of(callee), [<object>args[i] for i in range(count)])
+                    message, signature_of(callee), positional(args, count))
             exception = new_exception(site[2], message)
             handed, error = error, <TVMFFIObject*>NULL
             attach_error(exception, wrap_owned(handed))

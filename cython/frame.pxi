@@ -148,8 +148,5 @@ cdef TVMFFIObject* device_finder = find_global("ffi.ContainerFindFirstNonCPUDevi
 
 cdef int call_builtin(TVMFFIObject* function, TVMFFIAny* args, int32_t count,
                       TVMFFIAny* result) except -1:
-    cdef int status
     SetValue(result, kTVMFFINone, 0)
-    with cython.critical_section(edit_lock):
-        status = TVMFFIFunctionGetCellPtr(function).safe_call(function, args, count, result)
-    return check(status)
+    return check(run_under_edit_lock(function, args, count, result))

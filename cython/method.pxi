@@ -128,7 +128,6 @@ cdef int construct_subclass(Constructor constructor, object obj, PyObject** args
                             PyObject* keywords) except -1:
     cdef TypeInfo info = constructor.info
     cdef CFunction function = constructor.function
-    cdef Py_ssize_t i
     own = getattr(type(obj), INFO_ATTRIBUTE, None)
     if not isinstance(obj, CObject) or not isinstance(own, TypeInfo):
         raise TypeError(f"{name_of_class(type(obj))} cannot hold a `{info.type_key}`")
@@ -146,7 +145,7 @@ cdef int construct_subclass(Constructor constructor, object obj, PyObject** args
     if function is None or keywords == NULL and count >= function.least_count:
         if keywords != NULL:
             raise TypeError(f"the constructor of `{info.type_key}` takes no keyword arguments")
-        candidates = [tuple([<object>args[i] for i in range(count)])]
+        candidates = [positional(args, count)]
     else:
         candidates = arrangements(function, args, count, keywords)
     if own is not info:
@@ -182,11 +181,8 @@ cdef object enter_constructor(PyObject* self, PyObject** args, size_t flagged, P
 
 cdef object call_class_by_protocol(object cls, PyObject** args, Py_ssize_t count,
                                    PyObject* keywords):
-    cdef Py_ssize_t i
     check_stack()
-    names = () if keywords == NULL else <tuple>keywords
-    return PyType_Type.tp_call(cls, tuple([<object>args[i] for i in range(count)]),
-                               {names[i]: <object>args[count + i] for i in range(len(names))})
+    return PyType_Type.tp_call(cls, positional(args, count), by_keyword(args, count, keywords))
 
 
 cdef int call_python_init(PyObject* init, PyObject* obj, PyObject** args, Py_ssize_t count,

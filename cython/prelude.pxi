@@ -6,7 +6,7 @@ from cpython.buffer cimport PyBuffer_IsContiguous
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_New, PyCapsule_SetName
 from cpython.ref cimport PyObject
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.stdint cimport INT32_MAX, INT64_MAX
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset, strcmp, strlen
@@ -89,9 +89,15 @@ cdef inline PyObject** items_of(tuple values) noexcept:
     return PySequence_Fast_ITEMS(<PyObject*>values)
 
 
-cdef int propagate() except -1:
-    """Pass on the exception that is already set."""
-    return -1
+cdef tuple positional(PyObject** args, Py_ssize_t count):
+    cdef Py_ssize_t i
+    return tuple([<object>args[i] for i in range(count)])
+
+
+cdef dict by_keyword(PyObject** args, Py_ssize_t count, PyObject* keywords):
+    """The rest of a vectorcall's arguments."""
+    names = () if keywords == NULL else <tuple>keywords
+    return dict(zip(names, positional(args + count, len(names))))
 
 
 cdef void* address_of(object number) except? NULL:
@@ -114,11 +120,9 @@ cdef TVMFFIObject* stack_checker = find_global("ffi.CheckStack")
 
 cdef int check_stack_now() except -1:
     cdef TVMFFIAny result
-    cdef void* error = NULL
     SetValue(&result, kTVMFFINone, 0)
     if TVMFFIFunctionCall(stack_checker, NULL, 0, &result) != 0:
-        TVMFFIErrorMoveFromRaised(&error)
-        TVMFFIObjectDecRef(error)
+        TVMFFIObjectDecRef(take_error())
         raise RecursionError("calls or values are nested too deeply for this thread's stack")
     NoteStackChecked()
     return 0

@@ -22,10 +22,9 @@ cdef extern from "Python.h":
         void* tp_finalize
 
     PyTypeObject PyBaseObject_Type, PyType_Type, PyLong_Type, PyFloat_Type, PyBool_Type
-    PyTypeObject PyUnicode_Type, PyBytes_Type, PyList_Type, PyTuple_Type
+    PyTypeObject PyUnicode_Type, PyBytes_Type, PyTuple_Type
     PyObject* Py_None
     PyObject* Py_True
-    PyObject* Py_False
     enum:
         PY_VERSION_HEX
     unsigned long Py_TPFLAGS_HEAPTYPE, Py_TPFLAGS_IS_ABSTRACT, Py_TPFLAGS_METHOD_DESCRIPTOR
@@ -84,7 +83,6 @@ cdef extern from "Python.h":
 
     PyThreadState* PyEval_SaveThread()
     void PyEval_RestoreThread(PyThreadState*)
-    PyThreadState* PyThreadState_Get()
 
     object PyLong_FromLongLong(long long)
     PyObject* new_int "PyLong_FromLongLong"(long long) except NULL
@@ -100,7 +98,6 @@ cdef extern from "Python.h":
     Py_ssize_t PyNumber_AsSsize_t(object, PyObject*) except? -1
     Py_ssize_t PyDict_GET_SIZE(PyObject*)
     PyObject* PyDict_GetItemWithError(PyObject*, PyObject*)
-    bint PyDict_Next(PyObject*, Py_ssize_t*, PyObject**, PyObject**)
     Py_buffer* PyMemoryView_GET_BUFFER(object)
     void* PyType_GetSlot(PyTypeObject*, int)
     int Py_bf_getbuffer

@@ -123,11 +123,9 @@ cdef inline Py_ssize_t arrange(Signature signature, PyObject** args, Py_ssize_t 
 
 cdef list arrangements(CFunction function, PyObject** args, Py_ssize_t count, PyObject* keywords):
     """A tuple of positional arguments for each overload that the call could mean."""
-    cdef Py_ssize_t i
-    names = () if keywords == NULL else <tuple>keywords
     return helper("_keywords").arrange(
-        signature_of(function), tuple([<object>args[i] for i in range(count)]),
-        {names[i]: <object>args[count + i] for i in range(len(names))}, keywords_marker, missing)
+        signature_of(function), positional(args, count), by_keyword(args, count, keywords),
+        keywords_marker, missing)
 
 
 @cython.final

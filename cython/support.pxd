@@ -33,7 +33,6 @@ cdef extern from "interpreter.h" namespace "tether":
 
 cdef extern from "counts.h" namespace "tether" nogil:
     const uint64_t kOneWeak, kUnique
-    uint64_t Counts(const TVMFFIObject*)
     uint32_t StrongCount(const TVMFFIObject*)
     void AddCounts(TVMFFIObject*, uint64_t)
     void Retain(TVMFFIObject*)
