@@ -11,7 +11,8 @@ def _before_exit():
     track_unshared_wrappers()
     if has_clients:
         # What errors, keywords and defaults need. The files may have been removed by now.
-        for name in ("json", "tvm_ffi._messages", "tvm_ffi._signatures", "tvm_ffi._keywords"):
+        for name in ("json", "tvm_ffi._signature.messages", "tvm_ffi._signature.names",
+                     "tvm_ffi._signature.keywords"):
             try:
                 modules_for_exit[name] = _import_module(name)
             except ImportError:

@@ -2,7 +2,7 @@
 
 Each line is a promise: a C function with its types, a C++ symbol, a built-in global function, or a
 Python name with its parameters. Run as a script, this adds the lines for what is new. It removes a
-line only when a compatible one takes its place. Struct layouts are pinned by tests/c/layout.c.
+line only when a compatible one takes its place. Struct layouts are pinned by tests/abi/layout.c.
 """
 
 from __future__ import annotations

@@ -27,7 +27,7 @@ CORE_FOLDERS = ["runtime", "container", "reflection", "module", "json", "structu
 CXX = os.environ.get("CXX", "c++")
 EXTRA_FLAGS = os.environ.get("TETHER_CXXFLAGS", "")
 FLAGS = "-std=c++17 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fno-plt -pthread"
-# Keeps the binding's cold paths out of its hot ones. See also cython/inlining.h.
+# Keeps the binding's cold paths out of its hot ones. See also cython/cpp/inlining.h.
 INLINING = "-fno-inline-functions-called-once --param=max-inline-insns-single=400"
 CORE, COMPAT = "libtvm_ffi.so", "libtvm_ffi_compat.so"
 BINDING = "core" + sysconfig.get_config_var("EXT_SUFFIX")
@@ -89,11 +89,11 @@ def add_library(out: Writer, name: str, units: list[Path], exports: str, libs: s
 
 
 def add_binding(out: Writer) -> None:
-    parts = sorted(f"../../cython/{p.name}" for p in (ROOT / "cython").glob("*.px[di]"))
+    parts = sorted(f"../../{p.relative_to(ROOT)}" for p in (ROOT / "cython").rglob("*.px[di]"))
     out.build("core.cc", "cython", "../../cython/core.pyx", implicit=parts)
     headers = [sysconfig.get_path("include"), numpy.get_include()]
     includes = " ".join(f"-isystem {shlex.quote(path)}" for path in headers)
-    own = f"{includes} -I../../cython -fno-strict-aliasing -fwrapv {INLINING}"
+    own = f"{includes} -I../../cython/cpp -fno-strict-aliasing -fwrapv {INLINING}"
     out.build("core.o", "compile", "core.cc", variables={"own": own})
     link = "-L. -ltvm_ffi -ldl '-Wl,-rpath,$$ORIGIN/lib'"
     out.build(BINDING, "link", "core.o", implicit=CORE, variables={"own": link})
@@ -108,7 +108,7 @@ def write_build_file(folder: Path) -> None:
         out.rule("compile", compile_, "CXX $in", depfile="$out.d", deps="gcc")
         out.rule("link", f"{compiler} -shared $in -o $out $own", "LINK $out")
         cython = f"{shlex.quote(sys.executable)} -m cython --cplus --module-name tvm_ffi.core"
-        out.rule("cython", f"{cython} $in -o $out", "CYTHON $in")
+        out.rule("cython", f"{cython} -I../../cython/decl $in -o $out", "CYTHON $in")
         core = [write_unit(ROOT / "core/src" / name, folder) for name in CORE_FOLDERS]
         add_library(out, CORE, core, "core/src/exports.map", f"{backtrace_library()} -ldl")
         compat = [write_unit(ROOT / "core/compat", folder)]

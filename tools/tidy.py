@@ -19,7 +19,7 @@ LANGUAGES = {
     ".cu": ["-xcuda", "-std=c++17", "--cuda-host-only", "-nocudalib", f"--cuda-path={CUDA}"],
 }
 # What a file's own build defines on the command line.
-DEFINES = {"examples/orcjit/dot.c": ["UNROLL=4"], "tests/c/library.c": ["VALUE=1", "REGISTERS"]}
+DEFINES = {"examples/orcjit/dot.c": ["UNROLL=4"], "tests/libs/library.c": ["VALUE=1", "REGISTERS"]}
 
 
 def tracked(*patterns: str) -> list[Path]:
@@ -55,7 +55,7 @@ def check(source: Path) -> str:
     walks_headers = name.startswith(("build/", "core/", "tests/cpp/"))
     flags = [*LANGUAGES.get(source.suffix, ["-xc++", "-std=c++17"])]
     flags += ["-I" if walks_headers else "-isystem", "core/include"]
-    flags += ["-Icore/src", "-Icython", "-Itests"]
+    flags += ["-Icore/src", "-Icython/cpp", "-Itests"]
     flags += [f"-isystem{folder}" for folder in foreign_includes()]
     flags += [f"-D{define}" for define in DEFINES.get(name, [])]
     command = ["clang-tidy", "--quiet", name, "--", *flags]

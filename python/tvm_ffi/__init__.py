@@ -77,7 +77,7 @@ __version_tuple__ = (0, 1, 14)
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import access_path, cpp, dataclasses, serialization, structural, utils
-    from ._torch_op import torch_op
+    from ._frameworks.torch_op import torch_op
     from .dataclasses import method
     from .structural import (
         DefRegionKind,
@@ -97,7 +97,7 @@ else:
         *("access_path", "cpp", "dataclasses", "orcjit", "schema", "serialization", "structural"),
         *("typing", "utils", "_ffi_api", "_optional_torch_c_dlpack"),
     )
-    _LATE_NAMES = {"torch_op": "_torch_op", "method": "dataclasses"}
+    _LATE_NAMES = {"torch_op": "_frameworks.torch_op", "method": "dataclasses"}
 
     def __getattr__(name: str) -> object:
         if name in _LATE_MODULES:

@@ -24,8 +24,9 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _attributes, core
-from ._copying import (
+from . import core
+from ._state import attributes as _attributes
+from ._state.copying import (
     HAS_WRAPPER,
     as_class,
     blaming,

@@ -70,7 +70,7 @@ class Module(core.CModule, Object):
         return None if original is None else Module.get_function(self, original)
 
     def _function_names(self) -> dict[str, str]:
-        from ._signatures import python_names
+        from ._signature.names import python_names
 
         names = list(_traverse("ffi.ModuleListFunctions", self) or ())
         return dict(zip(python_names(names), names, strict=True))

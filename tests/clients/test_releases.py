@@ -67,7 +67,7 @@ SCRIPT = """
 
 def library(version):
     headers = installed("apache-tvm-ffi", version) / "tvm_ffi"
-    return build_library("libs/any_release.cc", str(headers))
+    return build_library("clients/any_release.cc", str(headers))
 
 
 @pytest.mark.parametrize("version", ["0.1.0", "0.1.9", NEWEST])

@@ -113,7 +113,7 @@ def test_quick_start_runs_from_a_git_url(user, checkout):
 
 def test_wheel_loads_a_prebuilt_kernel_with_no_compiler_in_reach(user, wheel):
     user.pip("install", wheel)
-    shutil.copy(build_library("c/library.c", flags=["-DVALUE=1"]), user.folder / "libk.so")
+    shutil.copy(build_library("libs/library.c", flags=["-DVALUE=1"]), user.folder / "libk.so")
     bare = {"PATH": str(user.bin), "CC": "absent", "CXX": "absent"}
     user.run("tvm-ffi-stubgen", "--library", "libk.so", "-o", ".", **bare)
     assert user.run("python", "-c", "import k; print(k.value())", **bare) == "1\n"

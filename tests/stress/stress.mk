@@ -7,11 +7,11 @@ UNSANITIZED := headers jit jit_cache orcjit cuda_build cuda_launcher torch_op ex
 
 sanitize: $(call needs,build test $(TORCH) reference)
 	tests/stress/sanitize.sh address -n auto --dist loadfile -k "not native_stack" \
-	  $(UNSANITIZED:%=--ignore=tests/test_%.py)
-	tests/stress/sanitize.sh thread tests/test_cpp.py -k "thread or concurrent"
+	  $(UNSANITIZED:%=--ignore-glob='*/test_%.py')
+	tests/stress/sanitize.sh thread tests/cpp/test_cpp.py -k "thread or concurrent"
 
 sanitize-quick: $(call needs,build test reference)
-	tests/stress/sanitize.sh address tests/test_lifetimes.py tests/test_objects.py
+	tests/stress/sanitize.sh address tests/objects
 
 soak: build $(call needs,test)
 	PYTHONPATH=python:tests python tests/stress/soak.py 10000000

@@ -12,7 +12,7 @@ from tvm_ffi.serialization import from_json_graph_str, to_json_graph_str
 @functools.cache
 def load_types():
     """Register the types and globals whose names start with `dc.`."""
-    return tvm_ffi.load_module(build_library("libs/dataclass_types.cc"))
+    return tvm_ffi.load_module(build_library("py_classes/dataclass_types.cc"))
 
 
 def native(name, *args):

@@ -1,4 +1,4 @@
-"""Classes for tests/libs/graph_ir.cc and some of Python's own. It runs on the reference too."""
+"""Classes for tests/graphs/graph_ir.cc and some of Python's own. It runs on the reference too."""
 
 from typing import Any, ClassVar
 
@@ -8,7 +8,7 @@ from tvm_ffi import Object, register_object
 from tvm_ffi.dataclasses import Enum, IntEnum, auto, field, py_class
 
 ON_REFERENCE = not hasattr(tvm_ffi, "torch_op")
-PATH = build_library("libs/graph_ir.cc", "reference" if ON_REFERENCE else "tether")
+PATH = build_library("graphs/graph_ir.cc", "reference" if ON_REFERENCE else "tether")
 library = tvm_ffi.load_module(PATH)
 
 

@@ -14,13 +14,13 @@ from support.native import PACKAGE, TESTS, build_library
 
 
 def copy_forms_library(folder):
-    return shutil.copy(build_library("libs/stub_forms.cc"), folder / "libforms.so")
+    return shutil.copy(build_library("signatures/stub_forms.cc"), folder / "libforms.so")
 
 
 def copy_plain_library(folder):
     """The library that is built with the reference's headers."""
     built = build_library(
-        "libs/stub_plain.cc", "reference", ["-DTVM_FFI_DLL_EXPORT_INCLUDE_METADATA=1"]
+        "signatures/stub_plain.cc", "reference", ["-DTVM_FFI_DLL_EXPORT_INCLUDE_METADATA=1"]
     )
     return shutil.copy(built, folder / "libplain.so")
 
@@ -44,7 +44,7 @@ def snapshot(folder):
 
 
 def assert_golden(path, name):
-    golden = TESTS / "golden" / name
+    golden = TESTS / "signatures/golden" / name
     if os.environ.get("TETHER_UPDATE_GOLDEN"):
         golden.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, golden)

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._signatures import python_name
+from .._signature.names import python_name
 from ..core import TypeInfo
 from ..registry import register_object
 from . import _field, _init, _members

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .. import schema
-from .._signatures import python_name
+from .._signature.names import python_name
 from ..core import MISSING, TypeField, TypeInfo
 
 _T = TypeVar("_T")

@@ -12,7 +12,8 @@ from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature
 from typing import Any, NamedTuple
 
-from .. import _signatures, core, schema
+from .. import core, schema
+from .._signature import names as _signatures
 from ..core import MISSING, TypeInfo, _initialize, _traverse
 from ..registry import get_global_func
 from ._field import Field, fields_by_name, has_default, identity

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from .. import _copying
+from .._state import copying as _copying
 from ..core import CObject, Object, TypeField, _traverse
 from ._field import FIELDS, Field, fields_by_name
 

@@ -8,8 +8,8 @@ from inspect import Parameter
 from pathlib import Path
 from typing import ClassVar
 
-from .._prototype import Prototype
-from .._signatures import python_name
+from .._signature.names import python_name
+from .._signature.prototype import Prototype
 from ..schema import ANY
 from . import _markers, _reflect, _scaffold
 from ._files import Change, StubError, Text, note

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from .. import get_global_func, load_module
-from .._signatures import python_names
+from .._signature.names import python_names
 from . import _reflect
 from ._files import Change, StubError, generated
 from ._names import TAKEN_BY_CLASSES, flat_names, report_renamed

@@ -6,7 +6,7 @@ import collections
 import keyword
 from collections.abc import Container, Iterable
 
-from .._signatures import python_name, python_names
+from .._signature.names import python_name, python_names
 from . import _reflect
 from ._files import note
 

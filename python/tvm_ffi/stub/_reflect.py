@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .. import core, registry
-from .._prototype import Prototype
+from .._signature.prototype import Prototype
 from ..schema import ANY, Schema, from_metadata, parse
 
 INIT = "__ffi_init__"

@@ -7,8 +7,8 @@ import json
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
-from .._prototype import REQUIRED, Parameter, Prototype
-from .._signatures import python_name
+from .._signature.names import python_name
+from .._signature.prototype import REQUIRED, Parameter, Prototype
 from ..schema import ANY, Schema
 from . import _reflect
 from ._names import report_renamed

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from .._signatures import python_name
+from .._signature.names import python_name
 from . import _markers, _reflect
 from ._files import Change, StubError, Text, note
 from ._markers import END, PREFIX, MarkedFile, begin

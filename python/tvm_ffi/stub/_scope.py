@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 
-from .._spelling import Speller
+from .._signature.spelling import Speller
 from ..schema import Schema
 from . import _reflect
 

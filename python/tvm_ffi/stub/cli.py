@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import load_module
-from .._signatures import python_name
+from .._signature.names import python_name
 from . import _files, _inline, _library, _package, _reflect, _scaffold
 
 

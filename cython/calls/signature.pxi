@@ -1,0 +1,172 @@
+# What a function's metadata says about it. Parsing waits until a call or a user needs the result.
+
+cdef object NO_DEFAULT = object()
+cdef bint has_clients = False  # whether Python has seen a function that is not the core's
+
+
+@cython.final
+cdef class Signature:
+    """The name, documentation and metadata of a native function."""
+
+    cdef readonly str name, doc
+    cdef readonly bint is_method
+    # An automatic constructor matches keywords to fields by itself.
+    cdef readonly bint takes_keywords
+    cdef tuple texts  # the metadata of each overload
+    cdef list records
+    # Set by `prepare`. The first two are empty for overloads.
+    cdef tuple names, defaults, tensors
+    cdef Py_ssize_t most_parameters
+
+    @property
+    def metadata(self):
+        """The parsed metadata. For overloads, that of the first."""
+        return self.parsed()[0]
+
+    @property
+    def overloads(self):
+        """The parsed metadata of each overload. Empty unless there are several."""
+        return self.parsed()[:] if len(self.texts) > 1 else []
+
+    cdef list parsed(self):
+        if self.records is None:
+            records = [parse_metadata(text) for text in self.texts or ("",)]
+            with cython.critical_section(self):
+                if self.records is None:
+                    self.records = records
+        return self.records
+
+    cdef bint mentions(self, str key) except -1:
+        return any([key in text for text in self.texts or ()])
+
+    cdef int prepare(self) except -1:
+        records = self.parsed()
+        names = records[0].get("arg_names", ()) if len(records) == 1 else ()
+        defaults = helper("_signature.names").defaults(records[0]) if names else {}
+        values = tuple([defaults.get(name, NO_DEFAULT) for name in names])
+        tensors = tuple([record.get("arg_tensors") or () for record in records])
+        most = max([len(record.get("arg_names", ())) for record in records])
+        names = tuple([_sys.intern(name) for name in names])
+        with cython.critical_section(self):
+            if self.names is None:
+                self.defaults, self.tensors, self.most_parameters = values, tensors, most
+                self.names = names
+        return 0
+
+
+cdef dict parse_metadata(str text):
+    return imported("json").loads(text) if text else {}
+
+
+cdef Signature new_signature(str name, tuple texts, str doc):
+    cdef Signature made = Signature.__new__(Signature)
+    made.name, made.texts, made.doc = name, texts, doc
+    return made
+
+
+cdef inline Signature signature_of(CFunction function):
+    return None if function.tie.extra == NULL else <Signature>function.tie.extra
+
+
+cdef int describe(CFunction function, Signature signature) except -1:
+    """A function keeps the first description that it is given."""
+    global has_clients
+    has_clients |= not signature.name.startswith("ffi.")
+    has_defaults = signature.mentions('"arg_defaults"')
+    holds_gil = signature.mentions('"hold_gil":true')
+    with cython.critical_section(function):
+        if function.tie.extra == NULL:
+            function.tie.extra = Py_NewRef(<PyObject*>signature)
+            function.least_count = INT64_MAX if has_defaults else 0
+            function.release_gil &= not holds_gil
+            function.is_builtin = holds_gil and signature.name.startswith("ffi.")
+    return 0
+
+
+cdef bint accepts_read_only(CFunction function, Py_ssize_t position) except -1:
+    """Whether the parameter has said if it writes, or is known not to."""
+    cdef Signature signature = signature_of(function)
+    if function.is_builtin or is_callback(function.tie.handle):
+        return True
+    if signature is None:
+        return False
+    if signature.names is None:
+        signature.prepare()
+    for tensors in signature.tensors:
+        if position < len(tensors) and tensors[position] is not None:
+            return True
+    return False
+
+
+cdef inline Py_ssize_t arrange(Signature signature, PyObject** args, Py_ssize_t count,
+                               PyObject* keywords, PyObject** out) noexcept:
+    """Put the arguments in order, or return -1 if anything about the call is unusual."""
+    cdef Py_ssize_t total = Py_SIZE(<PyObject*>signature.names)
+    cdef Py_ssize_t given = 0 if keywords == NULL else Py_SIZE(keywords)
+    cdef Py_ssize_t i, k, used = 0
+    if total > USUAL_COUNT or count + given > total:
+        return -1
+    for i in range(count):
+        out[i] = args[i]
+    for i in range(count, total):
+        for k in range(given):
+            if items_of(<tuple>keywords)[k] == items_of(signature.names)[i]:
+                out[i] = args[count + k]
+                used += 1
+                break
+        else:
+            out[i] = items_of(signature.defaults)[i]
+            if out[i] == <PyObject*>NO_DEFAULT:
+                return -1
+    return total if used == given and total != 0 else -1
+
+
+cdef list arrangements(CFunction function, PyObject** args, Py_ssize_t count, PyObject* keywords):
+    """A tuple of positional arguments for each overload that the call could mean."""
+    return helper("_signature.keywords").arrange(
+        signature_of(function), positional(args, count), by_keyword(args, count, keywords),
+        keywords_marker, missing)
+
+
+@cython.final
+cdef class Described:
+    """An attribute that instances work out from their signature, unless they are given one."""
+
+    cdef str name
+    cdef object on_class
+
+    def __cinit__(self, str name not None, on_class):
+        self.name, self.on_class = name, on_class
+
+    def __get__(self, instance, owner):
+        if isinstance(instance, Constructor) and self.name == "__signature__":
+            return instance._make_signature()
+        signature = None if instance is None else instance._signature
+        if signature is not None:
+            return described(signature, self.name)
+        if isinstance(instance, CFunction) and (target := _python_callable(instance)) is not None:
+            if self.name == "__signature__":
+                return _import_module("inspect").signature(target)
+            return getattr(target, self.name)
+        if self.on_class is None and self.name != "__signature__":
+            raise AttributeError(f"this function has no {self.name}")
+        return self.on_class
+
+
+cdef object described(Signature signature, str attribute):
+    if attribute == "__name__":
+        return signature.name.rpartition(".")[2]
+    if attribute == "__qualname__":
+        return signature.name
+    if attribute == "__doc__":
+        return helper("_signature.names").doc(signature)
+    return helper("_signature.names").signature(signature)
+
+
+cdef int add_described_attributes(object cls) except -1:
+    namespace = <dict>(<PyTypeObject*>cls).tp_dict
+    namespace["__doc__"] = Described("__doc__", cls.__doc__)
+    for name in ("__name__", "__qualname__", "__signature__"):
+        namespace[name] = Described(name, None)
+    PyType_Modified(<PyTypeObject*>cls)
+    return 0

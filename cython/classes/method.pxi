@@ -1,0 +1,235 @@
+# Reflected methods and constructors. Both are method descriptors, so that calling one on an
+# instance makes no bound method.
+
+cdef str INIT = "__init__"
+cdef str POST_INIT = "__post_init__"
+
+
+cdef class Member:
+    cdef Vectorcall entry
+    cdef CFunction function  # None for a constructor that is missing
+    cdef dict __dict__
+
+    def __cinit__(self):
+        self.entry = enter_nothing
+
+    def __call__(self, *args, **kwargs):
+        if type(self) is not Method and type(self) is not Constructor:
+            enter_nothing(NULL, NULL, 0, NULL)
+        return PyVectorcall_Call(self, args, kwargs)
+
+    def __get__(self, instance, owner):
+        return self if instance is None else PyMethod_New(self, instance)
+
+    @property
+    def _signature(self):
+        return None if self.function is None else signature_of(self.function)
+
+    @property
+    def release_gil(self):
+        """Whether the GIL is released during the call."""
+        return self.function is not None and self.function.release_gil
+
+    @release_gil.setter
+    def release_gil(self, release):
+        if self.function is not None:
+            self.function.release_gil = release
+
+
+cdef object enter_nothing(PyObject* self, PyObject** args, size_t flagged, PyObject* keywords):
+    raise TypeError("methods come from a type's reflection table")
+
+
+@cython.final
+@cython.binding(False)
+@cython.embedsignature(True)
+cdef class Method(Member):
+    """A method of a native class."""
+
+    cdef str name
+    cdef bint is_overridable
+    cdef object owner_key
+
+    def __repr__(self):
+        signature = self._signature
+        return f"<native method {signature and helper('_signature.names').describe(signature)}>"
+
+    def __reduce__(self):
+        return helper("_pickling").reduce_method(self.owner_key, self.name)
+
+
+cdef Method new_method(str owner_key, str name, CFunction function):
+    cdef Method method = Method.__new__(Method)
+    method.entry, method.function = <Vectorcall>enter_method, function
+    method.owner_key, method.name = owner_key, _sys.intern(name)
+    return method
+
+
+cdef void count_method_call(Wrapper* wrapper) noexcept:
+    """CPython 3.11 caches a method's lookup only if the instance has a dict, even an empty one."""
+    wrapper.flags += ONE_METHOD_CALL
+    if wrapper.flags >= 16 * ONE_METHOD_CALL:
+        wrapper.flags %= ONE_METHOD_CALL
+        Py_XDECREF(instance_dict(<PyObject*>wrapper, NULL))
+        PyErr_Clear()
+
+
+cdef inline bint lacks_dict(PyObject* instance) noexcept:
+    return PY_VERSION_HEX >> 16 == 0x030B and is_wrapper(instance) and (
+        <Wrapper*>instance).dict == NULL
+
+
+cdef object enter_method_slowly(PyObject* self, PyObject** args, size_t flagged,
+                                PyObject* keywords):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
+    if lacks_dict(args[0]):
+        count_method_call(<Wrapper*>args[0])
+    if (<Method>self).is_overridable and is_wrapper(args[0]):
+        return call_past_override(<Method>self, args, count, keywords)
+    return call_any(<PyObject*>(<Method>self).function, args, count, keywords, NULL)
+
+
+cdef PyObject* enter_method(PyObject* self, PyObject** args, size_t flagged,
+                            PyObject* keywords) noexcept:
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
+    if count > 0 and unlikely((<Method>self).is_overridable or lacks_dict(args[0])):
+        return (<RawVectorcall>enter_method_slowly)(self, args, flagged, keywords)
+    return dispatch(<PyObject*>(<Method>self).function, args, count, keywords, NULL)
+
+
+@cython.final
+@cython.binding(False)
+@cython.embedsignature(True)
+cdef class Constructor(Member):
+    """Makes the native object of a wrapper."""
+
+    cdef TypeInfo info
+    cdef bint runs_post_init
+
+    def __repr__(self):
+        return f"<native constructor of {self.info and self.info.type_key}>"
+
+    def _make_signature(self):
+        if self.function is None:
+            return None
+        return helper("_signature.keywords").constructor_signature(self._signature, self.info)
+
+
+cdef Constructor new_constructor(TypeInfo info, bint runs_post_init):
+    cdef Constructor constructor = Constructor.__new__(Constructor)
+    constructor.entry, constructor.function = enter_constructor, info.native_constructor()
+    constructor.info, constructor.runs_post_init = info, runs_post_init
+    constructor.__name__ = INIT if runs_post_init else "__ffi_init__"
+    constructor.__qualname__ = f"{info.type_key}.{constructor.__name__}"
+    return constructor
+
+
+cdef int construct_subclass(Constructor constructor, object obj, PyObject** args, Py_ssize_t count,
+                            PyObject* keywords) except -1:
+    cdef TypeInfo info = constructor.info
+    cdef CFunction function = constructor.function
+    own = getattr(type(obj), INFO_ATTRIBUTE, None)
+    if not isinstance(obj, CObject) or not isinstance(own, TypeInfo):
+        raise TypeError(f"{name_of_class(type(obj))} cannot hold a `{info.type_key}`")
+    if own is not info and own.construct_base is None:
+        raise TypeError(f"the constructor of `{info.type_key}` cannot make a `{own.type_key}`")
+    # Only the trampoline looks for overrides, and an abstract class has nothing else.
+    trampoline = None
+    if own is info and info.is_overridable and (type(obj) is not info.type_cls or function is None):
+        trampoline = _lookup_type_attr(info.type_index, "__ffi_subclass_init__")
+    if function is None and trampoline is None and own is info:
+        raise TypeError(f"`{info.type_key}` has no constructor")
+    if own is info and trampoline is None:
+        call_any(<PyObject*>function, args, count, keywords, <Wrapper*>obj)
+        return 0
+    if function is None or keywords == NULL and count >= function.least_count:
+        if keywords != NULL:
+            raise TypeError(f"the constructor of `{info.type_key}` takes no keyword arguments")
+        candidates = [positional(args, count)]
+    else:
+        candidates = arrangements(function, args, count, keywords)
+    if own is not info:
+        own.construct_base(obj, *candidates[0])
+    else:
+        describe(trampoline, new_signature(f"{info.type_key}.__ffi_init__", (), ""))
+        call_each(trampoline, [values + (0,) for values in candidates], <Wrapper*>obj)
+    return 0
+
+
+cdef inline int construct(Constructor constructor, PyObject* obj, PyObject** args, Py_ssize_t count,
+                          PyObject* keywords) except -1:
+    cdef PyObject* hook
+    if likely(Py_TYPE(obj) == constructor.info.cls and constructor.function is not None):
+        call_any(<PyObject*>constructor.function, args, count, keywords, <Wrapper*>obj)
+    else:
+        construct_subclass(constructor, <object>obj, args, count, keywords)
+    hook = LookUpOnType(Py_TYPE(obj), POST_INIT) if constructor.runs_post_init else NULL
+    if unlikely(hook != NULL):
+        Py_DECREF(hook)
+        # A class with fields of its own runs the hook once those are set.
+        if getattr(type(<object>obj), INFO_ATTRIBUTE) is constructor.info:
+            (<object>obj).__post_init__()
+    return 0
+
+
+cdef object enter_constructor(PyObject* self, PyObject** args, size_t flagged, PyObject* keywords):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
+    if count == 0:
+        raise TypeError("a constructor needs the instance to initialise")
+    construct(<Constructor>self, args[0], args + 1, count - 1, keywords)
+
+
+cdef object call_class_by_protocol(object cls, PyObject** args, Py_ssize_t count,
+                                   PyObject* keywords):
+    check_stack()
+    return PyType_Type.tp_call(cls, positional(args, count), by_keyword(args, count, keywords))
+
+
+cdef int call_python_init(PyObject* init, PyObject* obj, PyObject** args, Py_ssize_t count,
+                          PyObject* keywords) except -1:
+    """The caller has allowed the use of `args[-1]`."""
+    cdef PyObject* displaced = args[-1]
+    args[-1] = obj
+    try:
+        returned = PyObject_Vectorcall(init, args - 1, count + 1, keywords)
+    finally:
+        args[-1] = displaced
+    if returned is not None:
+        raise TypeError(f"__init__() should return None, not '{type(returned).__name__}'")
+    return 0
+
+
+cdef object call_class(PyObject* callee, PyObject** args, size_t flagged, PyObject* keywords):
+    """`type.__call__` without the tuple and the dict."""
+    cdef PyTypeObject* cls = <PyTypeObject*>callee
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
+    cdef Wrapper* wrapper
+    cdef PyObject* found = LookUpOnType(cls, INIT)
+    init = None if found == NULL else steal(found)
+    cdef bint is_native = Py_TYPE(<PyObject*>init) == <PyTypeObject*>Constructor and (
+        <Constructor>init).info is not None
+    if unlikely(cls.tp_new != new_wrapper or cls.tp_flags & Py_TPFLAGS_IS_ABSTRACT or not (
+            is_native or PyFunction_Check(found) and flagged & PY_VECTORCALL_ARGUMENTS_OFFSET)):
+        return call_class_by_protocol(<object>callee, args, count, keywords)
+    wrapper = allocate(cls)
+    obj = steal(<PyObject*>wrapper)
+    try:
+        if is_native:
+            construct(<Constructor>init, <PyObject*>obj, args, count, keywords)
+        else:
+            call_python_init(found, <PyObject*>obj, args, count, keywords)
+    finally:
+        if unlikely(not wrapper.flags & TIED):
+            track(wrapper)
+    return obj
+
+
+cdef int enable_member_vectorcall(object cls) except -1:
+    cdef Member sample = cls.__new__(cls)
+    EnableVectorcall(<PyTypeObject*>cls, <void*>sample, &sample.entry)
+    (<PyTypeObject*>cls).tp_flags |= Py_TPFLAGS_METHOD_DESCRIPTOR
+    return add_described_attributes(cls)
+
+
+enable_member_vectorcall(Method)
+enable_member_vectorcall(Constructor)

@@ -1,0 +1,87 @@
+"""Turns keywords into positions for the calls that the binding's own short loop declines.
+
+Those are calls with a mistake, with overloads, or of an automatic constructor.
+"""
+
+from __future__ import annotations
+
+import keyword
+
+from . import names as _signatures
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import inspect
+    from collections.abc import Mapping
+    from typing import Any
+
+    from ..core import Signature, TypeInfo
+
+_Arguments = tuple[object, ...]
+
+
+def arrange(
+    signature: Signature | None,
+    args: _Arguments,
+    kwargs: dict[str, object],
+    marker: object,
+    missing: object,
+) -> list[_Arguments]:
+    """The positional arguments for each overload that the call fits. There is at least one."""
+    if signature is not None and signature.takes_keywords:
+        pairs = [
+            part
+            for name, value in kwargs.items()
+            if value is not missing
+            for part in (
+                name[:-1] if name[-1:] == "_" and keyword.iskeyword(name[:-1]) else name,
+                value,
+            )
+        ]
+        return [(*args, marker, *pairs) if pairs else args]
+    name = "this function" if signature is None else f"{signature.name}()"
+    records = [{}] if signature is None else signature.overloads or [signature.metadata]
+    fitting, problems = [], []
+    for metadata in records:
+        try:
+            fitting.append(_bind(metadata, args, kwargs))
+        except TypeError as problem:
+            problems.append(f"{name} {problem}")
+    if not fitting:
+        raise TypeError("; or ".join(dict.fromkeys(problems)))
+    # An overload that needs no default comes first.
+    return sorted(fitting, key=lambda values: len(values) != len(args) + len(kwargs))
+
+
+def _bind(metadata: Mapping[str, Any], args: _Arguments, kwargs: dict[str, object]) -> _Arguments:
+    if "arg_names" not in metadata:
+        if kwargs:
+            raise TypeError("takes no keyword arguments: its parameters have no names")
+        return args
+    names = metadata["arg_names"]
+    if len(args) > len(names):
+        raise TypeError(f"takes at most {len(names)} arguments, got {len(args)}")
+    spellings = dict(zip(_signatures.parameter_names(metadata), names, strict=True))
+    given = dict(zip(names, args, strict=False))
+    for spelling, value in kwargs.items():
+        name = spelling if spelling in names else spellings.get(spelling)
+        if name is None:
+            raise TypeError(f"got an unexpected keyword argument {spelling!r}")
+        if name in given:
+            raise TypeError(f"got multiple values for argument {name!r}")
+        given[name] = value
+    given = {**_signatures.defaults(metadata), **given}
+    if absent := [repr(name) for name in names if name not in given]:
+        raise TypeError(f"is missing the argument{'s' * (len(absent) > 1)} {', '.join(absent)}")
+    return tuple(given[name] for name in names)
+
+
+def constructor_signature(signature: Signature, info: TypeInfo) -> inspect.Signature:
+    """The signature of a native constructor as an `__init__`."""
+    from .help import inspect_signature
+    from .prototype import Prototype
+
+    if signature.takes_keywords:
+        return inspect_signature([Prototype.of_fields(info)])
+    records = signature.overloads or [signature.metadata]
+    return inspect_signature([Prototype.of(each).as_init() for each in records])

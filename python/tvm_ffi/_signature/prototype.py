@@ -1,0 +1,118 @@
+"""A function's parameters and result, gathered from its metadata for help texts and stubs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from inspect import Parameter as _Kinds
+from inspect import _ParameterKind
+from typing import Any, NamedTuple
+
+from ..core import TypeField, TypeInfo
+from ..schema import ANY, NONE, Schema, from_metadata, union
+from .names import defaults, python_names
+
+REQUIRED: Any = _Kinds.empty
+_FROM_FACTORY, _INIT_OFF, _KW_ONLY = 1 << 5, 1 << 9, 1 << 10
+
+
+class Parameter(NamedTuple):
+    name: str
+    schema: Schema
+    kind: _ParameterKind
+    # Ellipsis stands for a default that is made anew for each call.
+    default: Any
+    # What TensorOf demands, as in ("float32", "1-d", "writable").
+    constraints: tuple[str, ...] = ()
+    # The name in C++, if Python cannot use it.
+    renamed_from: str | None = None
+
+
+class Prototype(NamedTuple):
+    """One way to call a function. A method's `parameters` leave out self."""
+
+    parameters: tuple[Parameter, ...]
+    result: Schema
+    is_method: bool = False
+    doc: str = ""
+
+    @classmethod
+    def of(
+        cls, metadata: Mapping[str, Any] | None, doc: str | None = "", *, is_method: bool = False
+    ) -> Prototype:
+        """Without names the parameters are positional; without a schema too, they are `*args`."""
+        metadata = metadata or {}
+        schema = from_metadata(metadata)
+        typed = schema.args if schema and schema.origin == "Callable" else ()
+        names = metadata.get("arg_names")
+        if names:
+            parameters = _named(metadata, typed[1:] if typed else (ANY,) * len(names))
+        elif typed:
+            parameters = [
+                Parameter(f"arg{index - is_method}", each, _Kinds.POSITIONAL_ONLY, REQUIRED)
+                for index, each in enumerate(typed[1:])
+            ]
+        else:
+            variadic = Parameter("args", ANY, _Kinds.VAR_POSITIONAL, REQUIRED)
+            return cls((variadic,), ANY, is_method, doc or "")
+        for index, spec in enumerate(metadata.get("arg_tensors") or ()):
+            if spec:
+                parameters[index] = parameters[index]._replace(constraints=_constraints(spec))
+        return cls(tuple(parameters[is_method:]), typed[0] if typed else ANY, is_method, doc or "")
+
+    @classmethod
+    def of_fields(cls, info: TypeInfo) -> Prototype:
+        """The automatic constructor of a type, as an `__init__`."""
+        fields = {each.name: each for each in _all_fields(info) if not each.flags & _INIT_OFF}
+        parameters = list(map(_field_parameter, fields.values(), python_names(fields)))
+        parameters.sort(key=lambda each: (each.kind, each.default is not REQUIRED))
+        return cls(tuple(parameters), NONE, is_method=True)
+
+    def as_init(self) -> Prototype:
+        """A native constructor, which is static and returns the object, as an `__init__`."""
+        return self._replace(result=NONE, is_method=True)
+
+    def receiver(self) -> str:
+        """A name for self that no parameter has."""
+        return python_names(["self"], {parameter.name for parameter in self.parameters})[0]
+
+
+def _named(metadata: Mapping[str, Any], schemas: tuple[Schema, ...]) -> list[Parameter]:
+    names = metadata["arg_names"]
+    if len(names) != len(schemas):
+        raise ValueError(f"The metadata has the names {names} for {len(schemas)} parameters")
+    values = defaults(metadata)
+    return [
+        _parameter(name, usable, schema, values.get(name, REQUIRED))
+        for name, usable, schema in zip(names, python_names(names), schemas, strict=True)
+    ]
+
+
+def _parameter(name: str, usable: str, schema: Schema, default: Any) -> Parameter:
+    """The parameter that C++ calls `name` and Python `usable`."""
+    # A schema does not say whether a reference may be null, but a null default does.
+    schema = union([schema, NONE]) if default is None else schema
+    made = Parameter(usable, schema, _Kinds.POSITIONAL_OR_KEYWORD, default)
+    return made if usable == name else made._replace(renamed_from=name)
+
+
+def _all_fields(info: TypeInfo | None) -> list[TypeField]:
+    return [] if info is None else [*_all_fields(info.parent_type_info), *info.fields]
+
+
+def _field_parameter(field: TypeField, usable: str) -> Parameter:
+    default = ... if field.flags & _FROM_FACTORY else field.default
+    default = str(default) if isinstance(default, str) else default  # A dtype, as its name.
+    schema = from_metadata(field.metadata) or ANY
+    made = _parameter(field.name, usable, schema, default if field.has_default else REQUIRED)
+    return made._replace(kind=_Kinds.KEYWORD_ONLY) if field.flags & _KW_ONLY else made
+
+
+def _constraints(spec: Mapping[str, Any]) -> tuple[str, ...]:
+    words = [
+        spec["dtype"],
+        "ndim" in spec and f"{spec['ndim']}-d",
+        spec.get("contiguous") and "contiguous",
+        spec.get("device"),
+        spec.get("writable") and "writable",
+    ]
+    return tuple(word for word in words if word)

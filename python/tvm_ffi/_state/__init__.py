@@ -1,0 +1,1 @@
+"""The state of a wrapper, as `copy` and `pickle` see it."""
