@@ -20,7 +20,7 @@ needs = $(if $(SETUP),$(addprefix $(VENV)/.has-,$(1)))
 CXX_FILES = $(shell git ls-files '*.h' '*.c' '*.cc' '*.cu')
 
 .PHONY: setup build core demo test test-slow bench snapshot format clean
-.PHONY: lint lint-style lint-types lint-tidy
+.PHONY: lint lint-style lint-layers lint-types lint-tidy
 
 build: $(call needs,build)
 	python tools/native_build.py
@@ -43,13 +43,17 @@ test-slow: build $(call needs,test $(TORCH) reference)
 snapshot: build $(call needs,test)
 	python tools/api_snapshot.py
 
-lint: lint-style lint-types lint-tidy
+lint: lint-style lint-layers lint-types lint-tidy
 
 lint-style: $(call needs,lint)
 	ruff check .
 	ruff format --check .
 	git ls-files '*.pyx' '*.pxd' '*.pxi' | xargs -r cython-lint
 	@clang-format --dry-run --Werror $(CXX_FILES)
+
+lint-layers: core $(call needs,lint)
+	lint-imports --no-cache
+	python tools/layers.py
 
 # The build lays the stubs beside the extension module.
 lint-types: core $(call needs,lint test)

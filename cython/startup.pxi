@@ -10,17 +10,11 @@ def _before_exit():
     RunAnyChores()
     track_unshared_wrappers()
     if has_clients:
-        # What errors, keywords and defaults need. The files may have been removed by now.
-        for name in ("json", "tvm_ffi._signature.messages", "tvm_ffi._signature.names",
-                     "tvm_ffi._signature.keywords"):
-            try:
-                modules_for_exit[name] = _import_module(name)
-            except ImportError:
-                pass
+        import_for_exit()
 
 
 def _after_fork():
-    ForgetVisitors()
+    ForgetNativeThreads()
 
 
 cdef int register_hooks() except -1:
@@ -42,12 +36,12 @@ _bind_class(_lookup_type_info(kTVMFFIError), Error)
 _bind_class(_lookup_type_info(kTVMFFITensor), Tensor)
 _bind_class(_lookup_type_info(kTVMFFIOpaquePyObject), OpaquePyObject)
 
-cdef object missing = _traverse("ffi.GetInvalidObject")
-cdef object keywords_marker = _traverse("ffi.GetKwargsObject")
+missing = _call_builtin("ffi.GetInvalidObject")
+keywords_marker = _call_builtin("ffi.GetKwargsObject")
 MISSING = missing
 KWARGS = keywords_marker
 
 map_lookup = builtin_function("ffi.MapGetItemOrMissing")
 dict_lookup = builtin_function("ffi.DictGetItemOrMissing")
-for_each_owned = <ForEachOwned>address_of(_traverse("ffi._OwnedVisitor"))
+for_each_owned = <ForEachOwned>address_of(_call_builtin("ffi._OwnedVisitor"))
 register_hooks()

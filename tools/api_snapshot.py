@@ -62,7 +62,10 @@ def native_interface() -> Interface:
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
     code = "from tvm_ffi import registry; print(*registry.list_global_func_names())"
     names = subprocess.check_output([sys.executable, "-c", code], cwd=PACKAGE.parent, text=True)
-    return c_functions() | dict.fromkeys([*symbols.split(), *names.split()], "")
+    headers = "".join(file.read_text() for file in (ROOT / "core/include").rglob("*.h"))
+    # A global with an underscore is the binding's own, unless compiled libraries call it.
+    promised = [n for n in names.split() if not n.startswith("ffi._") or f'"{n}"' in headers]
+    return c_functions() | dict.fromkeys([*symbols.split(), *promised], "")
 
 
 def _parameters(value: Any) -> str:

@@ -6,7 +6,7 @@ from cpython.buffer cimport PyBuffer_IsContiguous
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_New, PyCapsule_SetName
 from cpython.ref cimport PyObject
-from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.stdint cimport INT32_MAX, INT64_MAX
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset, strcmp, strlen
@@ -46,19 +46,6 @@ cdef object frame_at(bytes path, int line, bytes function):
 
 cdef object own_frame = frame_at(b"<native>", 1, b"tvm_ffi")
 binding_frame = <PyFrameObject*>own_frame
-
-
-# A `__del__` can run at exit, when nothing can be imported any more.
-cdef dict modules_for_exit = {}
-
-
-cdef object imported(str name):
-    return modules_for_exit.get(name) or _import_module(name)
-
-
-cdef object helper(str name):
-    """One of the package's modules of cold logic, which are imported when first needed."""
-    return imported("tvm_ffi." + name)
 
 
 cdef inline str text_of(const TVMFFIByteArray& text):
@@ -104,29 +91,3 @@ cdef void* address_of(object number) except? NULL:
     if isinstance(number, _ctypes.c_void_p):
         number = number.value or 0
     return <void*><uintptr_t>_operator.index(number)
-
-
-cdef TVMFFIObject* find_global(object name) except? NULL:
-    """A new reference, or NULL if there is no such function."""
-    cdef bytes encoded = utf8(name)
-    cdef TVMFFIByteArray view = view_of(encoded)
-    cdef void* function = NULL
-    check(TVMFFIFunctionGetGlobal(&view, &function))
-    return <TVMFFIObject*>function
-
-
-cdef TVMFFIObject* stack_checker = find_global("ffi.CheckStack")
-
-
-cdef int check_stack_now() except -1:
-    cdef TVMFFIAny result
-    SetValue(&result, kTVMFFINone, 0)
-    if TVMFFIFunctionCall(stack_checker, NULL, 0, &result) != 0:
-        TVMFFIObjectDecRef(take_error())
-        raise RecursionError("calls or values are nested too deeply for this thread's stack")
-    NoteStackChecked()
-    return 0
-
-
-cdef inline int check_stack() except -1:
-    return check_stack_now() if StackNeedsCheck() else 0

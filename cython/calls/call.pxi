@@ -9,14 +9,6 @@ ctypedef int (*ArgumentPacker)(PyObject*, TVMFFIAny*, Frame*) noexcept
 ctypedef int (*ReadOnlyCheck)(CFunction, Py_ssize_t, Frame*) noexcept
 
 
-cdef int run_under_edit_lock(TVMFFIObject* handle, TVMFFIAny* values, int32_t count,
-                             TVMFFIAny* result) noexcept:
-    cdef int status
-    with cython.critical_section(edit_lock):
-        status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
-    return status
-
-
 cdef inline int run "run"(
         PyObject* function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
         bint release_gil) noexcept:
@@ -65,33 +57,34 @@ cdef int check_read_only(CFunction function, Py_ssize_t position, Frame* frame) 
     return 0
 
 
-cdef inline void release_arguments "release_arguments"(Lease* first, Frame* frame) noexcept:
-    while frame.next_lease != first:
-        frame.next_lease -= 1
-        end_lease(frame.next_lease)
+cdef inline void release_arguments "release_arguments"(Cleanup* first, Frame* frame) noexcept:
+    while frame.next_cleanup != first:
+        frame.next_cleanup -= 1
+        run_cleanup(frame.next_cleanup)
     if unlikely(frame.exchanged != NULL or frame.converted != NULL):
         close_frame(frame)
 
 
-cdef object refuse_argument(CFunction function, Py_ssize_t position, Lease* first, Frame* frame):
+cdef object refuse_argument(CFunction function, Py_ssize_t position, Cleanup* first, Frame* frame):
     exception = take_exception()
     release_arguments(first, frame)
-    raise_with_place(exception, helper("_signature.messages").argument(signature_of(function), position))
+    raise_with_place(exception, argument_place(signature_of(function), position))
 
 
 cdef object finish_unusual_call(PyObject* function, PyObject** args, Py_ssize_t count, int status,
-                                TVMFFIAny* result, Lease* first, Frame* frame):
+                                TVMFFIAny* values, TVMFFIAny* result, Cleanup* first, Frame* frame):
     cdef TVMFFIObject* error
     if status != 0:
         # Releasing can run code that uses the slot.
         error = take_error()
         release_arguments(first, frame)
         RunAnyChores()
-        raise_error(error, <CFunction>function, args, count)
+        return fail_call(error, <CFunction>function, args, count, values,
+                         frame.flags & TRIES_OVERLOAD)
     try:
         # The pointer may well lead into an argument.
         keeper = positional(args, count)
-        return None if result.v_ptr == NULL else borrowed_tensor(<DLTensor*>result.v_ptr, keeper)
+        return None if result.v_ptr == NULL else view_tensor(<DLTensor*>result.v_ptr, keeper)
     finally:
         release_arguments(first, frame)
 
@@ -119,44 +112,46 @@ cdef inline object deliver "deliver"(TVMFFIAny* result, Wrapper* adopter, PyObje
 
 
 cdef inline object call_in "call_in"(
-        TVMFFIAny* values, Lease* leases, PyObject* function, PyObject** args, Py_ssize_t count,
-        Wrapper* adopter):
+        TVMFFIAny* values, Cleanup* cleanups, PyObject* function, PyObject** args, Py_ssize_t count,
+        Wrapper* adopter, int32_t flags):
     cdef Frame frame
     cdef TVMFFIAny result
     cdef Py_ssize_t i
     cdef int status
     open_frame(&frame)
-    frame.next_lease = leases
+    frame.next_cleanup = cleanups
+    frame.flags = flags
     if adopter == NULL and not (<CFunction>function).is_builtin:
-        frame.flags = WANTS_CONTEXT
+        frame.flags |= WANTS_CONTEXT
     for i in range(count):
         if pack_scalar(args[i], &values[i]):
             continue
         if unlikely((<ArgumentPacker>pack_argument)(args[i], &values[i], &frame) != 0) or (
                 unlikely(frame.flags & GOT_READ_ONLY)
                 and (<ReadOnlyCheck>check_read_only)(<CFunction>function, i, &frame) != 0):
-            return refuse_argument(<CFunction>function, i, leases, &frame)
+            return refuse_argument(<CFunction>function, i, cleanups, &frame)
     if frame.flags & WANTS_CONTEXT and (frame.framework != NULL or frame.flags & HAS_STREAM):
         status = run_in_context(function, values, count, &result, &frame)
     else:
         status = run(function, values, count, &result,
                      (<CFunction>function).release_gil and adopter == NULL)
     if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
-        return finish_unusual_call(function, args, count, status, &result, leases, &frame)
-    release_arguments(leases, &frame)
+        return finish_unusual_call(function, args, count, status, values, &result, cleanups, &frame)
+    release_arguments(cleanups, &frame)
     return deliver(&result, adopter, frame.framework)
 
 
-cdef object call_unusually(PyObject* function, PyObject** args, Py_ssize_t count, Wrapper* adopter):
+cdef object call_unusually(PyObject* function, PyObject** args, Py_ssize_t count, Wrapper* adopter,
+                           int32_t flags):
     if current_handle(<Wrapper*>function) == NULL:
         refuse_empty(<Wrapper*>function)
     if count > INT32_MAX:
         raise OverflowError(f"a call takes at most {INT32_MAX} arguments")
-    cdef TVMFFIAny* values = <TVMFFIAny*>malloc((count + 1) * (sizeof(TVMFFIAny) + sizeof(Lease)))
+    cdef TVMFFIAny* values = <TVMFFIAny*>malloc((count + 1) * (sizeof(TVMFFIAny) + sizeof(Cleanup)))
     if values == NULL:
         raise MemoryError
     try:
-        return call_in(values, <Lease*>(values + count), function, args, count, adopter)
+        return call_in(values, <Cleanup*>(values + count), function, args, count, adopter, flags)
     finally:
         free(values)
 
@@ -164,17 +159,17 @@ cdef object call_unusually(PyObject* function, PyObject** args, Py_ssize_t count
 cdef object call_with_frame(PyObject* function, PyObject** args, Py_ssize_t count,
                             Wrapper* adopter):
     cdef TVMFFIAny[USUAL_COUNT] values
-    cdef Lease[USUAL_COUNT] leases
+    cdef Cleanup[USUAL_COUNT] cleanups
     if unlikely(count > USUAL_COUNT or (<Wrapper*>function).handle == NULL):
-        return call_unusually(function, args, count, adopter)
-    return call_in(values, leases, function, args, count, adopter)
+        return call_unusually(function, args, count, adopter, 0)
+    return call_in(values, cleanups, function, args, count, adopter, 0)
 
 
 cdef inline void end_short_call "end_short_call"(
-        PyObject** args, unsigned int borrowed, TVMFFIObject* loan) noexcept:
-    while borrowed != 0:
-        give_back(<Wrapper*>args[lowest_bit(borrowed)])
-        borrowed &= borrowed - 1
+        PyObject** args, unsigned int pinned, TVMFFIObject* loan) noexcept:
+    while pinned != 0:
+        unpin(<Wrapper*>args[lowest_bit(pinned)])
+        pinned &= pinned - 1
     if loan != NULL and loan.type_index == kTVMFFIStr:
         EndTextLoan(<TextLoan*>loan)
     elif loan != NULL:
@@ -182,14 +177,14 @@ cdef inline void end_short_call "end_short_call"(
 
 
 cdef object finish_unusual_short_call(PyObject* function, PyObject** args, Py_ssize_t count,
-                                      int status, TVMFFIAny* result, unsigned int borrowed,
-                                      TVMFFIObject* loan):
+                                      int status, TVMFFIAny* values, TVMFFIAny* result,
+                                      unsigned int pinned, TVMFFIObject* loan):
     cdef Frame frame
     open_frame(&frame)
-    frame.next_lease = NULL
+    frame.next_cleanup = NULL
     # The caller still holds what was lent, so this runs no code that could use the error slot.
-    end_short_call(args, borrowed, loan)
-    return finish_unusual_call(function, args, count, status, result, NULL, &frame)
+    end_short_call(args, pinned, loan)
+    return finish_unusual_call(function, args, count, status, values, result, NULL, &frame)
 
 
 cdef inline object call_inline "call_inline"(
@@ -197,7 +192,7 @@ cdef inline object call_inline "call_inline"(
     """With an `adopter`, this is a constructor: the GIL is kept, and the result goes there."""
     cdef TVMFFIAny[USUAL_COUNT] values
     cdef TVMFFIAny result
-    cdef unsigned int borrowed = 0  # a bit for each argument
+    cdef unsigned int pinned = 0  # a bit for each argument
     cdef TVMFFIObject* loan = NULL
     cdef Py_ssize_t i
     if unlikely(count > USUAL_COUNT or (<Wrapper*>function).handle == NULL):
@@ -206,15 +201,16 @@ cdef inline object call_inline "call_inline"(
         if pack_scalar(args[i], &values[i]):
             continue
         if is_wrapper(args[i]) and pack_plain_wrapper(<Wrapper*>args[i], &values[i]):
-            borrowed |= 1U << i
+            pinned |= 1U << i
         elif not pack_with_one_loan(args[i], &values[i], &loan):
-            end_short_call(args, borrowed, loan)
+            end_short_call(args, pinned, loan)
             return call_with_frame(function, args, count, adopter)
     cdef int status = run(function, values, count, &result,
                           (<CFunction>function).release_gil and adopter == NULL)
     if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
-        return finish_unusual_short_call(function, args, count, status, &result, borrowed, loan)
-    end_short_call(args, borrowed, loan)
+        return finish_unusual_short_call(function, args, count, status, values, &result, pinned,
+                                         loan)
+    end_short_call(args, pinned, loan)
     return deliver(&result, adopter, NULL)
 
 
@@ -239,11 +235,10 @@ cdef object call_each(CFunction function, list candidates, Wrapper* adopter):
     """Call with the first tuple of arguments that some overload accepts."""
     cdef tuple args
     for args in candidates[:-1]:
-        try:
-            return call(<PyObject*>function, items_of(args), len(args), adopter)
-        except TypeError as error:
-            if not str(error).startswith("No matching overload"):
-                raise
+        result = call_unusually(
+            <PyObject*>function, items_of(args), len(args), adopter, TRIES_OVERLOAD)
+        if result is not NO_OVERLOAD:
+            return result
     args = candidates[-1]
     return call(<PyObject*>function, items_of(args), len(args), adopter)
 
@@ -260,7 +255,7 @@ cdef object call_by_name(PyObject* function, PyObject** args, Py_ssize_t count, 
                          Wrapper* adopter):
     cdef PyObject* ordered[USUAL_COUNT]
     cdef Py_ssize_t total = -1
-    cdef PyObject* signature = (<Wrapper*>function).extra
+    cdef PyObject* signature = (<CFunction>function).signature
     if likely(signature != NULL):
         if unlikely((<Signature>signature).names is None
                     or (<CFunction>function).least_count == INT64_MAX):

@@ -18,13 +18,6 @@ cdef inline int enter_body(Body body, void* self, const TVMFFIAny* args, int32_t
     return CallWithGIL(run_bound, &bound, args, count, result)
 
 
-cdef void end_borrowed_tensor(PyObject* tensor) noexcept:
-    """The pointer was only good for the call, so a Tensor that was kept becomes empty."""
-    if tensor != Py_None:
-        with cython.critical_section(edit_lock):
-            Py_CLEAR((<Wrapper*>tensor).extra)
-
-
 cdef inline int call_python "call_python"(
         PyObject* target, bint by_name, PyObject* framework, const TVMFFIAny* args, int32_t count,
         TVMFFIAny* result) except -1:
@@ -57,8 +50,9 @@ cdef inline int call_python "call_python"(
     finally:
         while i > 0:
             i -= 1
-            if unlikely(args[i].type_index == kTVMFFIDLTensorPtr):
-                end_borrowed_tensor(values[i])
+            # The pointer was only good for the call.
+            if unlikely(args[i].type_index == kTVMFFIDLTensorPtr) and values[i] != Py_None:
+                end_view(<Wrapper*>values[i])
             Py_DECREF(values[i])
         if unlikely(count > USUAL_COUNT):
             free(values - 1)
@@ -118,3 +112,27 @@ def _python_callable(CFunction function not None):
     """What a Function calls, if that is Python code, else None."""
     cdef TVMFFIObject* handle = current_handle(<Wrapper*>function)
     return <object>(<Callback*>handle).payload if handle != NULL and is_callback(handle) else None
+
+
+cdef int has_wrapper(void* self, const TVMFFIAny* args, int32_t count,
+                     TVMFFIAny* result) noexcept:
+    cdef Wrapper* wrapper = NULL
+    cdef bint matters = False
+    if count == 1 and args.type_index >= kTVMFFIObject:
+        LockWrappers()
+        wrapper = <Wrapper*>wrappers.Find(args.v_obj)
+        matters = wrapper != NULL and (
+            wrapper.parked == NULL or has_state(wrapper, args.v_obj))
+        UnlockWrappers()
+    SetValue(result, kTVMFFIBool, matters)
+    return 0
+
+
+cdef int enter_has_wrapper(void* self, const TVMFFIAny* args, int32_t count,
+                           TVMFFIAny* result) noexcept nogil:
+    return CallWithGIL(has_wrapper, self, args, count, result)
+
+
+def _wrapper_test():
+    """A Function that tells whether Python can see its argument, without wrapping it."""
+    return new_function(NULL, enter_has_wrapper, NULL)

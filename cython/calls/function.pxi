@@ -5,6 +5,7 @@ cdef bint releases_gil_by_default = int(_os.environ.get("TVM_FFI_RELEASE_GIL_BY_
 
 cdef class CFunction(CObject):
     cdef Vectorcall entry
+    cdef PyObject* signature  # a Signature, or NULL
     cdef int64_t least_count  # a call with fewer arguments needs defaults
     cdef public bint release_gil
     cdef bint is_builtin
@@ -24,14 +25,11 @@ cdef class CFunction(CObject):
         signature = signature_of(self)
         if signature is None:
             return CObject.__repr__(self)
-        return f"<native function {helper('_signature.names').describe(signature)}>"
+        return f"<native function {one_line_signature(signature)}>"
 
     @property
     def _signature(self):
         return signature_of(self)
-
-
-cdef size_t function_size = (<PyTypeObject*>CFunction).tp_basicsize
 
 
 cdef PyObject* enter_function(PyObject* self, PyObject** args, size_t flagged,
@@ -51,7 +49,7 @@ cdef void start_function(CFunction function) noexcept:
 
 
 cdef bint is_described(CFunction function) noexcept:
-    return function.tie.extra != NULL or function.release_gil != releases_gil_by_default
+    return function.signature != NULL or function.release_gil != releases_gil_by_default
 
 
 cdef int enable_function_vectorcall() except -1:
@@ -136,7 +134,7 @@ cdef CFunction new_function(void* self, TVMFFISafeCallType entry, Release releas
         error = take_error()
         if release != NULL:
             release(self)
-        raise_error(error, None, NULL, 0)
+        raise_error(error, None)
     return wrap_owned(<TVMFFIObject*>handle)
 
 
@@ -188,7 +186,7 @@ def _get_global_func(name):
     if handle == NULL:
         return None
     cdef CFunction function = function_of(handle)
-    if function.tie.extra == NULL:
+    if function.signature == NULL:
         describe(function, new_signature(
             str(name), (text_about(metadata_getter, name),), text_about(doc_getter, name)))
     return function
@@ -217,7 +215,7 @@ cdef CFunction builtin_function(str name):
     return <CFunction>function
 
 
-def _traverse(function, *args):
+def _call_builtin(function, *args):
     """Call one of the core's functions, given by name or as itself, without releasing the GIL."""
     cdef CFunction callee
     if isinstance(function, str):

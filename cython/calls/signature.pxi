@@ -10,42 +10,34 @@ cdef class Signature:
 
     cdef readonly str name, doc
     cdef readonly bint is_method
-    # An automatic constructor matches keywords to fields by itself.
-    cdef readonly bint takes_keywords
+    cdef int traits  # CallTrait values of any overload
     cdef tuple texts  # the metadata of each overload
-    cdef list records
+    cdef list declared
     # Set by `prepare`. The first two are empty for overloads.
     cdef tuple names, defaults, tensors
     cdef Py_ssize_t most_parameters
 
     @property
-    def metadata(self):
-        """The parsed metadata. For overloads, that of the first."""
-        return self.parsed()[0]
+    def takes_keywords(self):
+        """Whether it is an automatic constructor, which matches keywords to fields by itself."""
+        return self.traits & kMatchesKeywords != 0
 
     @property
-    def overloads(self):
-        """The parsed metadata of each overload. Empty unless there are several."""
-        return self.parsed()[:] if len(self.texts) > 1 else []
-
-    cdef list parsed(self):
-        if self.records is None:
-            records = [parse_metadata(text) for text in self.texts or ("",)]
+    def declarations(self):
+        """What the metadata says, for each overload. There is at least one."""
+        if self.declared is None:
+            declared = [read_declaration(text) for text in self.texts or ("",)]
             with cython.critical_section(self):
-                if self.records is None:
-                    self.records = records
-        return self.records
-
-    cdef bint mentions(self, str key) except -1:
-        return any([key in text for text in self.texts or ()])
+                if self.declared is None:
+                    self.declared = declared
+        return self.declared[:]
 
     cdef int prepare(self) except -1:
-        records = self.parsed()
-        names = records[0].get("arg_names", ()) if len(records) == 1 else ()
-        defaults = helper("_signature.names").defaults(records[0]) if names else {}
-        values = tuple([defaults.get(name, NO_DEFAULT) for name in names])
-        tensors = tuple([record.get("arg_tensors") or () for record in records])
-        most = max([len(record.get("arg_names", ())) for record in records])
+        declared = self.declarations
+        names = declared[0].names if len(declared) == 1 else ()
+        values = tuple([declared[0].defaults.get(name, NO_DEFAULT) for name in names])
+        tensors = tuple([each.tensors for each in declared])
+        most = max([len(each.names) for each in declared])
         names = tuple([_sys.intern(name) for name in names])
         with cython.critical_section(self):
             if self.names is None:
@@ -54,32 +46,41 @@ cdef class Signature:
         return 0
 
 
-cdef dict parse_metadata(str text):
-    return imported("json").loads(text) if text else {}
+cdef TVMFFIObject* traits_reader = find_global("ffi._CallTraits")
+
+
+cdef int call_traits(str metadata) except -1:
+    cdef TVMFFIAny text, traits
+    pack_str(<PyObject*>metadata, &text)
+    try:
+        call_builtin(traits_reader, &text, 1, &traits)
+    finally:
+        ReleaseValue(&text)
+    return traits.v_int64
 
 
 cdef Signature new_signature(str name, tuple texts, str doc):
     cdef Signature made = Signature.__new__(Signature)
     made.name, made.texts, made.doc = name, texts, doc
+    for text in texts:
+        made.traits |= call_traits(text)
     return made
 
 
 cdef inline Signature signature_of(CFunction function):
-    return None if function.tie.extra == NULL else <Signature>function.tie.extra
+    return None if function.signature == NULL else <Signature>function.signature
 
 
 cdef int describe(CFunction function, Signature signature) except -1:
     """A function keeps the first description that it is given."""
     global has_clients
-    has_clients |= not signature.name.startswith("ffi.")
-    has_defaults = signature.mentions('"arg_defaults"')
-    holds_gil = signature.mentions('"hold_gil":true')
+    has_clients |= not signature.traits & kIsBuiltin
     with cython.critical_section(function):
-        if function.tie.extra == NULL:
-            function.tie.extra = Py_NewRef(<PyObject*>signature)
-            function.least_count = INT64_MAX if has_defaults else 0
-            function.release_gil &= not holds_gil
-            function.is_builtin = holds_gil and signature.name.startswith("ffi.")
+        if function.signature == NULL:
+            function.signature = Py_NewRef(<PyObject*>signature)
+            function.least_count = INT64_MAX if signature.traits & kHasDefaults else 0
+            function.release_gil &= not signature.traits & kHoldsGil
+            function.is_builtin = signature.traits & kIsBuiltin != 0
     return 0
 
 
@@ -123,9 +124,8 @@ cdef inline Py_ssize_t arrange(Signature signature, PyObject** args, Py_ssize_t 
 
 cdef list arrangements(CFunction function, PyObject** args, Py_ssize_t count, PyObject* keywords):
     """A tuple of positional arguments for each overload that the call could mean."""
-    return helper("_signature.keywords").arrange(
-        signature_of(function), positional(args, count), by_keyword(args, count, keywords),
-        keywords_marker, missing)
+    return arrange_keywords(signature_of(function), positional(args, count),
+                            by_keyword(args, count, keywords), keywords_marker, missing)
 
 
 @cython.final
@@ -139,7 +139,7 @@ cdef class Described:
         self.name, self.on_class = name, on_class
 
     def __get__(self, instance, owner):
-        if isinstance(instance, Constructor) and self.name == "__signature__":
+        if self.name == "__signature__" and hasattr(type(instance), "_make_signature"):
             return instance._make_signature()
         signature = None if instance is None else instance._signature
         if signature is not None:
@@ -159,8 +159,8 @@ cdef object described(Signature signature, str attribute):
     if attribute == "__qualname__":
         return signature.name
     if attribute == "__doc__":
-        return helper("_signature.names").doc(signature)
-    return helper("_signature.names").signature(signature)
+        return signature_doc(signature)
+    return inspect_signature(signature)
 
 
 cdef int add_described_attributes(object cls) except -1:

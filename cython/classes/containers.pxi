@@ -1,27 +1,23 @@
 # The container operations that loops use. container.py has the rest.
 
-cdef inline PyObject* framework_tag(CObject container) noexcept:
-    return container.tie.extra if (<Wrapper*>container).flags & HAS_FRAMEWORK else NULL
-
-
-cdef inline TVMFFISeqCell* borrow_cell(CObject container, int32_t fixed,
+cdef inline TVMFFISeqCell* pin_cell(CObject container, int32_t fixed,
                                        int32_t mutable) except NULL:
     """A mapping's cell also begins with its data and its size."""
-    cdef TVMFFIObject* handle = borrow(<Wrapper*>container)
+    cdef TVMFFIObject* handle = pin(<Wrapper*>container)
     if unlikely(handle.type_index != fixed and handle.type_index != mutable):
         refuse_type(<Wrapper*>container, handle.type_index, fixed)
     return <TVMFFISeqCell*>(handle + 1)
 
 
 cdef inline Py_ssize_t size_of(CObject container, int32_t fixed, int32_t mutable) except -1:
-    cdef Py_ssize_t size = borrow_cell(container, fixed, mutable).size
-    give_back(<Wrapper*>container)
+    cdef Py_ssize_t size = pin_cell(container, fixed, mutable).size
+    unpin(<Wrapper*>container)
     return size
 
 
 cdef inline object item_or(CObject sequence, Py_ssize_t index, object otherwise):
     """A negative index counts from the end."""
-    cdef TVMFFISeqCell* cell = borrow_cell(sequence, kTVMFFIArray, kTVMFFIList)
+    cdef TVMFFISeqCell* cell = pin_cell(sequence, kTVMFFIArray, kTVMFFIList)
     TouchGraph()
     try:
         with cython.critical_section(edit_lock):
@@ -29,9 +25,9 @@ cdef inline object item_or(CObject sequence, Py_ssize_t index, object otherwise)
                 index += cell.size
             if unlikely(<size_t>index >= <size_t>cell.size):
                 return otherwise
-            return unpack_stored(<TVMFFIAny*>cell.data + index, framework_tag(sequence))
+            return unpack_stored(<TVMFFIAny*>cell.data + index, framework_tag(<Wrapper*>sequence))
     finally:
-        give_back(<Wrapper*>sequence)
+        unpin(<Wrapper*>sequence)
 
 
 cdef class CSequence(CObject):
@@ -108,7 +104,7 @@ cdef class CMapping(CObject):
 
     def __contains__(self, key):
         is_dict = type_index_of(self) == kTVMFFIDict
-        return _traverse("ffi.DictCount" if is_dict else "ffi.MapCount", self, key) != 0
+        return _call_builtin("ffi.DictCount" if is_dict else "ffi.MapCount", self, key) != 0
 
     def __iter__(self):
         return MappingIterator(self, True, False)
@@ -125,9 +121,9 @@ cdef class MappingIterator:
     def __cinit__(self, CMapping mapping not None, bint keys, bint values):
         is_dict = type_index_of(mapping) == kTVMFFIDict
         self.keys, self.values = keys, values
-        self.framework = framework_tag(mapping)
+        self.framework = framework_tag(<Wrapper*>mapping)
         if size_of(mapping, kTVMFFIMap, kTVMFFIDict) != 0:
-            self.cursor = _traverse(
+            self.cursor = _call_builtin(
                 "ffi.DictForwardIterFunctor" if is_dict else "ffi.MapForwardIterFunctor", mapping)
 
     def __iter__(self):
@@ -150,3 +146,21 @@ cdef class MappingIterator:
             if self.keys and self.values:
                 return self.ask(cursor, 0), self.ask(cursor, 1)
             return self.ask(cursor, 0 if self.keys else 1)
+
+
+def _initialize_container(CObject container not None, str name not None, items):
+    """Make `container` refer to the result of the global `name`, called with all of `items`."""
+    cdef TVMFFIAny made
+    cdef Frame frame
+    cdef CFunction maker = builtin_function(name)
+    if type(items) is not list and type(items) is not tuple:
+        items = list(items)
+    open_frame(&frame)
+    try:
+        if name == "ffi.Array":
+            convert_container(<PyObject*>items, False, &made, &frame)
+        else:
+            pack_through_builtin(maker.tie.handle, <PyObject*>items, &made, &frame)
+    finally:
+        close_frame(&frame)
+    adopt_result(<Wrapper*>container, &made)

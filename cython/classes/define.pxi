@@ -14,14 +14,6 @@ def _allocate_type(key, TypeInfo parent_info not None):
     return info
 
 
-def _storage_of(int32_t static_type_index):
-    """The size and alignment of a field that Python defines."""
-    if static_type_index == kTVMFFIAny or static_type_index == kTVMFFINone:
-        return 16, 8
-    known = {kTVMFFIBool: (1, 1), kTVMFFIDataType: (4, 2), kTVMFFIDevice: (8, 4)}
-    return known.get(static_type_index, (8, 8))
-
-
 cdef int coerce_body(void* field, const TVMFFIAny* value, int32_t count,
                      TVMFFIAny* result) except -1:
     given = None if value.type_index == kTVMFFINone else (
@@ -44,16 +36,16 @@ def _register_field(TypeInfo info not None, name, *, int32_t static_type_index, 
     if not info.is_host or not callable(coerce):
         raise TypeError("a field needs a type that Python defined, and a function that coerces")
     context.coerce, context.exact = coerce, exact
-    setter = _traverse("ffi.MakeFieldSetter", static_type_index, <uintptr_t><void*>context,
+    setter = _call_builtin("ffi.MakeFieldSetter", static_type_index, <uintptr_t><void*>context,
                        <uintptr_t><void*>enter_coercion)
     texts = [utf8(name), utf8(doc or ""), utf8(metadata)]
     native.name, native.doc = view_of(texts[0]), view_of(texts[1])
     native.metadata = view_of(texts[2])
     native.flags = flags | kTVMFFIFieldFlagBitSetterIsFunctionObj
-    native.size, native.alignment = _storage_of(static_type_index)
+    native.size, native.alignment = _call_builtin("ffi._HostFieldLayout", static_type_index)
     native.offset, native.field_static_type_index = offset, static_type_index
     native.getter = <TVMFFIFieldGetter>address_of(
-        _traverse("ffi.MakeFieldGetter", static_type_index))
+        _call_builtin("ffi.MakeFieldGetter", static_type_index))
     native.setter = (<Wrapper*>setter).handle
     SetValue(&native.default_value_or_factory, kTVMFFINone, 0)
     if default is not NO_DEFAULT and default is not missing:
@@ -66,10 +58,6 @@ def _register_field(TypeInfo info not None, name, *, int32_t static_type_index, 
     Py_INCREF(<PyObject*>context)
     cdef TypeField field = info.fields[-1]
     field.coerce, field.exact = coerce, exact
-    if static_type_index == kTVMFFIAny or static_type_index == kTVMFFINone:
-        field.storage = IN_ANY
-    elif static_type_index < kTVMFFIObject:
-        field.storage = min(plain_storage(static_type_index, native.size), IN_PAYLOAD)
     note_ownership(info)
     return field
 

@@ -1,16 +1,6 @@
-# Reflected fields as descriptors. Plain numbers, and fields that Python defined, are read and
-# written in place; the rest go through the type's own getter and setter.
-
-cdef enum Storage:
-    IN_INT64
-    IN_INT32
-    IN_DOUBLE
-    IN_BOOL
-    IN_HANDLE
-    IN_ANY  # only Python defines this and the next
-    IN_PAYLOAD
-    UNKNOWN_STORAGE
-
+# Reflected fields as descriptors. Where the core has found that a field's bytes are its value, it
+# is read in place. Plain numbers, and fields that Python defined, are written in place too. The
+# rest go through the type's own getter and setter.
 
 @cython.final
 @cython.binding(False)
@@ -20,7 +10,7 @@ cdef class TypeField:
 
     cdef const TVMFFITypeInfo* owner
     cdef TVMFFIFieldInfo info
-    cdef Storage storage
+    cdef readonly FieldStorage storage
     cdef public bint frozen
     cdef public object convert  # sees only what Python code stores
     cdef object coerce  # for a field that Python defined
@@ -54,7 +44,7 @@ cdef class TypeField:
 
     @property
     def static_type_index(self):
-        """The index of the declared type, which tells how the value is stored."""
+        """The index of the declared type."""
         return self.info.field_static_type_index
 
     @property
@@ -77,8 +67,8 @@ cdef class TypeField:
 
     def copy(self):
         """Another descriptor for the same field."""
-        cdef TypeField made = new_field(self.owner, &self.info)
-        made.storage, made.frozen, made.convert = self.storage, self.frozen, self.convert
+        cdef TypeField made = new_field(self.owner, &self.info, self.storage)
+        made.frozen, made.convert = self.frozen, self.convert
         made.coerce, made.exact = self.coerce, self.exact
         return made
 
@@ -112,26 +102,17 @@ cdef class FieldDoc:
 PyType_Modified(<PyTypeObject*>TypeField)
 
 
-cdef TypeField new_field(const TVMFFITypeInfo* owner, const TVMFFIFieldInfo* info):
+cdef TypeField new_field(const TVMFFITypeInfo* owner, const TVMFFIFieldInfo* info,
+                         FieldStorage storage):
     cdef TypeField field = TypeField.__new__(TypeField)
-    cdef int32_t declared = info.field_static_type_index
-    field.owner, field.info = owner, info[0]
+    field.owner, field.info, field.storage = owner, info[0], storage
     field.name, field.doc = _sys.intern(text_of(info.name)), text_of(info.doc)
     field.frozen = not info.flags & kTVMFFIFieldFlagBitMaskWritable
-    field.storage = UNKNOWN_STORAGE
-    if '"plain":true' in text_of(info.metadata):
-        field.storage = plain_storage(declared, info.size)
-    elif declared >= kTVMFFIObject and info.size == sizeof(void*):
-        field.storage = IN_HANDLE
     return field
 
 
-cdef Storage plain_storage(int32_t declared, int64_t size) noexcept:
-    if declared == kTVMFFIInt and (size == 8 or size == 4):
-        return IN_INT64 if size == 8 else IN_INT32
-    if declared == kTVMFFIFloat and size == 8:
-        return IN_DOUBLE
-    return IN_BOOL if declared == kTVMFFIBool and size == 1 else UNKNOWN_STORAGE
+cdef FieldStorage storage_of(int32_t type_index, int32_t position) except *:
+    return <FieldStorage><int>_call_builtin("ffi._FieldStorage", type_index, position)
 
 
 cdef str place_of(TypeField field):
@@ -144,8 +125,8 @@ cdef inline Wrapper* wrapper_for(TypeField field, PyObject* obj) except NULL:
     return <Wrapper*>obj
 
 
-cdef inline char* borrow_field(TypeField field, Wrapper* wrapper) except NULL:
-    cdef TVMFFIObject* handle = borrow(wrapper)
+cdef inline char* pin_field(TypeField field, Wrapper* wrapper) except NULL:
+    cdef TVMFFIObject* handle = pin(wrapper)
     if unlikely(not Derives(handle.type_index, field.owner)):
         refuse_type(wrapper, handle.type_index, field.owner.type_index)
     return <char*>handle + field.info.offset
@@ -157,9 +138,9 @@ cdef object load_other_field(TypeField field, Wrapper* wrapper, char* address):
     SetValue(&value, kTVMFFINone, 0)
     try:
         with cython.critical_section(edit_lock):
-            if field.storage == IN_ANY:
+            if field.storage == kInAny:
                 return unpack_stored(<TVMFFIAny*>address, NULL)
-            if field.storage == IN_HANDLE:
+            if field.storage == kInHandle:
                 if (<TVMFFIObject**>address)[0] != NULL:
                     SetObject(&value, (<TVMFFIObject**>address)[0])
                 return unpack_stored(&value, NULL)
@@ -168,33 +149,33 @@ cdef object load_other_field(TypeField field, Wrapper* wrapper, char* address):
             check(field.info.getter(address, &value))
             return unpack_owned(&value, NULL)
     finally:
-        give_back(wrapper)
+        unpin(wrapper)
 
 
 cdef inline object load_field(TypeField field, Wrapper* wrapper):
-    cdef char* address = borrow_field(field, wrapper)
+    cdef char* address = pin_field(field, wrapper)
     cdef int64_t number
     cdef double real
-    if field.storage == IN_INT64 or field.storage == IN_INT32:
-        number = (<int64_t*>address)[0] if field.storage == IN_INT64 else (<int32_t*>address)[0]
-        give_back(wrapper)
+    if field.storage == kInInt64 or field.storage == kInInt32:
+        number = (<int64_t*>address)[0] if field.storage == kInInt64 else (<int32_t*>address)[0]
+        unpin(wrapper)
         return PyLong_FromLongLong(number)
-    if field.storage == IN_DOUBLE:
+    if field.storage == kInDouble:
         real = (<double*>address)[0]
-        give_back(wrapper)
+        unpin(wrapper)
         return real
     return load_other_field(field, wrapper, address)
 
 
-cdef inline bint store_plain(Storage storage, char* address, const TVMFFIAny* value) noexcept:
-    if value.type_index == kTVMFFIInt and storage == IN_INT64:
+cdef inline bint store_plain(FieldStorage storage, char* address, const TVMFFIAny* value) noexcept:
+    if value.type_index == kTVMFFIInt and storage == kInInt64:
         (<int64_t*>address)[0] = value.v_int64
-    elif (value.type_index == kTVMFFIInt and storage == IN_INT32
+    elif (value.type_index == kTVMFFIInt and storage == kInInt32
           and value.v_int64 == <int32_t>value.v_int64):
         (<int32_t*>address)[0] = value.v_int64
-    elif value.type_index == kTVMFFIFloat and storage == IN_DOUBLE:
+    elif value.type_index == kTVMFFIFloat and storage == kInDouble:
         (<double*>address)[0] = value.v_float64
-    elif value.type_index == kTVMFFIBool and storage == IN_BOOL:
+    elif value.type_index == kTVMFFIBool and storage == kInBool:
         address[0] = value.v_int64 != 0
     else:
         return False
@@ -204,13 +185,13 @@ cdef inline bint store_plain(Storage storage, char* address, const TVMFFIAny* va
 cdef int swap_into_host_field(TypeField field, char* address, TVMFFIAny* value) except -1:
     """Leaves the old value in `value`."""
     cdef TVMFFIObject* old
-    if field.storage == IN_ANY:
+    if field.storage == kInAny:
         (<TVMFFIAny*>address)[0], value[0] = value[0], (<TVMFFIAny*>address)[0]
-    elif field.storage == IN_HANDLE and (
+    elif field.storage == kInHandle and (
             value.type_index == kTVMFFINone or value.type_index >= kTVMFFIObject):
         old, (<TVMFFIObject**>address)[0] = (<TVMFFIObject**>address)[0], value.v_obj
         SetValue(value, kTVMFFIObject, <uintptr_t>old)
-    elif field.storage == IN_PAYLOAD and value.type_index == field.info.field_static_type_index:
+    elif field.storage <= kInPayload and value.type_index == field.info.field_static_type_index:
         memcpy(address, value.v_bytes, field.info.size)
     else:
         raise TypeError(f"a field stored as `{key_of(field.info.field_static_type_index)}` "
@@ -238,7 +219,7 @@ cdef int store_packed(TypeField field, Wrapper* wrapper, PyObject* value) except
     pack_value(value, &packed)
     TouchGraph()
     try:
-        address = borrow_field(field, wrapper)
+        address = pin_field(field, wrapper)
         with cython.critical_section(edit_lock):
             if store_plain(field.storage, address, &packed):
                 return 0
@@ -247,7 +228,7 @@ cdef int store_packed(TypeField field, Wrapper* wrapper, PyObject* value) except
             return run_setter(field, address, &packed)
     finally:
         if address != NULL:
-            give_back(wrapper)
+            unpin(wrapper)
         ReleaseValue(&packed)
 
 
@@ -278,9 +259,9 @@ cdef inline int store_field(TypeField field, Wrapper* wrapper, object value) exc
         value = field.convert(value)
     if field.coerce is not None and not is_exact(field, <PyObject*>value):
         value = field.coerce(value)
-    if field.storage <= IN_BOOL and pack_scalar(<PyObject*>value, &packed):
-        is_stored = store_plain(field.storage, borrow_field(field, wrapper), &packed)
-        give_back(wrapper)
+    if field.storage <= kInBool and pack_scalar(<PyObject*>value, &packed):
+        is_stored = store_plain(field.storage, pin_field(field, wrapper), &packed)
+        unpin(wrapper)
         if likely(is_stored):
             return 0
     if unlikely((<FieldStorer>store_packed)(field, wrapper, <PyObject*>value) != 0):

@@ -52,10 +52,10 @@ cdef class Method(Member):
 
     def __repr__(self):
         signature = self._signature
-        return f"<native method {signature and helper('_signature.names').describe(signature)}>"
+        return f"<native method {signature and one_line_signature(signature)}>"
 
     def __reduce__(self):
-        return helper("_pickling").reduce_method(self.owner_key, self.name)
+        return reduce_method(self.owner_key, self.name)
 
 
 cdef Method new_method(str owner_key, str name, CFunction function):
@@ -112,7 +112,7 @@ cdef class Constructor(Member):
     def _make_signature(self):
         if self.function is None:
             return None
-        return helper("_signature.keywords").constructor_signature(self._signature, self.info)
+        return constructor_signature(self._signature, self.info)
 
 
 cdef Constructor new_constructor(TypeInfo info, bint runs_post_init):

@@ -31,9 +31,7 @@ cdef int enter_override(void* name, const TVMFFIAny* args, int32_t count,
 
 
 cdef bint class_overrides(PyTypeObject* cls, int32_t type_index, str name) except -1:
-    cdef TypeInfo info = _lookup_type_info(type_index)
-    while info.is_host:
-        info = info.parent_type_info
+    cdef TypeInfo info = _lookup_type_info(type_index).native_base
     cdef PyObject* own = LookUpOnType(cls, name)
     cdef PyObject* native = <PyObject*>NULL if info.cls == NULL else LookUpOnType(info.cls, name)
     cdef bint differs = own != NULL and own != native and Py_TYPE(own) != <PyTypeObject*>Method

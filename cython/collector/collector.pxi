@@ -154,7 +154,7 @@ cdef int take_apart(Node* node, list freed) except -1:
     if node.wrapper == NULL:
         return 0
     if python_fields(node.object) != 0:
-        for info in (<TypeInfo>type_infos.Get(node.object.type_index)).lineage():
+        for info in (<TypeInfo>type_infos.Get(node.object.type_index)).lineage:
             for field in info.own_fields:
                 take_field(field, <char*>node.object + field.info.offset, freed)
     LockWrappers()
@@ -174,7 +174,7 @@ cdef Layout hold(TVMFFIObject* handle):
 cdef int take_field(TypeField field, char* address, list freed) except -1:
     cdef TVMFFIAny value
     SetValue(&value, kTVMFFINone, 0)
-    if field.coerce is not None and (field.storage == IN_ANY or field.storage == IN_HANDLE):
+    if field.coerce is not None and (field.storage == kInAny or field.storage == kInHandle):
         swap_into_host_field(field, address, &value)
     if value.type_index >= kTVMFFIObject:
         freed.append(hold(value.v_obj))

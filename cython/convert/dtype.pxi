@@ -33,7 +33,7 @@ cdef class NumpyNames:
 
     def __get__(self, instance, owner):
         if self.names is None:
-            self.names = helper("_frameworks").numpy_dtype_names()
+            self.names = numpy_dtype_names()
         return self.names
 
 

@@ -1,8 +1,8 @@
 # What converting a call's arguments leaves behind: things to give back when the call is over, and
 # the stream and framework that the arguments brought.
 
-cdef enum LeaseKind:
-    BORROWED_WRAPPER
+cdef enum CleanupKind:
+    PINNED_WRAPPER
     LENT_TENSOR
     LENT_TEXT
     LENT_PLAIN_ARRAY
@@ -10,8 +10,8 @@ cdef enum LeaseKind:
     OWNED_OBJECT
     MOVED_WRAPPER
 
-cdef struct Lease "Lease":
-    LeaseKind kind
+cdef struct Cleanup "Cleanup":
+    CleanupKind kind
     void* what
     TVMFFIObject* moved  # the slot that an rvalue reference points to
 
@@ -20,10 +20,11 @@ cdef enum:
     HAS_STREAM = 2
     GOT_READ_ONLY = 4  # the argument just converted is a read-only array
     SETTLED_STREAM = 8  # see streams.pxi
-    CUPY_STREAM = 16
+    DIRECT_STREAM = 16  # the stream is that of the arrays which `Framework.lend` has taken
+    TRIES_OVERLOAD = 32
 
 cdef struct Frame "Frame":
-    Lease* next_lease  # only a call's own frame has leases
+    Cleanup* next_cleanup  # only a call's own frame has cleanups
     int32_t flags
     int32_t depth  # of the containers being converted
     PyObject* framework
@@ -39,49 +40,37 @@ cdef inline void open_frame(Frame* frame) noexcept:
     frame.exchanged = NULL
 
 
-cdef inline void lease(Frame* frame, LeaseKind kind, void* what) noexcept:
-    frame.next_lease.kind = kind
-    frame.next_lease.what = what
-    frame.next_lease += 1
+cdef inline void add_cleanup(Frame* frame, CleanupKind kind, void* what) noexcept:
+    frame.next_cleanup.kind = kind
+    frame.next_cleanup.what = what
+    frame.next_cleanup += 1
 
 
-cdef void end_other_lease(Lease* lease) noexcept:
-    if lease.kind == LENT_TEXT:
-        EndTextLoan(<TextLoan*>lease.what)
-    elif lease.kind == LENT_PLAIN_ARRAY:
-        EndPlainArrayLoan(<ArrayLoan*>lease.what)
-    elif lease.kind == LENT_CALLBACK:
-        EndCallbackLoan(<Callback*>lease.what)
-    elif lease.kind == OWNED_OBJECT:
-        TVMFFIObjectDecRef(lease.what)
-    elif lease.moved != NULL and (
-            lease.what == NULL or not attach(<Wrapper*>lease.what, lease.moved)):
-        TVMFFIObjectDecRef(lease.moved)
+cdef void run_other_cleanup(Cleanup* cleanup) noexcept:
+    if cleanup.kind == LENT_TEXT:
+        EndTextLoan(<TextLoan*>cleanup.what)
+    elif cleanup.kind == LENT_PLAIN_ARRAY:
+        EndPlainArrayLoan(<ArrayLoan*>cleanup.what)
+    elif cleanup.kind == LENT_CALLBACK:
+        EndCallbackLoan(<Callback*>cleanup.what)
+    elif cleanup.kind == OWNED_OBJECT:
+        TVMFFIObjectDecRef(cleanup.what)
+    elif cleanup.moved != NULL and (
+            cleanup.what == NULL or not attach(<Wrapper*>cleanup.what, cleanup.moved)):
+        TVMFFIObjectDecRef(cleanup.moved)
 
 
-cdef inline void end_lease(Lease* lease) noexcept:
-    if lease.kind == BORROWED_WRAPPER:
-        give_back(<Wrapper*>lease.what)
-    elif lease.kind == LENT_TENSOR:
-        EndTensorLoan(<TensorLoan*>lease.what)
+cdef inline void run_cleanup(Cleanup* cleanup) noexcept:
+    if cleanup.kind == PINNED_WRAPPER:
+        unpin(<Wrapper*>cleanup.what)
+    elif cleanup.kind == LENT_TENSOR:
+        EndTensorLoan(<TensorLoan*>cleanup.what)
     else:
-        end_other_lease(lease)
+        run_other_cleanup(cleanup)
 
 
 cdef int take_ownership(TensorLoan* loan) except -1:
-    cdef Framework framework = <Framework>loan.framework
-    cdef PyObject* lender = loan.owner
-    if framework.is_torch:
-        # `t.data = other` would free the memory, but not from under an alias.
-        alias = (<object>lender).detach()
-        loan.owner = Py_NewRef(<PyObject*>alias)
-        Py_DECREF(lender)
-    elif framework.table.managed_tensor_from_py_object_no_sync(lender, &loan.exported) != 0:
-        loan.exported = NULL
-        return -1
-    elif loan.exported.flags & DLPACK_FLAG_BITMASK_READ_ONLY:
-        loan.header.padding = kTVMFFITensorReadOnlyMark
-    return 0
+    return (<Framework>loan.framework).keep_memory(loan)
 
 
 ctypedef int (*OwnershipTaker)(TensorLoan*) noexcept
@@ -132,7 +121,7 @@ cdef inline int note_stream(Frame* frame, DLDevice device, void* stream) except 
 cdef int note_container(Frame* frame, Wrapper* container) except -1:
     """A container that came from a framework's call stands for that framework's tensors."""
     cdef TVMFFIAny view, device
-    cdef Framework framework = <Framework>container.extra
+    cdef Framework framework = <Framework>framework_tag(container)
     if frame.framework == NULL:
         frame.framework = <PyObject*>framework
     if frame.flags & (WANTS_CONTEXT | SETTLED_STREAM) == WANTS_CONTEXT:
@@ -144,9 +133,3 @@ cdef int note_container(Frame* frame, Wrapper* container) except -1:
 
 
 cdef TVMFFIObject* device_finder = find_global("ffi.ContainerFindFirstNonCPUDevice")
-
-
-cdef int call_builtin(TVMFFIObject* function, TVMFFIAny* args, int32_t count,
-                      TVMFFIAny* result) except -1:
-    SetValue(result, kTVMFFINone, 0)
-    return check(run_under_edit_lock(function, args, count, result))

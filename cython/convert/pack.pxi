@@ -1,7 +1,7 @@
 # From Python values to native ones.
 #
 # `pack_owned` can convert anything, and gives a value that the caller must release. An argument of
-# a call needs less, so `pack_argument` lends or borrows where it can.
+# a call needs less, so `pack_argument` lends or pins where it can.
 
 cdef inline bint pack_scalar "pack_scalar"(PyObject* value, TVMFFIAny* out) noexcept:
     cdef PyTypeObject* cls = Py_TYPE(value)
@@ -76,16 +76,16 @@ cdef TVMFFIObject* new_opaque(PyObject* value) except NULL:
 
 
 cdef int pack_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
-    if unlikely(wrapper.extra != NULL) and borrowed_description(wrapper) is not None:
+    if unlikely(wrapper.flags & IS_VIEW) and view_description(wrapper) is not None:
         raise TypeError("a Tensor that borrows a DLTensor pointer cannot be stored")
-    cdef TVMFFIObject* handle = borrow(wrapper)
+    cdef TVMFFIObject* handle = pin(wrapper)
     TouchGraph()
     try:
-        if unlikely(wrapper.flags & HAS_FRAMEWORK):
+        if unlikely(wrapper.framework != 0):
             note_container(frame, wrapper)
         Retain(handle)
     finally:
-        give_back(wrapper)
+        unpin(wrapper)
     SetObject(out, handle)
     return 0
 
@@ -162,7 +162,7 @@ cdef int pack_by_route(PyObject* value, Route* route, TVMFFIAny* out, Frame* fra
         SetValue(out, kTVMFFIOpaquePtr, <uintptr_t>address_of(<object>value))
     elif route.kind == AS_ADAPTED:
         return pack_adapted(<object>route.detail, <object>value, out, frame)
-    elif route.kind == AS_CLASS and derives_from(<object>value, "numpy", "generic"):
+    elif route.kind == AS_CLASS and is_numpy_scalar_class(<object>value):
         return pack_adapted(adapters["dtype"], <object>value, out, frame)
     else:
         SetObject(out, pack_object(value, route, frame))
@@ -197,16 +197,16 @@ cdef inline int lend_text(PyObject* owner, TVMFFIByteArray text, int32_t small_i
         pack_small_text(text, small_index, out)
     else:
         SetValue(out, type_index, <uintptr_t>LendText(owner, type_index, text))
-        lease(frame, LENT_TEXT, out.v_ptr)
+        add_cleanup(frame, LENT_TEXT, out.v_ptr)
     return 0
 
 
 cdef inline bint pack_plain_wrapper(Wrapper* wrapper, TVMFFIAny* out) noexcept:
-    """If true, the wrapper is borrowed."""
-    AddBorrowers(wrapper, 1)
+    """If true, the wrapper is pinned."""
+    AddPins(wrapper, 1)
     cdef TVMFFIObject* handle = LoadHandle(wrapper)
-    if unlikely(handle == NULL or wrapper.flags & HAS_FRAMEWORK):
-        give_back(wrapper)
+    if unlikely(handle == NULL or wrapper.framework != 0):
+        unpin(wrapper)
         return False
     SetObject(out, handle)
     return True
@@ -236,29 +236,29 @@ cdef inline bint pack_with_one_loan "pack_with_one_loan"(
 
 cdef int lend_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     cdef Layout layout
-    if wrapper.extra != NULL and borrowed_description(wrapper) is not None:
+    if wrapper.flags & IS_VIEW and view_description(wrapper) is not None:
         layout = layout_of(<CObject>wrapper)
         SetValue(out, kTVMFFIDLTensorPtr, <uintptr_t>layout.tensor)
-        lease(frame, OWNED_OBJECT, layout.handle)
+        add_cleanup(frame, OWNED_OBJECT, layout.handle)
         layout.handle = NULL
         return 0
-    SetObject(out, borrow(wrapper))
-    lease(frame, BORROWED_WRAPPER, wrapper)
-    return note_container(frame, wrapper) if wrapper.flags & HAS_FRAMEWORK else 0
+    SetObject(out, pin(wrapper))
+    add_cleanup(frame, PINNED_WRAPPER, wrapper)
+    return note_container(frame, wrapper) if wrapper.framework != 0 else 0
 
 
 cdef int lend_moved(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     """The wrapper is empty during the call, and gets its object back unless the callee takes it."""
     cdef TVMFFIObject* handle = detach(wrapper)
-    frame.next_lease.moved = handle if handle != NULL else share(wrapper)
-    SetValue(out, kTVMFFIObjectRValueRef, <uintptr_t>&frame.next_lease.moved)
-    lease(frame, MOVED_WRAPPER, wrapper if handle != NULL else NULL)
+    frame.next_cleanup.moved = handle if handle != NULL else share(wrapper)
+    SetValue(out, kTVMFFIObjectRValueRef, <uintptr_t>&frame.next_cleanup.moved)
+    add_cleanup(frame, MOVED_WRAPPER, wrapper if handle != NULL else NULL)
     return 0
 
 
 cdef inline int pack_argument "pack_argument"(
         PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
-    """Takes at most one lease."""
+    """Takes at most one cleanup."""
     cdef Route route
     cdef Py_ssize_t size
     cdef const char* text
@@ -269,12 +269,12 @@ cdef inline int pack_argument "pack_argument"(
                              frame)
         PyErr_Clear()
     elif is_wrapper(value) and pack_plain_wrapper(<Wrapper*>value, out):
-        lease(frame, BORROWED_WRAPPER, value)
+        add_cleanup(frame, PINNED_WRAPPER, value)
         return 0
     find_route(value, &route)
     if route.kind == AS_NUMPY:
         SetValue(out, kTVMFFITensor, <uintptr_t>lend_numpy(value, frame))
-        lease(frame, LENT_TENSOR, out.v_ptr)
+        add_cleanup(frame, LENT_TENSOR, out.v_ptr)
         return 0
     if route.kind == AS_EXCHANGED:
         SetValue(out, kTVMFFITensor,
@@ -288,7 +288,7 @@ cdef int pack_rarer_argument(PyObject* value, Route* route, TVMFFIAny* out, Fram
         return lend_sequence(value, out, frame)
     if route.kind == AS_CALLBACK:
         SetObject(out, new_callback(value, NULL))
-        lease(frame, LENT_CALLBACK, out.v_ptr)
+        add_cleanup(frame, LENT_CALLBACK, out.v_ptr)
         return 0
     if route.kind == AS_WRAPPER:
         return lend_wrapper(<Wrapper*>value, out, frame)
@@ -299,7 +299,7 @@ cdef int pack_rarer_argument(PyObject* value, Route* route, TVMFFIAny* out, Fram
                          kTVMFFISmallBytes, kTVMFFIBytes, out, frame)
     pack_by_route(value, route, out, frame)
     if out.type_index >= kTVMFFIObject:
-        lease(frame, OWNED_OBJECT, out.v_ptr)
+        add_cleanup(frame, OWNED_OBJECT, out.v_ptr)
     return 0
 
 

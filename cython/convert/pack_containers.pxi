@@ -48,7 +48,7 @@ cdef int lend_sequence(PyObject* value, TVMFFIAny* out, Frame* frame) except -1:
         i += 1
     array.cell.size = i
     SetObject(out, &array.header)
-    lease(frame, LENT_PLAIN_ARRAY if i == size else OWNED_OBJECT, array)
+    add_cleanup(frame, LENT_PLAIN_ARRAY if i == size else OWNED_OBJECT, array)
     return 0 if i == size else fill_array(array, <PyObject*>sequence, frame)
 
 
@@ -138,21 +138,3 @@ cdef int pack_container(PyObject* value, bint is_dict, TVMFFIAny* out, Frame* fr
         raise RecursionError(f"this {type(<object>value).__name__} contains itself")
     SetObject(out, share(<Wrapper*>entry[1]))
     return 0
-
-
-def _initialize_container(CObject container not None, str name not None, items):
-    """Make `container` refer to the result of the global `name`, called with all of `items`."""
-    cdef TVMFFIAny made
-    cdef Frame frame
-    cdef CFunction maker = builtin_function(name)
-    if type(items) is not list and type(items) is not tuple:
-        items = list(items)
-    open_frame(&frame)
-    try:
-        if name == "ffi.Array":
-            convert_container(<PyObject*>items, False, &made, &frame)
-        else:
-            pack_through_builtin(maker.tie.handle, <PyObject*>items, &made, &frame)
-    finally:
-        close_frame(&frame)
-    adopt_result(<Wrapper*>container, &made)

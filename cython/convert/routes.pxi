@@ -38,18 +38,6 @@ cdef object wrapper_from_protocol(value):
     return wrapper
 
 
-cdef object refuse_fake_tensor(value):
-    raise BufferError(f"this {name_of_class(type(value))} has no memory of its own")
-
-
-cdef object device_from_torch(value):
-    if value.type == "cuda" and value.index is None:
-        return Device("cuda", _sys.modules["torch"].cuda.current_device())
-    if value.type == "cuda" and _sys.modules["torch"].version.hip:
-        return Device("rocm", value.index)
-    return Device(value.type, value.index)
-
-
 # Routes do not own their adapters, so all of them are here.
 cdef dict adapters = {
     "__tvm_ffi_object__": lambda value: wrapper_from_protocol(value),
@@ -64,23 +52,16 @@ cdef dict adapters = {
     "__fspath__": _os.fspath,
     "asobject": _operator.methodcaller("asobject"),
     "driver stream": lambda value: pointer_to(int(value)),
-    "torch stream": lambda value: pointer_to(value.cuda_stream),
-    "torch device": lambda value: device_from_torch(value),
-    "fake tensor": lambda value: refuse_fake_tensor(value),
     "dtype": lambda value: dtype_from_framework(value),
     "bool": bool, "int": int, "float": float, "bytes": bytes, "tuple": tuple,
+    **torch_adapters,
 }
 
 
-cdef bint is_fake_tensor(object cls) except -1:
-    return (derives_from(cls, "torch._subclasses.fake_tensor", "FakeTensor")
-            or derives_from(cls, "torch._subclasses.functional_tensor", "FunctionalTensor"))
-
-
 cdef object tensor_route(object cls):
-    if derives_from(cls, "numpy", "ndarray"):
+    if is_numpy_array_class(cls):
         return AS_NUMPY, None
-    if is_fake_tensor(cls):
+    if is_fake_torch_tensor(cls):
         return "fake tensor"
     cdef Framework framework = framework_of(
         cls, _os.environ.get("TVM_FFI_SKIP_DLPACK_C_EXCHANGE_API") != "1")
@@ -109,16 +90,9 @@ cdef object builtin_route(object cls):
 
 
 cdef object library_route(object cls):
-    for module, name, route in (
-        ("numpy", "bool_", "bool"), ("numpy", "dtype", "dtype"), ("numpy", "generic", AS_OPAQUE),
-        ("torch", "dtype", "dtype"), ("torch", "device", "torch device"),
-        ("torch.cuda", "Stream", "torch stream"),
-        ("cuda.bindings.driver", "CUstream", "driver stream"),
-    ):
-        if derives_from(cls, module, name):
-            # The scalars of ml_dtypes are real numbers, but do not say so.
-            return "float" if route == AS_OPAQUE and cls.__module__ == "ml_dtypes" else route
-    return None
+    if derives_from(cls, "cuda.bindings.driver", "CUstream"):
+        return "driver stream"
+    return torch_value_route(cls) if (route := numpy_value_route(cls)) is None else route
 
 
 cdef object protocol_route(object cls):

@@ -19,9 +19,8 @@ cdef object tag_container(TVMFFIObject* handle, PyObject* framework):
     container = wrap(handle)
     cdef Wrapper* wrapper = <Wrapper*>container
     # A container that the caller already has must go on behaving as it did.
-    if Py_REFCNT(<PyObject*>container) == 1 and wrapper.extra == NULL:
-        wrapper.extra = Py_NewRef(framework)
-        wrapper.flags |= HAS_FRAMEWORK
+    if Py_REFCNT(<PyObject*>container) == 1 and wrapper.framework == 0:
+        wrapper.framework = (<Framework>framework).number
     return container
 
 
@@ -69,7 +68,7 @@ cdef object unpack_other(const TVMFFIAny* value, PyObject* framework):
     if type_index == kTVMFFIOpaquePtr:
         return _ctypes.c_void_p(<uintptr_t>value.v_ptr)
     if type_index == kTVMFFIDLTensorPtr and value.v_ptr != NULL:
-        return borrowed_tensor(<DLTensor*>value.v_ptr, None)
+        return view_tensor(<DLTensor*>value.v_ptr, None)
     raise ValueError(f"a native value with the type index {type_index} cannot be returned: "
                      "it owns nothing, or is not known")
 

@@ -7,7 +7,7 @@
 #include "wrapper.h"
 
 struct Frame;
-struct Lease;
+struct Cleanup;
 
 #define TETHER_ALWAYS [[maybe_unused]] static TETHER_INLINE
 #define TETHER_NEVER [[maybe_unused]] __attribute__((noinline)) static
@@ -21,13 +21,13 @@ TETHER_ALWAYS int pack_scalar(PyObject*, TVMFFIAny*);
 TETHER_ALWAYS int pack_with_one_loan(PyObject*, TVMFFIAny*, TVMFFIObject**);
 TETHER_ALWAYS int pack_argument(PyObject*, TVMFFIAny*, Frame*);
 TETHER_ALWAYS tether::TensorLoan* lend_numpy(PyObject*, Frame*);
-TETHER_ALWAYS void release_arguments(Lease*, Frame*);
+TETHER_ALWAYS void release_arguments(Cleanup*, Frame*);
 TETHER_ALWAYS void end_short_call(PyObject**, unsigned, TVMFFIObject*);
 TETHER_ALWAYS int run(PyObject*, TVMFFIAny*, int32_t, TVMFFIAny*, int);
 TETHER_ALWAYS PyObject* deliver(TVMFFIAny*, tether::Wrapper*, PyObject*);
 TETHER_ALWAYS PyObject* call_inline(PyObject*, PyObject**, Py_ssize_t, tether::Wrapper*);
-TETHER_ALWAYS PyObject* call_in(TVMFFIAny*, Lease*, PyObject*, PyObject**, Py_ssize_t,
-                                tether::Wrapper*);
+TETHER_ALWAYS PyObject* call_in(TVMFFIAny*, Cleanup*, PyObject*, PyObject**, Py_ssize_t,
+                                tether::Wrapper*, int32_t);
 TETHER_ALWAYS int call_python(PyObject*, int, PyObject*, const TVMFFIAny*, int32_t, TVMFFIAny*);
 TETHER_ALWAYS int callback_body(tether::Callback*, const TVMFFIAny*, int32_t, TVMFFIAny*);
 TETHER_ALWAYS int run_callback(void*, const TVMFFIAny*, int32_t, TVMFFIAny*);

@@ -154,9 +154,10 @@ TETHER_INLINE void EndTensorLoan(TensorLoan* loan) {
 }
 
 // Takes over `exported`, an export of the core's. A producer owns it even if the import fails,
-// and may hold it for a while yet. torch either deletes it or leaks it, so the deleter takes note.
+// and may hold it for a while yet. One that `may_leak` either deletes it at once or never, so the
+// deleter takes note.
 inline bool GiveToFramework(const DLPackExchangeAPI* api, DLManagedTensorVersioned* exported,
-                            bool is_torch, PyObject** out) {
+                            bool may_leak, PyObject** out) {
   static const auto delete_export = exported->deleter;
   thread_local const void* last_deleted;
   last_deleted = nullptr;
@@ -167,7 +168,7 @@ inline bool GiveToFramework(const DLPackExchangeAPI* api, DLManagedTensorVersion
   if (api->managed_tensor_to_py_object_no_sync(exported, reinterpret_cast<void**>(out)) == 0) {
     return true;
   }
-  if (is_torch && last_deleted != exported) delete_export(exported);
+  if (may_leak && last_deleted != exported) delete_export(exported);
   return false;
 }
 

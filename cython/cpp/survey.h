@@ -101,7 +101,7 @@ class Survey {
   void Explore(ForEachOwned for_each_owned) {
     // A running call may be changing any object through reflection.
     const bool is_quiet = std::none_of(seeds.begin(), seeds.end(), [](const Seed& seed) {
-      return seed.wrapper->borrowers != 0 && seed.wrapper->handle->type_index != kTVMFFIFunction;
+      return seed.wrapper->pins != 0 && seed.wrapper->handle->type_index != kTVMFFIFunction;
     });
     nodes.reserve(seeds.size());
     places_.Reserve(seeds.size());
@@ -109,7 +109,7 @@ class Survey {
       const size_t place = PlaceOf(seed.wrapper->handle);
       nodes[place].wrapper = seed.wrapper;
       nodes[place].leads_to_python = seed.has_state;
-      if (seed.wrapper->borrowers == 0) Account(place);
+      if (seed.wrapper->pins == 0) Account(place);
     }
     size_t done = 0;
     while (done < opened_.size()) Read(opened_[done++], 0, for_each_owned);

@@ -21,7 +21,7 @@ enum class Stage : uint8_t { kRunning, kExiting, kGone };
 inline std::atomic<Stage> stage{Stage::kRunning};
 inline std::thread::id exiting_thread;
 // Native threads that are inside the interpreter, which waits for them before it exits.
-inline std::atomic<int> visitors{0};
+inline std::atomic<int> native_threads_inside{0};
 
 // Set by whatever may change the native graph, while the collector relies on a survey of it.
 inline std::atomic<bool> graph_touched{true};
@@ -63,9 +63,9 @@ inline void LeaveChore(void (*run)(void*), void* argument) {
     chore->next = first;
   } while (!chores.compare_exchange_weak(first, chore));
   if (first != nullptr) return;
-  ++visitors;
+  ++native_threads_inside;
   if (stage == Stage::kRunning) Py_AddPendingCall(RunChores, nullptr);
-  --visitors;
+  --native_threads_inside;
 }
 
 inline void RunWithGIL(void (*run)(void*), void* argument) {
@@ -96,14 +96,14 @@ inline void BeginExit() {
   exiting_thread = std::this_thread::get_id();
   stage = Stage::kExiting;
   PyThreadState* state = PyEval_SaveThread();
-  for (int waited = 0; visitors != 0 && waited < 1000; ++waited) {
+  for (int waited = 0; native_threads_inside != 0 && waited < 1000; ++waited) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   PyEval_RestoreThread(state);
 }
 
 inline void EndExit() { stage = Stage::kGone; }
-inline void ForgetVisitors() { visitors = 0; }
+inline void ForgetNativeThreads() { native_threads_inside = 0; }
 
 // Before 3.14, CPython ends a daemon thread by unwinding its stack, which native frames answer with
 // an abort. The thread waits here for the process to end instead.
@@ -138,15 +138,15 @@ __attribute__((noinline)) inline int CallTakingGIL(TVMFFISafeCallType body, void
                                                    TVMFFIAny* result) {
   if (stage == Stage::kGone) return TurnAway();
   if (AttachedThread() != nullptr) return CallWithExceptionAside(body, self, args, count, result);
-  const bool is_visitor = PyGILState_GetThisThreadState() == nullptr;
-  if (is_visitor && (++visitors, stage != Stage::kRunning)) {
-    --visitors;
+  const bool is_native = PyGILState_GetThisThreadState() == nullptr;
+  if (is_native && (++native_threads_inside, stage != Stage::kRunning)) {
+    --native_threads_inside;
     return TurnAway();
   }
   const PyGILState_STATE previous = PyGILState_Ensure();
   const int status = CallWithExceptionAside(body, self, args, count, result);
   PyGILState_Release(previous);
-  if (is_visitor) --visitors;
+  if (is_native) --native_threads_inside;
   return status;
 }
 

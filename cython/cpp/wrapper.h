@@ -17,9 +17,9 @@ struct Tie {
     void (*deleter)(void*, int);  // the object's own, while parked
     PyObject* shadow;             // during a collection, when none is parked
   };
-  PyObject* extra;    // nullable; its meaning depends on the class
-  int32_t borrowers;  // running calls that use `handle`
-  int32_t flags;
+  int32_t pins;  // running calls that use `handle`
+  uint16_t flags;
+  uint16_t framework;  // of a container: the number of the Framework whose tensors it yields, or 0
   PyObject* dict;
   PyObject* weak_references;
 };
@@ -61,11 +61,11 @@ TETHER_INLINE void UnlockWrappers() {
   if constexpr (TETHER_FREE_THREADED) wrappers_lock.clear(std::memory_order_release);
 }
 
-TETHER_INLINE void AddBorrowers(Wrapper* wrapper, int32_t change) {
+TETHER_INLINE void AddPins(Wrapper* wrapper, int32_t change) {
   if constexpr (TETHER_FREE_THREADED) {
-    __atomic_fetch_add(&wrapper->borrowers, change, __ATOMIC_SEQ_CST);
+    __atomic_fetch_add(&wrapper->pins, change, __ATOMIC_SEQ_CST);
   } else {
-    wrapper->borrowers += change;
+    wrapper->pins += change;
   }
 }
 
@@ -74,17 +74,17 @@ TETHER_INLINE TVMFFIObject* LoadHandle(const Wrapper* wrapper) {
                               : wrapper->handle;
 }
 
-// Takes the handle out, unless a call is borrowing it. Needs the lock.
+// Takes the handle out, unless a call has pinned it. Needs the lock.
 inline bool TakeHandle(Wrapper* wrapper) {
   TVMFFIObject* handle = __atomic_exchange_n(&wrapper->handle, nullptr, __ATOMIC_SEQ_CST);
-  if (__atomic_load_n(&wrapper->borrowers, __ATOMIC_SEQ_CST) == 0) return true;
+  if (__atomic_load_n(&wrapper->pins, __ATOMIC_SEQ_CST) == 0) return true;
   __atomic_store_n(&wrapper->handle, handle, __ATOMIC_SEQ_CST);
   return false;
 }
 
 // Drops a reference to the wrapper's object that is not the wrapper's own.
 TETHER_INLINE void DropSpare(const Wrapper* wrapper, TVMFFIObject* object) {
-  if (!TETHER_FREE_THREADED && wrapper->borrowers == 0 && Counts(object) == kUnique + 1) {
+  if (!TETHER_FREE_THREADED && wrapper->pins == 0 && Counts(object) == kUnique + 1) {
     object->combined_ref_count = kUnique;  // No other thread can reach it.
   } else {
     TVMFFIObjectDecRef(object);

@@ -61,8 +61,14 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
         kTVMFFITensorReadOnlyMark
         kTVMFFIFieldFlagBitMaskWritable, kTVMFFIFieldFlagBitMaskHasDefault
         kTVMFFIFieldFlagBitMaskIsStaticMethod, kTVMFFIFieldFlagBitSetterIsFunctionObj
+        kTVMFFIFieldFlagBitMaskDefaultFromFactory, kTVMFFIFieldFlagBitMaskReprOff
+        kTVMFFIFieldFlagBitMaskCompareOff, kTVMFFIFieldFlagBitMaskHashOff
+        kTVMFFIFieldFlagBitMaskInitOff, kTVMFFIFieldFlagBitMaskKwOnly
+        kTVMFFIFieldFlagBitMaskSEqHashIgnore, kTVMFFIFieldFlagBitMaskSEqHashDefRecursive
+        kTVMFFIFieldFlagBitMaskSEqHashDefNonRecursive
     ctypedef enum TVMFFISEqHashKind:
-        kTVMFFISEqHashKindUniqueInstance
+        kTVMFFISEqHashKindUnsupported, kTVMFFISEqHashKindTreeNode, kTVMFFISEqHashKindFreeVar
+        kTVMFFISEqHashKindDAGNode, kTVMFFISEqHashKindConstTreeNode, kTVMFFISEqHashKindUniqueInstance
 
     ctypedef struct TVMFFIObject:
         int32_t type_index
@@ -174,3 +180,12 @@ cdef extern from "tvm/ffi/extra/c_env_api.h" nogil:
     int TVMFFIEnvSetDLPackManagedTensorAllocator(
         DLPackManagedTensorAllocator, int, DLPackManagedTensorAllocator*)
     int TVMFFIEnvRegisterCAPI(const char*, void*)
+
+
+cdef extern from "binding_api.h" namespace "tether" nogil:
+    ctypedef enum FieldStorage:
+        kInInt64, kInInt32, kInDouble, kInBool, kInDataType, kInPayload, kInHandle, kInAny
+        kConvertedStorage
+    bint MayHoldObject(FieldStorage)
+    enum:
+        kHasDefaults, kHoldsGil, kMatchesKeywords, kIsBuiltin

@@ -1,6 +1,6 @@
 # The binding's own C++ headers, where each of these is described.
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from capi cimport *
@@ -51,7 +51,7 @@ cdef extern from "threads.h" namespace "tether" nogil:
     void ReleaseSlot(PyObject*)
     void BeginExit()
     void EndExit()
-    void ForgetVisitors()
+    void ForgetNativeThreads()
     int CallWithGIL(Body, void*, const TVMFFIAny*, int32_t, TVMFFIAny*)
     int CheckSignals()
     void Pause "std::this_thread::yield"()
@@ -61,14 +61,13 @@ cdef extern from "threads.h" namespace "tether" nogil:
 cdef extern from "wrapper.h" namespace "tether":
     ctypedef struct Tie:
         TVMFFIObject* handle
-        PyObject* extra
     ctypedef struct Wrapper:
         TVMFFIObject* handle
         TVMFFIObject* parked
         Deleter deleter
         PyObject* shadow
-        PyObject* extra
-        int32_t borrowers, flags
+        int32_t pins
+        uint16_t flags, framework
         PyObject* dict
         PyObject* weak_references
 
@@ -87,7 +86,7 @@ cdef extern from "wrapper.h" namespace "tether":
     AddressTable wrappers
     void LockWrappers()
     void UnlockWrappers()
-    void AddBorrowers(Wrapper*, int32_t)
+    void AddPins(Wrapper*, int32_t)
     TVMFFIObject* LoadHandle(const Wrapper*)
     bint TakeHandle(Wrapper*)
     void DropSpare(const Wrapper*, TVMFFIObject*)

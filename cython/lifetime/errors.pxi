@@ -54,7 +54,7 @@ cdef inline void* extra_context_of(TVMFFIObject* error) noexcept:
 
 
 cdef tuple error_parts(CObject wrapper):
-    cdef TVMFFIObject* error = borrow_typed(wrapper, kTVMFFIError)
+    cdef TVMFFIObject* error = pin_typed(wrapper, kTVMFFIError)
     cdef TVMFFIErrorCell* cell = TVMFFIErrorGetCellPtr(error)
     cdef TVMFFIAny context
     SetValue(&context, kTVMFFINone, 0)
@@ -64,7 +64,7 @@ cdef tuple error_parts(CObject wrapper):
         return (text_of(cell.kind), text_of(cell.message), text_of(cell.backtrace),
                 unpack(&context, NULL))
     finally:
-        give_back(<Wrapper*>wrapper)
+        unpin(<Wrapper*>wrapper)
 
 
 cdef TVMFFIObject* new_error(kind, message, backtrace, void* extra_context) except NULL:
@@ -77,10 +77,6 @@ cdef TVMFFIObject* new_error(kind, message, backtrace, void* extra_context) exce
             &views[0], &views[1], &views[2], NULL, extra_context, &error) != 0:
         raise MemoryError
     return <TVMFFIObject*>error
-
-
-cdef inline bint begins_with(const TVMFFIByteArray& text, const char* start) noexcept:
-    return text.size >= strlen(start) and memcmp(text.data, start, strlen(start)) == 0
 
 
 cdef inline bint spells(const char* data, size_t size, PyObject* text) noexcept:
@@ -102,7 +98,7 @@ cdef tuple site_of(TVMFFIErrorCell* cell, size_t known):
     site = sites.get(key)
     if site is None:
         frames = [frame_at(path, line, function)
-                  for path, line, function in helper("_signature.messages").parse_backtrace(key[1])]
+                  for path, line, function in parse_backtrace(key[1])]
         if len(sites) >= 1024:
             sites.clear()
         site = sites[key] = (*key, text_of(cell.kind), tuple(frames))
@@ -119,9 +115,8 @@ cdef object new_exception(str kind, str message):
         return (ValueError if issubclass(cls, ValueError) else RuntimeError)(f"{kind}: {message}")
 
 
-cdef int raise_error(TVMFFIObject* error, CFunction callee, PyObject** args,
-                     Py_ssize_t count) except -1:
-    """Take over `error`, which may be NULL. `callee`, unless None, was called with `args`."""
+cdef int raise_error(TVMFFIObject* error, str reworded) except -1:
+    """Take over `error`, which may be NULL. `reworded`, unless None, replaces its message."""
     if PyErr_Occurred() != NULL:
         # A signal handler has raised, and the callee has only been unwinding.
         TVMFFIObjectDecRef(error)
@@ -135,12 +130,7 @@ cdef int raise_error(TVMFFIObject* error, CFunction callee, PyObject** args,
     try:
         site = site_of(cell, 0 if carried == NULL else carried.python_backtrace_size)
         if carried == NULL:
-            message = text_of(cell.message)
-            if callee is not None and (begins_with(cell.message, "Mismatched ")
-                                       or begins_with(cell.message, "Value out of range")):
-                message = helper("_signature.messages").restate(
-                    message, signature_of(callee), positional(args, count))
-            exception = new_exception(site[2], message)
+            exception = new_exception(site[2], reworded or text_of(cell.message))
             handed, error = error, <TVMFFIObject*>NULL
             attach_error(exception, wrap_owned(handed))
         else:
@@ -169,16 +159,6 @@ cdef int attach_error(exception, error) except -1:
         return -1
     (<dict>steal(attributes))[ERROR_ATTRIBUTE] = error
     return 0
-
-
-cdef inline TVMFFIObject* take_error() noexcept:
-    cdef void* error = NULL
-    TVMFFIErrorMoveFromRaised(&error)
-    return <TVMFFIObject*>error
-
-
-cdef inline int check(int status) except -1:
-    return 0 if likely(status == 0) else raise_error(take_error(), None, NULL, 0)
 
 
 cdef TVMFFIObject* error_for(exception) except NULL:
@@ -250,7 +230,7 @@ cdef int raise_with_place(exception, str place) except -1:
     is_ours = traceback is None or traceback.tb_frame is own_frame or (
         ERROR_ATTRIBUTE in vars(exception))
     if is_ours and type(exception) in (TypeError, ValueError, OverflowError, BufferError):
-        exception.args = (helper("_signature.messages").placed(str(exception), place),)
+        exception.args = (placed_message(exception, place),)
     restore_exception(<PyObject*>exception)
     return -1
 
@@ -274,7 +254,7 @@ cdef void destroy_label(PyObject* self) noexcept:
     if PyErr_Occurred() != NULL:
         exception = take_exception()
         try:
-            helper("_signature.messages").add_place(exception, (<_error_label>self).place)
+            add_place(exception, (<_error_label>self).place)
         except Exception:
             pass
         restore_exception(<PyObject*>exception)

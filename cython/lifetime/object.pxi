@@ -27,7 +27,7 @@ cdef class CObject:
     def __repr__(self):
         if current_handle(<Wrapper*>self) == NULL:
             return f"{type(self).__name__}(chandle=None)"
-        return _traverse("ffi.ReprPrint", self)
+        return _call_builtin("ffi.ReprPrint", self)
 
     def __chandle__(self):
         """The address of the native object, or 0 if this wrapper is empty."""
@@ -53,16 +53,16 @@ cdef class CObject:
         adopt(<Wrapper*>self, handle if handle != NULL else share(<Wrapper*>other))
 
     def __reduce_ex__(self, protocol, /):
-        return helper("_pickling").reduce(self, protocol)
+        return reduce_wrapper(self, protocol)
 
     def __setstate__(self, state, /):
-        helper("_pickling").setstate(self, state)
+        set_wrapper_state(self, state)
 
     def __copy__(self):
-        return helper("_state.copying").copy(self)
+        return copy_wrapper(self)
 
     def __deepcopy__(self, memo=None):
-        return helper("_state.copying").deepcopy(self, memo)
+        return deepcopy_wrapper(self, memo)
 
 
 cdef PyObject* new_wrapper(PyTypeObject* cls, PyObject* args, PyObject* kwargs) except NULL:
@@ -83,8 +83,6 @@ cdef int traverse_wrapper(PyObject* self, visitproc visit, void* context) noexce
     cdef int status = 0
     if wrapper.dict != NULL:
         status = visit(wrapper.dict, context)
-    if status == 0 and wrapper.extra != NULL:
-        status = visit(wrapper.extra, context)
     if status == 0 and wrapper.flags & HAS_SHADOW:
         status = visit(wrapper.shadow, context)
     return status
@@ -172,11 +170,11 @@ class OpaquePyObject(Object):
 
     def pyobject(self):
         """The Python object."""
-        cdef TVMFFIObject* handle = borrow_typed(self, kTVMFFIOpaquePyObject)
+        cdef TVMFFIObject* handle = pin_typed(self, kTVMFFIOpaquePyObject)
         try:
             return payload_of(handle)
         finally:
-            give_back(<Wrapper*>self)
+            unpin(<Wrapper*>self)
 
 
 cdef object payload_of(TVMFFIObject* opaque):
@@ -189,14 +187,14 @@ cdef str key_of(int32_t type_index):
 
 
 cdef int refuse_type(Wrapper* wrapper, int32_t held, int32_t needed) except -1:
-    give_back(wrapper)
+    unpin(wrapper)
     raise TypeError(f"expected `{key_of(needed)}`, but this {type(<object>wrapper).__name__} "
                     f"refers to `{key_of(held)}`")
 
 
-cdef inline TVMFFIObject* borrow_typed(CObject wrapper, int32_t type_index) except NULL:
+cdef inline TVMFFIObject* pin_typed(CObject wrapper, int32_t type_index) except NULL:
     """A wrapper's class is no proof of its object's layout, so whatever reads a cell asks here."""
-    cdef TVMFFIObject* handle = borrow(as_wrapper(wrapper))
+    cdef TVMFFIObject* handle = pin(as_wrapper(wrapper))
     if unlikely(handle.type_index != type_index):
         refuse_type(<Wrapper*>wrapper, handle.type_index, type_index)
     return handle
@@ -220,30 +218,6 @@ def _registered_class(CObject obj not None):
 
 
 cdef int32_t type_index_of(CObject wrapper) except -1:
-    cdef int32_t type_index = borrow(<Wrapper*>wrapper).type_index
-    give_back(<Wrapper*>wrapper)
+    cdef int32_t type_index = pin(<Wrapper*>wrapper).type_index
+    unpin(<Wrapper*>wrapper)
     return type_index
-
-
-cdef int has_wrapper(void* self, const TVMFFIAny* args, int32_t count,
-                     TVMFFIAny* result) noexcept:
-    cdef Wrapper* wrapper = NULL
-    cdef bint matters = False
-    if count == 1 and args.type_index >= kTVMFFIObject:
-        LockWrappers()
-        wrapper = <Wrapper*>wrappers.Find(args.v_obj)
-        matters = wrapper != NULL and (
-            wrapper.parked == NULL or has_state(wrapper, args.v_obj))
-        UnlockWrappers()
-    SetValue(result, kTVMFFIBool, matters)
-    return 0
-
-
-cdef int enter_has_wrapper(void* self, const TVMFFIAny* args, int32_t count,
-                           TVMFFIAny* result) noexcept nogil:
-    return CallWithGIL(has_wrapper, self, args, count, result)
-
-
-def _wrapper_test():
-    """A Function that tells whether Python can see its argument, without wrapping it."""
-    return new_function(NULL, enter_has_wrapper, NULL)

@@ -11,10 +11,11 @@
 cdef enum:
     TIED = 1
     MAY_BE_TRACKED = 2
-    IS_FUNCTION = 4  # `extra` is its Signature, and its handle never changes
-    HAS_FRAMEWORK = 8  # a container; `extra` is the Framework whose tensors it yields
-    HAS_SHADOW = 16
-    ONE_METHOD_CALL = 32  # the higher bits are a counter
+    IS_FUNCTION = 4  # a CFunction, whose handle never changes
+    IS_MODULE = 8  # a CModule
+    IS_VIEW = 16  # a Tensor that stands for a DLTensor pointer
+    HAS_SHADOW = 32
+    ONE_METHOD_CALL = 64  # the higher bits are a counter
     SPARE_WRAPPERS = 32
 
 cdef PyObject* spare_wrappers[SPARE_WRAPPERS]
@@ -40,6 +41,8 @@ cdef Wrapper* allocate_afresh(PyTypeObject* cls) except NULL:
     cls.tp_dealloc = destroy_wrapper
     if <size_t>cls.tp_basicsize != sizeof(Wrapper) and is_instance(<PyObject*>wrapper, CFunction):
         start_function(<CFunction>wrapper)
+    elif <size_t>cls.tp_basicsize != sizeof(Wrapper) and is_instance(<PyObject*>wrapper, CModule):
+        wrapper.flags = IS_MODULE
     return wrapper
 
 
@@ -74,6 +77,12 @@ cdef inline void untie(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
         wrapper.flags &= ~TIED
 
 
+cdef inline size_t size_without_slots(Wrapper* wrapper) noexcept:
+    if wrapper.flags & IS_FUNCTION:
+        return (<PyTypeObject*>CFunction).tp_basicsize
+    return (<PyTypeObject*>CModule).tp_basicsize if wrapper.flags & IS_MODULE else sizeof(Wrapper)
+
+
 cdef bint has_state(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
     """Whether a new wrapper of the object would differ from this one."""
     cdef PyTypeObject* cls = Py_TYPE(<PyObject*>wrapper)
@@ -82,8 +91,7 @@ cdef bint has_state(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
         return True
     if wrapper.dict != NULL and PyDict_GET_SIZE(wrapper.dict) != 0:
         return True
-    if <size_t>cls.tp_basicsize > (function_size if wrapper.flags & IS_FUNCTION
-                                   else sizeof(Wrapper)):
+    if <size_t>cls.tp_basicsize > size_without_slots(wrapper):
         return True
     if info != NULL and (<TypeInfo>info).cls == cls:
         return False
@@ -110,7 +118,7 @@ cdef void release_through_wrapper(void* handle) noexcept:
 
 cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
     cdef TVMFFIObject* handle = wrapper.handle
-    cdef PyObject* extra = NULL
+    cdef PyObject* functions = NULL
     if not (has_state(wrapper, handle) or python_fields(handle) != 0
             or wrapper.flags & IS_FUNCTION and is_described(<CFunction>wrapper)):
         return False
@@ -119,11 +127,11 @@ cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
         UnlockWrappers()
         return False
     Py_SET_REFCNT(<PyObject*>wrapper, 1)
-    if not wrapper.flags & IS_FUNCTION:
-        # A module's cached functions hold the module, which would then never be released.
-        extra = wrapper.extra
-        wrapper.extra = NULL
-        wrapper.flags &= ~HAS_FRAMEWORK
+    if wrapper.flags & IS_MODULE:
+        # Its cached functions hold the module, which would then never be released.
+        functions = (<CModule>wrapper).functions
+        (<CModule>wrapper).functions = NULL
+    wrapper.framework = 0
     note_tied(wrapper)
     wrapper.parked = handle
     wrapper.handle = NULL
@@ -132,7 +140,7 @@ cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
     AddCounts(handle, kOneWeak)
     UnlockWrappers()
     TVMFFIObjectDecRef(handle)
-    Py_XDECREF(extra)
+    Py_XDECREF(functions)
     return True
 
 
@@ -210,31 +218,31 @@ cdef int refuse_empty(Wrapper* wrapper) except -1:
     raise ValueError(f"this {name} is empty: it was moved from, or its constructor has not run")
 
 
-cdef TVMFFIObject* borrow_slowly(Wrapper* wrapper) except NULL:
+cdef TVMFFIObject* pin_slowly(Wrapper* wrapper) except NULL:
     cdef TVMFFIObject* handle = current_handle(wrapper)
     if handle == NULL:
-        give_back(wrapper)
+        unpin(wrapper)
         refuse_empty(wrapper)
     return handle
 
 
-cdef inline TVMFFIObject* borrow(Wrapper* wrapper) except NULL:
-    """The handle, which stays valid until give_back, whatever Python code runs meanwhile."""
-    AddBorrowers(wrapper, 1)
+cdef inline TVMFFIObject* pin(Wrapper* wrapper) except NULL:
+    """The handle, which stays valid until unpin, whatever Python code runs meanwhile."""
+    AddPins(wrapper, 1)
     cdef TVMFFIObject* handle = LoadHandle(wrapper)
-    return handle if likely(handle != NULL) else borrow_slowly(wrapper)
+    return handle if likely(handle != NULL) else pin_slowly(wrapper)
 
 
-cdef inline void give_back(Wrapper* wrapper) noexcept:
-    AddBorrowers(wrapper, -1)
+cdef inline void unpin(Wrapper* wrapper) noexcept:
+    AddPins(wrapper, -1)
 
 
 cdef TVMFFIObject* share(Wrapper* wrapper) except NULL:
     """A new reference to the object."""
-    cdef TVMFFIObject* handle = borrow(wrapper)
+    cdef TVMFFIObject* handle = pin(wrapper)
     TouchGraph()
     Retain(handle)
-    give_back(wrapper)
+    unpin(wrapper)
     return handle
 
 
@@ -370,6 +378,15 @@ cdef void finish_foreign_destruction(PyObject* self) noexcept:
     (<Wrapper*>self).flags |= MAY_BE_TRACKED
 
 
+cdef void release_members(Wrapper* wrapper) noexcept:
+    if wrapper.flags & IS_FUNCTION:
+        Py_CLEAR((<CFunction>wrapper).signature)
+    elif wrapper.flags & IS_MODULE:
+        Py_CLEAR((<CModule>wrapper).functions)
+    else:
+        end_view(wrapper)
+
+
 cdef void destroy_wrapper(PyObject* self) noexcept:
     global spare_count
     cdef Wrapper* wrapper = <Wrapper*>self
@@ -398,11 +415,12 @@ cdef void destroy_wrapper(PyObject* self) noexcept:
         attributes = wrapper.dict
         wrapper.dict = NULL
         ReleaseSlot(attributes)
-    Py_CLEAR(wrapper.extra)
+    if unlikely(wrapper.flags & (IS_FUNCTION | IS_MODULE | IS_VIEW)):
+        release_members(wrapper)
     # The collector's header remembers whether a finalizer has run.
     if not FREE_THREADED and is_plain and spare_count < SPARE_WRAPPERS and cls.tp_finalize == NULL:
         wrapper.handle = NULL
-        wrapper.flags = 0
+        wrapper.flags = wrapper.framework = 0
         spare_wrappers[spare_count] = self
         spare_count += 1
         MarkUsable(self, sizeof(Wrapper), False)

@@ -19,7 +19,7 @@ from collections.abc import (
 from itertools import chain
 
 from . import core
-from .core import MISSING, Object, _initialize_container, _traverse
+from .core import MISSING, Object, _call_builtin, _initialize_container
 from .registry import register_object
 
 TYPE_CHECKING = False
@@ -44,7 +44,7 @@ def _is_sequence(value: object) -> bool:
 
 def _deep_equal(value: object, other: object) -> bool:
     try:
-        return bool(_traverse("ffi.RecursiveEq", value, other))
+        return bool(_call_builtin("ffi.RecursiveEq", value, other))
     except (OverflowError, BufferError):
         return False  # It holds a value that no native container can.
 
@@ -70,11 +70,13 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
 
     def __hash__(self) -> int:
         # An Array and a List can be equal.
-        return hash(_traverse("ffi.RecursiveHash", self if self._MAKER == "ffi.Array" else self[:]))
+        return hash(
+            _call_builtin("ffi.RecursiveHash", self if self._MAKER == "ffi.Array" else self[:])
+        )
 
     def __contains__(self, value: object) -> bool:
         try:
-            if _traverse(f"{self._MAKER}Contains", self, value):
+            if _call_builtin(f"{self._MAKER}Contains", self, value):
                 return True
         except (OverflowError, BufferError):
             return False
@@ -146,22 +148,22 @@ class List(_Sequence[T], MutableSequence[T]):
 
     def __setitem__(self, index: SupportsIndex | slice, value: Any) -> None:
         if not isinstance(index, slice):
-            _traverse("ffi.ListSetItem", self, self._position(index), value)
+            _call_builtin("ffi.ListSetItem", self, self._position(index), value)
             return
         items = _made("ffi.List", value)
         places = range(*index.indices(len(self)))
         if places.step == 1:
             stop = max(places.start, places.stop)
-            _traverse("ffi.ListReplaceSlice", self, places.start, stop, items)
+            _call_builtin("ffi.ListReplaceSlice", self, places.start, stop, items)
         elif len(items) != len(places):
             raise ValueError(f"cannot assign {len(items)} items to a slice of {len(places)}")
         else:
             for place, item in zip(places, items, strict=True):
-                _traverse("ffi.ListSetItem", self, place, item)
+                _call_builtin("ffi.ListSetItem", self, place, item)
 
     def __delitem__(self, index: SupportsIndex | slice) -> None:
         if not isinstance(index, slice):
-            _traverse("ffi.ListErase", self, self._position(index))
+            _call_builtin("ffi.ListErase", self, self._position(index))
         elif places := range(*index.indices(len(self))):
             start, last = sorted((places[0], places[-1]))
             between = range(start, last + 1) if abs(places.step) > 1 else ()
@@ -170,30 +172,30 @@ class List(_Sequence[T], MutableSequence[T]):
     def insert(self, index: SupportsIndex, value: T) -> None:
         """Insert `value` before `index`."""
         position = slice(operator.index(index), None).indices(len(self))[0]
-        _traverse("ffi.ListInsert", self, position, value)
+        _call_builtin("ffi.ListInsert", self, position, value)
 
     def append(self, value: T) -> None:
         """Add `value` at the end."""
-        _traverse("ffi.ListAppend", self, value)
+        _call_builtin("ffi.ListAppend", self, value)
 
     def extend(self, values: Iterable[T]) -> None:
         """Add all of `values` at the end, or none if one cannot be converted."""
         items = _made("ffi.List", values)
         end = len(self)  # Read once: another thread may append meanwhile.
-        _traverse("ffi.ListReplaceSlice", self, end, end, items)
+        _call_builtin("ffi.ListReplaceSlice", self, end, end, items)
 
     def pop(self, index: SupportsIndex = -1) -> T:
         """Remove and return an item, by default the last."""
-        item: T = _traverse("ffi.ListPop", self, self._position(index))
+        item: T = _call_builtin("ffi.ListPop", self, self._position(index))
         return item
 
     def reverse(self) -> None:
         """Reverse the items in place."""
-        _traverse("ffi.ListReverse", self)
+        _call_builtin("ffi.ListReverse", self)
 
     def clear(self) -> None:
         """Remove all items."""
-        _traverse("ffi.ListClear", self)
+        _call_builtin("ffi.ListClear", self)
 
 
 class _Values(ValuesView[V_co]):
@@ -245,7 +247,7 @@ class _Mapping(core.CMapping, Object, Mapping[K, V_co]):
 
     def __hash__(self) -> int:
         same = self if self._MAKER == "ffi.Map" else _made("ffi.Map", _flattened(self))
-        return hash(_traverse("ffi.RecursiveHash", same))
+        return hash(_call_builtin("ffi.RecursiveHash", same))
 
     if TYPE_CHECKING:
 
@@ -279,19 +281,19 @@ class Dict(_Mapping[K, V], MutableMapping[K, V]):
         _initialize_container(self, self._MAKER, flat)
 
     def __setitem__(self, key: K, value: V) -> None:
-        _traverse("ffi.DictSetItem", self, key, value)
+        _call_builtin("ffi.DictSetItem", self, key, value)
 
     def __delitem__(self, key: K) -> None:
         if key not in self:
             raise KeyError(key)
-        _traverse("ffi.DictErase", self, key)
+        _call_builtin("ffi.DictErase", self, key)
 
     def pop(self, key: K, default: Any = MISSING) -> Any:
         """Remove `key` and return its value. If it is absent: `default`, else KeyError."""
         value = self[key] if default is MISSING else self.get(key, default)
-        _traverse("ffi.DictErase", self, key)
+        _call_builtin("ffi.DictErase", self, key)
         return value
 
     def clear(self) -> None:
         """Remove all entries."""
-        _traverse("ffi.DictClear", self)
+        _call_builtin("ffi.DictClear", self)

@@ -6,7 +6,7 @@ import os
 from enum import IntEnum
 
 from . import core
-from .core import Function, Object, _traverse
+from .core import Function, Object, _call_builtin
 from .registry import register_object
 
 TYPE_CHECKING = False
@@ -33,7 +33,7 @@ class Module(core.CModule, Object):
     @property
     def kind(self) -> str:
         """The kind of module, which is "library" for a shared library."""
-        return str(_traverse("ffi.ModuleGetKind", self))
+        return str(_call_builtin("ffi.ModuleGetKind", self))
 
     @property
     def imports(self) -> Sequence[Module]:
@@ -42,10 +42,12 @@ class Module(core.CModule, Object):
 
     def get_function(self, name: str, query_imports: bool = False) -> Function:
         """The function `name`, of this module or optionally its imports; else AttributeError."""
-        function: Function | None = _traverse("ffi.ModuleGetFunction", self, name, query_imports)
+        function: Function | None = _call_builtin(
+            "ffi.ModuleGetFunction", self, name, query_imports
+        )
         if function is None:
             raise AttributeError(f"the module has no function {name!r}", name=name, obj=self)
-        metadata = _traverse("ffi.ModuleGetFunctionMetadata", self, name, query_imports)
+        metadata = _call_builtin("ffi.ModuleGetFunctionMetadata", self, name, query_imports)
         doc = self.get_function_doc(name, query_imports)
         core._describe_function(function, str(name), metadata or "", doc or "")
         path = self._path()
@@ -55,7 +57,7 @@ class Module(core.CModule, Object):
 
     def _path(self) -> str | None:
         """The file that a pickle of this module or of its functions names."""
-        path: str | None = _traverse("ffi.ModuleGetPath", self) or vars(self).get("_file")
+        path: str | None = _call_builtin("ffi.ModuleGetPath", self) or vars(self).get("_file")
         return path
 
     def _find_function(self, name: str) -> Function | None:
@@ -72,7 +74,7 @@ class Module(core.CModule, Object):
     def _function_names(self) -> dict[str, str]:
         from ._signature.names import python_names
 
-        names = list(_traverse("ffi.ModuleListFunctions", self) or ())
+        names = list(_call_builtin("ffi.ModuleListFunctions", self) or ())
         return dict(zip(python_names(names), names, strict=True))
 
     def __dir__(self) -> list[str]:
@@ -90,46 +92,46 @@ class Module(core.CModule, Object):
 
     def implements_function(self, name: str, query_imports: bool = False) -> bool:
         """Whether `get_function` would find `name`."""
-        return bool(_traverse("ffi.ModuleImplementsFunction", self, name, query_imports))
+        return bool(_call_builtin("ffi.ModuleImplementsFunction", self, name, query_imports))
 
     def get_function_metadata(
         self, name: str, query_imports: bool = False
     ) -> dict[str, Any] | None:
         """The function's metadata, or None if it has none."""
-        import json
+        from ._signature.metadata import parse
 
-        text = _traverse("ffi.ModuleGetFunctionMetadata", self, name, query_imports)
-        return dict(json.loads(text)) if text else None
+        text = _call_builtin("ffi.ModuleGetFunctionMetadata", self, name, query_imports)
+        return parse(text) if text else None
 
     def get_function_doc(self, name: str, query_imports: bool = False) -> str | None:
         """The function's documentation, or None if it has none."""
-        doc: str | None = _traverse("ffi.ModuleGetFunctionDoc", self, name, query_imports)
+        doc: str | None = _call_builtin("ffi.ModuleGetFunctionDoc", self, name, query_imports)
         return doc
 
     def import_module(self, module: Module) -> None:
         """Let this module's code call that module's functions. A cycle raises RuntimeError."""
-        _traverse("ffi.ModuleImportModule", self, module)
+        _call_builtin("ffi.ModuleImportModule", self, module)
 
     def clear_imports(self) -> None:
         """Drop all imports."""
-        _traverse("ffi.ModuleClearImports", self)
+        _call_builtin("ffi.ModuleClearImports", self)
 
     def inspect_source(self, fmt: str = "") -> str:
         """The module's source in some format, or "" if it keeps none."""
-        return str(_traverse("ffi.ModuleInspectSource", self, fmt))
+        return str(_call_builtin("ffi.ModuleInspectSource", self, fmt))
 
     def get_write_formats(self) -> Sequence[str]:
         """The formats that `write_to_file` takes."""
-        formats: Sequence[str] = _traverse("ffi.ModuleGetWriteFormats", self)
+        formats: Sequence[str] = _call_builtin("ffi.ModuleGetWriteFormats", self)
         return formats
 
     def write_to_file(self, file_name: str | os.PathLike[str], fmt: str = "") -> None:
         """Save the module. A shared library cannot be saved, and raises RuntimeError."""
-        _traverse("ffi.ModuleWriteToFile", self, file_name, fmt)
+        _call_builtin("ffi.ModuleWriteToFile", self, file_name, fmt)
 
     def get_property_mask(self) -> int:
         """A combination of ModulePropertyMask values."""
-        return int(_traverse("ffi.ModuleGetPropertyMask", self))
+        return int(_call_builtin("ffi.ModuleGetPropertyMask", self))
 
     def is_binary_serializable(self) -> bool:
         """Whether it can be embedded in a library."""
@@ -161,13 +163,13 @@ def load_module(path: str | os.PathLike[str], keep_module_alive: bool = True) ->
         linked = orcjit.load(name)
         vars(linked)["_file"] = os.path.abspath(name)
         return linked
-    module: Module = _traverse("ffi.ModuleLoadFromFile", name)
+    module: Module = _call_builtin("ffi.ModuleLoadFromFile", name)
     if keep_module_alive:
-        _traverse("ffi.ModuleGlobalsAdd", module)
+        _call_builtin("ffi.ModuleGlobalsAdd", module)
     return module
 
 
 def system_lib(symbol_prefix: str = "") -> Module:
     """The module of the functions that linked-in code has registered under a prefix."""
-    module: Module = _traverse("ffi.SystemLib", symbol_prefix)
+    module: Module = _call_builtin("ffi.SystemLib", symbol_prefix)
     return module

@@ -6,7 +6,7 @@ import keyword
 import sys
 
 from . import core
-from .core import Function, _traverse
+from .core import Function, _call_builtin
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -107,26 +107,25 @@ def get_global_func(name: str, allow_missing: bool = False) -> Function | None:
 
 def remove_global_func(name: str) -> None:
     """Remove the global function `name`, if there is one."""
-    _traverse("ffi.FunctionRemoveGlobal", name)
+    _call_builtin("ffi.FunctionRemoveGlobal", name)
 
 
 def get_global_func_metadata(name: str) -> dict[str, Any]:
     """The metadata of a global function. Its `type_schema` is a JSON string."""
-    import json
+    from ._signature.metadata import parse
 
-    metadata: dict[str, Any] = json.loads(_traverse("ffi.GetGlobalFuncMetadata", name) or "{}")
-    return metadata
+    return parse(_call_builtin("ffi.GetGlobalFuncMetadata", name))
 
 
 def list_global_func_names() -> list[str]:
     """The names of all global functions, sorted."""
-    name_at = _traverse("ffi.FunctionListGlobalNamesFunctor")
-    return [_traverse(name_at, index) for index in range(_traverse(name_at, -1))]
+    name_at = _call_builtin("ffi.FunctionListGlobalNamesFunctor")
+    return [_call_builtin(name_at, index) for index in range(_call_builtin(name_at, -1))]
 
 
 def get_registered_type_keys() -> list[str]:
     """The keys of all native types, in the order of their indices."""
-    return list(_traverse("ffi.GetRegisteredTypeKeys"))
+    return list(_call_builtin("ffi.GetRegisteredTypeKeys"))
 
 
 def init_ffi_api(namespace: str, target_module_name: str | None = None) -> None:

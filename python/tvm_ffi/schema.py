@@ -16,27 +16,10 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ._signature.type_names import ORIGINS
+
 __all__ = ["ANY", "NONE", "Schema", "from_metadata", "parse", "union"]
 
-_SPELLINGS = {
-    "Any": ("ffi.OpaquePyObject",),
-    "str": ("ffi.String", "ffi.SmallStr", "std::string", "const char*"),
-    "bytes": ("ffi.Bytes", "ffi.SmallBytes", "TVMFFIByteArray*"),
-    "dtype": ("DataType",),
-    "Tensor": ("ffi.Tensor", "DLTensor*"),
-    "ctypes.c_void_p": ("void*",),
-    "Object": ("ffi.Object",),
-    "Array": ("ffi.Array", "std::vector", "std::array"),
-    "List": ("ffi.List", "list"),
-    "Map": ("ffi.Map", "std::map", "std::unordered_map"),
-    "Dict": ("ffi.Dict", "dict"),
-    "tuple": ("Tuple", "std::tuple"),
-    "Optional": ("std::optional",),
-    # An Expected is a value or an error, and the error is returned rather than raised.
-    "Union": ("Variant", "std::variant", "Expected"),
-    "Callable": ("ffi.Function", "std::function"),
-}
-_ORIGINS = {name: origin for origin, names in _SPELLINGS.items() for name in names}
 _ARITY = {"Array": 1, "List": 1, "Map": 2, "Dict": 2, "Optional": 1, "ObjectRValueRef": 1}
 
 
@@ -125,7 +108,7 @@ def _normalise(node: object) -> Schema:
         given = given[:1]  # The rest is its length.
     elif name == "std::function" and given and isinstance(given[-1], list):
         given = [*given[:-1], *given[-1]]
-    origin = _ORIGINS.get(name, name)
+    origin = ORIGINS.get(name, name)
     args = tuple(map(_normalise, given))
     if origin in _ARITY:
         args = args or (ANY,) * _ARITY[origin]

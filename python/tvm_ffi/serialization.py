@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .core import _traverse
+from .core import _call_builtin
 
 __all__ = ["from_json_graph_str", "to_json_graph_str"]
 
@@ -16,7 +16,7 @@ def to_json_graph_str(obj: Any, metadata: dict[str, Any] | None = None) -> str:
     Raises TypeError for a value that could not be made again, and ValueError for a cycle. Pickle
     takes more: cycles, tensors, functions and Python objects.
     """
-    text: str = _traverse("ffi.ToJSONGraphString", obj, metadata)
+    text: str = _call_builtin("ffi.ToJSONGraphString", obj, metadata)
     return text
 
 
@@ -24,4 +24,4 @@ def from_json_graph_str(json_str: str | bytes) -> Any:
     """The value that a text stores. A damaged one raises ValueError with the node or position."""
     if py_classes := sys.modules.get("tvm_ffi.dataclasses._py_class"):
         py_classes.complete_all()
-    return _traverse("ffi.FromJSONGraphString", json_str)
+    return _call_builtin("ffi.FromJSONGraphString", json_str)

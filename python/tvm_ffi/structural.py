@@ -11,7 +11,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin
 from . import core
 from .access_path import AccessPath
 from .container import Array, Dict, List
-from .core import Object, _traverse
+from .core import Object, _call_builtin
 from .registry import get_global_func, register_object
 
 __all__ = [
@@ -63,7 +63,7 @@ def structural_equal(
     With `map_free_vars`, variables that they only use may differ too. Raises TypeError on meeting
     a type that has no structural kind.
     """
-    equal: bool = _traverse("ffi.StructuralEqual", lhs, rhs, map_free_vars, skip_tensor_content)
+    equal: bool = _call_builtin("ffi.StructuralEqual", lhs, rhs, map_free_vars, skip_tensor_content)
     return equal
 
 
@@ -71,7 +71,7 @@ def structural_hash(
     value: Any, map_free_vars: bool = False, skip_tensor_content: bool = False
 ) -> int:
     """An unsigned 64-bit hash that agrees with `structural_equal` under the same options."""
-    signed: int = _traverse("ffi.StructuralHash", value, map_free_vars, skip_tensor_content)
+    signed: int = _call_builtin("ffi.StructuralHash", value, map_free_vars, skip_tensor_content)
     return signed % 2**64
 
 
@@ -79,7 +79,7 @@ def get_first_structural_mismatch(
     lhs: Any, rhs: Any, map_free_vars: bool = False, skip_tensor_content: bool = False
 ) -> Sequence[AccessPath] | None:
     """The paths to the first difference in `lhs` and in `rhs`, or None if they are equal."""
-    paths: Sequence[AccessPath] | None = _traverse(
+    paths: Sequence[AccessPath] | None = _call_builtin(
         "ffi.GetFirstStructuralMismatch", lhs, rhs, map_free_vars, skip_tensor_content
     )
     return paths
@@ -98,7 +98,7 @@ class StructuralKey(Object):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StructuralKey):
             return NotImplemented
-        equal: bool = _traverse("ffi.StructuralKeyEqual", self, other)
+        equal: bool = _call_builtin("ffi.StructuralKeyEqual", self, other)
         return equal
 
     def __hash__(self) -> int:
@@ -121,18 +121,18 @@ class StructuralVisitor(Object):
 
     def visit(self, value: Any) -> VisitInterrupt | None:
         """Visit `value` and all under it. The hook should return an interrupt that it gets."""
-        interrupt: VisitInterrupt | None = _traverse("ffi.StructuralVisitorVisit", self, value)
+        interrupt: VisitInterrupt | None = _call_builtin("ffi.StructuralVisitorVisit", self, value)
         return interrupt
 
     def def_region_kind(self) -> DefRegionKind:
         """The region that the visit is in."""
-        return DefRegionKind(_traverse("ffi.StructuralVisitorDefRegionKind", self))
+        return DefRegionKind(_call_builtin("ffi.StructuralVisitorDefRegionKind", self))
 
     def with_def_region_kind(self, kind: int, callback: Callable[[], _T]) -> _T:
         """Run `callback` with the visit in that region."""
         results: list[_T] = []  # kept on this side, where they need no conversion
         name = "ffi.StructuralVisitorWithDefRegionKind"
-        _traverse(name, self, kind, lambda: results.append(callback()))
+        _call_builtin(name, self, kind, lambda: results.append(callback()))
         return results[0]
 
 
@@ -223,7 +223,7 @@ def structural_walk(
         raise ValueError(f"order must be 'pre', 'post' or a WalkOrder, not {order!r}")
     plain = _by_type_index(callbacks)
     regional = [(i, _with_named_region(f)) for i, f in _by_type_index(with_def_region_kind)]
-    interrupt: VisitInterrupt | None = _traverse(
+    interrupt: VisitInterrupt | None = _call_builtin(
         "ffi.StructuralWalk", root, plain, regional, chosen
     )
     return interrupt

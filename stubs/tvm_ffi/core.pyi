@@ -10,10 +10,50 @@ from typing import Any, ClassVar, NoReturn, SupportsIndex, final, overload
 
 from typing_extensions import CapsuleType, Self, TypeVar, disjoint_base
 
+from ._signature.metadata import Declaration
 from .typing import TensorLike
 
 _C = TypeVar("_C", bound=CObject, default=Any)
 _M = TypeVar("_M")
+
+# The ABI's numbers
+
+class TypeIndex:
+    ANY: ClassVar[int]
+    NONE: ClassVar[int]
+    INT: ClassVar[int]
+    BOOL: ClassVar[int]
+    FLOAT: ClassVar[int]
+    POINTER: ClassVar[int]
+    DTYPE: ClassVar[int]
+    DEVICE: ClassVar[int]
+    OBJECT: ClassVar[int]
+    FIRST_DYNAMIC: ClassVar[int]
+
+class FieldFlag:
+    WRITABLE: ClassVar[int]
+    HAS_DEFAULT: ClassVar[int]
+    FROM_FACTORY: ClassVar[int]
+    REPR_OFF: ClassVar[int]
+    COMPARE_OFF: ClassVar[int]
+    HASH_OFF: ClassVar[int]
+    INIT_OFF: ClassVar[int]
+    KW_ONLY: ClassVar[int]
+    STRUCTURAL_IGNORE: ClassVar[int]
+    DEF_RECURSIVE: ClassVar[int]
+    DEF_NON_RECURSIVE: ClassVar[int]
+
+class StructuralKind:
+    UNSUPPORTED: ClassVar[int]
+    TREE: ClassVar[int]
+    VAR: ClassVar[int]
+    DAG: ClassVar[int]
+    CONST_TREE: ClassVar[int]
+    SINGLETON: ClassVar[int]
+
+class Storage:
+    IN_ANY: ClassVar[int]
+    CONVERTED: ClassVar[int]
 
 # Objects
 
@@ -134,9 +174,7 @@ class Signature:
     @property
     def takes_keywords(self) -> bool: ...
     @property
-    def metadata(self) -> dict[str, Any]: ...
-    @property
-    def overloads(self) -> list[dict[str, Any]]: ...
+    def declarations(self) -> list[Declaration]: ...
 
 @disjoint_base
 class CFunction(CObject):
@@ -170,7 +208,7 @@ def convert_func(pyfunc: Callable[..., Any], tensor_cls: type | None = None) -> 
 def _describe_function(function: CFunction, name: str, metadata: str, doc: str) -> None: ...
 def _get_global_func(name: str) -> Function | None: ...
 def _set_global_func(name: str, function: CFunction, replace: bool) -> None: ...
-def _traverse(function: str | Callable[..., Any], *args: object) -> Any: ...
+def _call_builtin(function: str | Callable[..., Any], *args: object) -> Any: ...
 def _python_callable(function: CFunction) -> Callable[..., Any] | None: ...
 
 # Element types, devices and tensors
@@ -359,6 +397,8 @@ class TypeField(Any):  # type: ignore[misc]
     @property
     def static_type_index(self) -> int: ...
     @property
+    def storage(self) -> int: ...
+    @property
     def has_default(self) -> bool: ...
     @property
     def default(self) -> Any:
@@ -381,6 +421,8 @@ class TypeMethod:
     @property
     def is_static(self) -> bool: ...
     @property
+    def declaration(self) -> Declaration: ...
+    @property
     def metadata(self) -> dict[str, Any]: ...
 
 @final
@@ -394,6 +436,12 @@ class TypeInfo:
     def type_index(self) -> int: ...
     @property
     def parent_type_info(self) -> TypeInfo | None: ...
+    @property
+    def lineage(self) -> tuple[TypeInfo, ...]:
+        """The type and its ancestors, nearest first."""
+    @property
+    def native_base(self) -> TypeInfo:
+        """The type itself or its nearest ancestor that Python did not define."""
     @property
     def is_host(self) -> bool:
         """Whether Python defined it."""
@@ -441,7 +489,6 @@ def _class_of_key(key: str) -> type[Any]: ...
 def _bind_class(info: TypeInfo, cls: type) -> None: ...
 def _install_members(info: TypeInfo, cls: type, init: bool = True) -> None: ...
 def _allocate_type(key: str, parent_info: TypeInfo) -> TypeInfo: ...
-def _storage_of(static_type_index: int) -> tuple[int, int]: ...
 def _register_field(
     info: TypeInfo,
     name: str,

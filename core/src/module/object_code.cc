@@ -48,6 +48,13 @@ struct Ledger {
   std::unordered_map<void*, Owner> owner_of;
 };
 
+// The private symbols of memory.h and details/throw.h that the loader has to know. Object files
+// that exist have these names, so they stay whatever becomes of the headers.
+constexpr const char* kDeleterStateGetter = "_ZN3tvm3ffi7details14NestedDeleters7CurrentEv";
+constexpr const char* kDraftGetter = "_ZN3tvm3ffi7details12MessageDraft4SlotEv";
+constexpr const char* kSpareDraft = "_ZN3tvm3ffi7details12MessageDraft6spare_E";
+constexpr const char* kSpareDraftGuard = "_ZGVN3tvm3ffi7details12MessageDraft6spare_E";
+
 // Stands in for the state that memory.h keeps for each thread. It is all zero outside a deleter.
 using DeleterState = std::array<uint64_t, 4>;
 static_assert(sizeof(tvm::ffi::details::NestedDeleters) <= sizeof(DeleterState));
@@ -202,9 +209,8 @@ int64_t FindHook(const std::string& name) {
          auto call = [](void* function) { reinterpret_cast<void (*)()>(function)(); };
          return abi::__cxa_atexit(call, handler, o);
        })},
-      {"_ZN3tvm3ffi7details14NestedDeleters7CurrentEv",
-       Address([](Owner) { return &deleter_state; })},
-      {"_ZN3tvm3ffi7details12MessageDraft4SlotEv", Address([](Owner) { return &latest_draft; })},
+      {kDeleterStateGetter, Address([](Owner) { return &deleter_state; })},
+      {kDraftGetter, Address([](Owner) { return &latest_draft; })},
       {"TVMFFIFunctionCreate",
        Address([](Owner o, void* self, TVMFFISafeCallType call, Deleter deleter, Out out) {
          return Watch(o, TVMFFIFunctionCreate(self, call, deleter, out), out);
@@ -233,6 +239,10 @@ int64_t FindHook(const std::string& name) {
 TVM_FFI_STATIC_INIT_BLOCK() {
   using tvm::ffi::details::DefBuiltin;
   DefBuiltin("ffi.ObjectCodeHook", [](const std::string& name) { return FindHook(name); });
+  using Names = tvm::ffi::Array<tvm::ffi::String>;
+  DefBuiltin("ffi._ObjectCodeThreadGetters",
+             [] { return Names{kDeleterStateGetter, kDraftGetter}; });
+  DefBuiltin("ffi._ObjectCodePrivateData", [] { return Names{kSpareDraft, kSpareDraftGuard}; });
   DefBuiltin("ffi.ObjectCodeIsUsed", [](Owner owner) { return IsUsed(owner); });
   DefBuiltin("ffi.ObjectCodeClose", [](Owner owner) { return Close(owner); });
   // Through here, an exception from an initialiser is an error and not the end of the process.

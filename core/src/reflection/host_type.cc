@@ -190,17 +190,17 @@ HostType Inherit(const TVMFFITypeInfo* parent) {
 }
 
 void AddField(HostType* type, const TVMFFIFieldInfo& field, int64_t total_size) {
-  const HostStorage storage = HostStorageOf(field.field_static_type_index);
-  if (field.getter != storage.getter || field.size != storage.size || field.offset < type->end ||
-      field.offset > total_size - field.size || field.offset % storage.alignment != 0) {
+  const tether::HostLayout layout = RequireHostLayout(field.field_static_type_index);
+  if (field.getter != layout.getter || field.size != layout.size || field.offset < type->end ||
+      field.offset > total_size - field.size || field.offset % layout.alignment != 0) {
     TVM_FFI_THROW(ValueError)
         << "Field `" << ToStringView(field.name) << "` of `" << KeyOf(type->info)
         << "` must have a getter from MakeFieldGetter, "
         << "and lie aligned between the fields before it and the object's end";
   }
   type->end = field.offset + field.size;
-  if (storage.form == HostStorage::kTagged) type->tagged_offsets.push_back(field.offset);
-  if (storage.form == HostStorage::kHandle) type->handle_offsets.push_back(field.offset);
+  if (layout.storage == tether::kInAny) type->tagged_offsets.push_back(field.offset);
+  if (layout.storage == tether::kInHandle) type->handle_offsets.push_back(field.offset);
 }
 
 const HostType* DefineHostType(const TVMFFITypeInfo* info, int64_t total_size) {

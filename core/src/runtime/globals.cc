@@ -14,8 +14,8 @@ namespace tvm::ffi {
 
 void details::RegisterBuiltin(const char* name, const Function& function,
                               const std::string& schema) {
-  std::string metadata =
-      R"({"type_schema":)" + std::string(EscapeStringJSON(schema)) + R"(,"hold_gil":true})";
+  std::string metadata = R"({"type_schema":)" + std::string(EscapeStringJSON(schema)) +
+                         R"(,"hold_gil":true,"ffi_builtin":true})";
   TVMFFIMethodInfo info = {tether::ByteArray(name),
                            {},
                            tether::ByteArray(metadata),

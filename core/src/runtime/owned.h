@@ -19,13 +19,13 @@ inline bool IsMapping(int32_t index) { return index == kTVMFFIMap || index == kT
 inline TVMFFIObject* FollowLink(TVMFFIObject* object, const Link& link) {
   char* address = reinterpret_cast<char*>(object) + link.offset;
   TVMFFIAny stored{};
-  if (link.storage == Link::kLikelyAny) {
+  if (link.storage == kInAny || link.storage == kMaybeInAny) {
     std::memcpy(&stored, address, sizeof(stored));
     if (stored.type_index < kTVMFFIStaticObjectBegin) return nullptr;
   } else {
     std::memcpy(&stored.v_uint64, address, sizeof(stored.v_uint64));
   }
-  if (link.storage == Link::kHandle || !stored.v_obj) return stored.v_obj;
+  if (IsInPlace(link.storage) || !stored.v_obj) return stored.v_obj;
   // The getter confirms that those bytes are a reference.
   TVMFFIAny value{};
   if (link.getter(address, &value) != 0) return nullptr;
@@ -52,8 +52,7 @@ void ForEachOwned(TVMFFIObject* object, Visit visit, int64_t first_offset = 0) {
   } else if (object->type_index >= kTVMFFIDynObjectBegin) {
     const TypeEntry* own = FindType(object->type_index);
     for (int32_t level = 1; own && level <= own->type_depth; ++level) {
-      const auto* type =
-          level < own->type_depth ? static_cast<const TypeEntry*>(own->type_ancestors[level]) : own;
+      const TypeEntry* type = &AncestorAt(own, level);
       for (int32_t i = 0, count = type->links.size(); i < count; ++i) {
         const Link& link = type->links.data()[i];
         if (link.is_alias || link.offset < first_offset) continue;

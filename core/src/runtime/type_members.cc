@@ -4,9 +4,9 @@
 // retained before the TableLock is taken, and released after it if the entry is refused.
 #include <cstdio>
 #include <map>
-#include <optional>
 #include <tuple>
 
+#include "runtime/field_storage.h"
 #include "runtime/load_scope.h"
 #include "runtime/type_table.h"
 
@@ -94,20 +94,6 @@ bool HasField(const TVMFFITypeInfo& type, std::string_view name) {
                      [&](const TVMFFIFieldInfo& field) { return View(&field.name) == name; });
 }
 
-// Nothing if release.cc should not follow the field: a raw pointer may dangle, and a standard
-// container would be copied by its getter.
-std::optional<Link::Storage> LinkStorage(const TVMFFIFieldInfo& field) {
-  int32_t held = field.field_static_type_index;
-  bool is_word = field.size == sizeof(TVMFFIObjectHandle);
-  if (is_word && held >= kTVMFFIStaticObjectBegin) return Link::kHandle;
-  if (held != kTVMFFIAny || !field.getter) return std::nullopt;
-  if (field.size == sizeof(TVMFFIAny)) return Link::kLikelyAny;
-  std::string_view schema = View(&field.metadata);
-  bool is_choice =
-      schema.find(R"(\"Optional\")") != schema.npos || schema.find(R"(\"Variant\")") != schema.npos;
-  return is_word && is_choice ? std::optional(Link::kLikelyHandle) : std::nullopt;
-}
-
 Link* LinkAt(const TVMFFITypeInfo* type, int64_t offset) {
   const GrowingArray<Link>& links = static_cast<const TypeEntry*>(type)->links;
   Link* end = links.data() + links.size();
@@ -133,24 +119,13 @@ void AppendLink(TypeEntry* type, Link link) {
   }
 }
 
-// Other headers declare a std::array or std::tuple as an Array. One of a reference's size would be
-// followed as one, so it becomes mere bytes, as in our headers.
-void CorrectStaticType(TVMFFIFieldInfo* field) {
-  if (field->size == sizeof(TVMFFIObjectHandle) && field->field_static_type_index == kTVMFFIArray &&
-      View(&field->metadata).find(R"("{\"type\":\"std::)") != std::string_view::npos) {
-    field->field_static_type_index = kTVMFFIByteArrayPtr;
-  }
-}
-
-void AppendField(TypeEntry* type, TVMFFIFieldInfo field) {
-  CorrectStaticType(&field);
+void AppendField(TypeEntry* type, TVMFFIFieldInfo field, FieldStorage storage) {
   KeepTexts(&field);
+  type->storages.Append(storage);
   type->field_array.Append(field);
   Publish<const TVMFFIFieldInfo*>(&type->fields, type->field_array.data());
   Publish(&type->num_fields, type->field_array.size());
-  if (std::optional<Link::Storage> storage = LinkStorage(field)) {
-    AppendLink(type, {field.offset, field.getter, *storage});
-  }
+  if (MayHoldObject(storage)) AppendLink(type, {field.offset, field.getter, storage});
 }
 
 }  // namespace
@@ -164,6 +139,9 @@ int TVMFFITypeRegisterField(int32_t index, const TVMFFIFieldInfo* field) {
   bool has_function = field->flags & kTVMFFIFieldFlagBitSetterIsFunctionObj;
   OwnedValue default_value;
   if (has_default && default_value.CopyFrom(field->default_value_or_factory) != 0) return -1;
+  TVMFFIFieldInfo copy = *field;
+  FieldStorage storage = kUnknownStorage;
+  if (Guarded([&] { return storage = ClassifyField(&copy), 0; }) != 0) return -1;
   return ChangeType(index, [&](TypeEntry* type) {
     std::string_view name = View(&field->name);
     if (HasField(*type, name)) return Describe("Field", name, *type) + " is already registered";
@@ -172,11 +150,10 @@ int TVMFFITypeRegisterField(int32_t index, const TVMFFIFieldInfo* field) {
       std::fprintf(stderr, "Warning: %s hides that of `%s`\n",
                    Describe("field", name, *type).c_str(), ancestor->type_key.data);
     }
-    TVMFFIFieldInfo copy = *field;
     copy.default_value_or_factory = default_value.get();
     default_value.Keep();
     if (has_function) Retain(field->setter);
-    AppendField(type, copy);
+    AppendField(type, copy, storage);
     return std::string();
   });
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "binding_api.h"
 #include "runtime/support.h"
 
 namespace tether {
@@ -66,8 +67,7 @@ class GrowingArray {
 struct Link {
   int64_t offset;
   TVMFFIFieldGetter getter;
-  // How Optional and Variant are stored differs between releases, so only the getter can be sure.
-  enum Storage : uint8_t { kHandle, kLikelyHandle, kLikelyAny } storage;
+  FieldStorage storage;
   // The same storage is also a field of this type or of an ancestor, under another name.
   bool is_alias = false;
 };
@@ -78,6 +78,7 @@ struct TypeEntry : TVMFFITypeInfo {
   std::atomic<bool> has_links;  // its own or an ancestor's
   std::vector<const TVMFFITypeInfo*> ancestors;
   GrowingArray<TVMFFIFieldInfo> field_array;
+  GrowingArray<FieldStorage> storages;  // of the fields, in their order
   GrowingArray<TVMFFIMethodInfo> method_array;
   GrowingArray<Link> links;
   TVMFFITypeMetadata own_metadata;
@@ -89,6 +90,12 @@ extern GrowingArray<TypeEntry*> types_by_index;
 inline TypeEntry* FindType(int32_t index) {
   if (index < 0 || index >= types_by_index.size()) return nullptr;
   return __atomic_load_n(&types_by_index.data()[index], __ATOMIC_ACQUIRE);
+}
+
+// The ancestor of that depth, or at its own depth the type itself.
+inline const TypeEntry& AncestorAt(const TVMFFITypeInfo* type, int32_t depth) {
+  return *static_cast<const TypeEntry*>(depth < type->type_depth ? type->type_ancestors[depth]
+                                                                 : type);
 }
 
 // A NUL-terminated copy that lives as long as the process. Call under the TableLock.

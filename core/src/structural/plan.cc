@@ -5,45 +5,17 @@
 #include <tvm/ffi/enum.h>
 #include <tvm/ffi/extra/structural_visit.h>
 
+#include "runtime/type_table.h"
+
 namespace tvm::ffi::graph {
 namespace {
 
-using Storage = Field::Storage;
-
-bool SchemaIs(const TVMFFIFieldInfo& field, std::string_view type) {
-  constexpr std::string_view kStart = R"({"type_schema":"{\"type\":\")";
-  const std::string expected = std::string(kStart).append(type).append("\\\"");
-  return ToStringView(field.metadata).substr(0, expected.size()) == expected;
-}
-
-/// A host language's classes get their getters from the core, which says what each one reads.
-bool HasCoreGetter(const TVMFFIFieldInfo& field, int32_t static_index) {
-  const auto make = Function::GetGlobal("ffi.MakeFieldGetter");
-  return make && (*make)(static_index).cast<int64_t>() == reinterpret_cast<int64_t>(field.getter);
-}
-
-Storage StorageOf(const TVMFFIFieldInfo& field) {
-  const int32_t index = field.field_static_type_index;
-  if (field.size == sizeof(Any) && index == kTVMFFIAny) {
-    // Optional and Variant of this size are std::optional or std::variant in some releases.
-    const bool is_any = SchemaIs(field, "Any") || SchemaIs(field, "ffi.String") ||
-                        SchemaIs(field, "ffi.Bytes") || HasCoreGetter(field, kTVMFFIAny);
-    return is_any ? Storage::kAny : Storage::kUnknown;
-  }
-  if (field.size == sizeof(DLDataType) && index == kTVMFFIDataType) return Storage::kDataType;
-  if (field.size != sizeof(void*) || field.alignment != alignof(void*)) return Storage::kUnknown;
-  if (index == kTVMFFIInt) return Storage::kInt64;
-  if (index == kTVMFFIFloat) return Storage::kDouble;
-  const bool is_handle = index >= kTVMFFIStaticObjectBegin || SchemaIs(field, "Optional");
-  return is_handle ? Storage::kHandle : Storage::kUnknown;
-}
-
-Field MakeField(const TVMFFIFieldInfo& info) {
+Field MakeField(const TVMFFIFieldInfo& info, tether::FieldStorage storage) {
   Field field{};
   field.info = info;
   field.name = ToStringView(info.name);
   field.json_name = std::string(EscapeStringJSON(String(info.name))) + ":";
-  field.storage = StorageOf(info);
+  field.storage = storage;
   field.region = details::RegionOfField(info, kTVMFFIDefRegionKindNone);
   const int32_t index = info.field_static_type_index;
   field.is_literal = (index >= kTVMFFINone && index <= kTVMFFIFloat) || index == kTVMFFIDataType;
@@ -57,8 +29,12 @@ Plan MakePlan(int32_t type_index) {
   plan.metadata = plan.type->metadata;
   plan.key = ToStringView(plan.type->type_key);
   plan.json_key = EscapeStringJSON(String(plan.type->type_key));
-  reflection::ForEachFieldInfo(
-      plan.type, [&](const TVMFFIFieldInfo* info) { plan.fields.push_back(MakeField(*info)); });
+  for (int32_t level = 1; level <= plan.type->type_depth; ++level) {
+    const tether::TypeEntry& owner = tether::AncestorAt(plan.type, level);
+    for (int32_t i = 0, count = owner.field_array.size(); i < count; ++i) {
+      plan.fields.push_back(MakeField(owner.field_array.data()[i], owner.storages.data()[i]));
+    }
+  }
   if (plan.metadata != nullptr) plan.kind = plan.metadata->structural_eq_hash_kind;
   plan.is_enum = details::IsObjectInstance<EnumObj>(type_index);
   plan.is_int_enum = details::IsObjectInstance<IntEnumObj>(type_index);

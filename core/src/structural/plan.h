@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "binding_api.h"
 #include "structural/value.h"
 
 namespace tvm::ffi::graph {
@@ -17,33 +18,34 @@ namespace tvm::ffi::graph {
 using Region = TVMFFIDefRegionKind;
 
 struct Field {
-  /// A field is read in place only where every release of the ABI stores it alike.
-  enum class Storage : uint8_t { kUnknown, kAny, kHandle, kInt64, kDouble, kDataType };
-
   TVMFFIFieldInfo info;
   std::string_view name;
   std::string json_name;  // quoted, with its colon
-  Storage storage;
+  tether::FieldStorage storage;
   Region region;    // None: the enclosing region goes on
   bool is_literal;  // a stored graph has its value in place, not the number of a node
+
+  bool IsInPlace() const { return tether::IsInPlace(storage); }
 
   void* AddressIn(const Any& owner) const {
     return reinterpret_cast<char*>(Raw(owner).v_obj) + info.offset;
   }
 
-  /// The value where it lies, without a reference of its own. The storage must be known.
+  /// The value where it lies, without a reference of its own. Only if IsInPlace().
   TVM_FFI_INLINE TVMFFIAny Peek(const Any& owner) const {
     const void* address = AddressIn(owner);
-    if (storage == Storage::kAny) return *static_cast<const TVMFFIAny*>(address);
-    uint64_t payload = 0;
-    if (storage == Storage::kDataType) {
-      std::memcpy(&payload, address, sizeof(DLDataType));
-    } else {
-      std::memcpy(&payload, address, sizeof(payload));
-    }
+    if (storage == tether::kInAny) return *static_cast<const TVMFFIAny*>(address);
     TVMFFIAny raw{};
-    raw.v_uint64 = payload;
-    if (storage != Storage::kHandle) {
+    if (TVM_FFI_PREDICT_TRUE(info.size == sizeof(int64_t))) {
+      std::memcpy(&raw.v_uint64, address, sizeof(int64_t));
+    } else if (storage == tether::kInInt32) {
+      raw.v_int64 = *static_cast<const int32_t*>(address);
+    } else if (storage == tether::kInBool) {
+      raw.v_int64 = *static_cast<const bool*>(address);
+    } else {
+      raw.v_dtype = *static_cast<const DLDataType*>(address);
+    }
+    if (storage != tether::kInHandle) {
       raw.type_index = info.field_static_type_index;
     } else if (raw.v_obj != nullptr) {
       raw.type_index = raw.v_obj->type_index;
@@ -52,7 +54,7 @@ struct Field {
   }
 
   TVM_FFI_INLINE Any Read(const Any& owner) const {
-    if (storage == Storage::kUnknown) return CallGetter(AddressIn(owner));
+    if (!IsInPlace()) return CallGetter(AddressIn(owner));
     const TVMFFIAny raw = Peek(owner);
     return Borrowed(raw);
   }

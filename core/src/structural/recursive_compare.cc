@@ -74,7 +74,7 @@ int ComparePlain(const Any& lhs, const Any& rhs, Mode mode) {
 /// Memory on another device cannot be read, so there only two views of it are equal.
 bool TensorsEqual(const DLTensor& lhs, const DLTensor& rhs) {
   if (!HaveSameShapeAndType(lhs, rhs)) return false;
-  if (IsOnHost(lhs) && IsOnHost(rhs)) return HaveSameBytes(lhs, rhs);
+  if (IsOnCPU(lhs) && IsOnCPU(rhs)) return HaveSameBytes(lhs, rhs);
   return Any(lhs.device).same_as(Any(rhs.device)) && lhs.data == rhs.data &&
          lhs.byte_offset == rhs.byte_offset &&
          std::equal(lhs.strides, lhs.strides + lhs.ndim, rhs.strides);

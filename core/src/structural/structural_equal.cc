@@ -184,7 +184,7 @@ class Comparer {
       if (field.info.flags & kTVMFFIFieldFlagBitMaskSEqHashIgnore) continue;
       const Region region = field.region != kTVMFFIDefRegionKindNone ? field.region : frame.inner;
       frame.is_in_child = true;
-      if (field.storage == Field::Storage::kUnknown) {
+      if (!field.IsInPlace()) {
         return EnterCopies(field.Read(frame.lhs()), field.Read(frame.rhs()), region);
       }
       const TVMFFIAny lhs = field.Peek(frame.lhs());

@@ -12,7 +12,7 @@
 namespace tvm::ffi::graph {
 
 std::string_view TensorBytes(const DLTensor& tensor, std::string* scratch) {
-  if (!IsOnHost(tensor)) {
+  if (!IsOnCPU(tensor)) {
     TVM_FFI_THROW(RuntimeError) << "Only the content of a CPU tensor can be read; copy this one "
                                    "to the CPU, or skip tensor content";
   }
@@ -58,14 +58,14 @@ uint64_t CombineShapeAndType(uint64_t hash, const DLTensor& tensor) {
 
 namespace {
 
-Tensor AllocateOnHost(const Shape& shape, DLDataType dtype) {
+Tensor AllocateOnCPU(const Shape& shape, DLDataType dtype) {
   return Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, shape, dtype, {kDLCPU, 0});
 }
 
 Tensor CompactCopy(TensorView source) {
   std::string scratch;
   const std::string_view bytes = TensorBytes(*source.operator->(), &scratch);
-  Tensor copy = AllocateOnHost(Shape(source->shape, source->shape + source->ndim), source->dtype);
+  Tensor copy = AllocateOnCPU(Shape(source->shape, source->shape + source->ndim), source->dtype);
   bytes.copy(static_cast<char*>(copy.data_ptr()) + copy.byte_offset(), bytes.size());
   return copy;
 }
@@ -73,7 +73,8 @@ Tensor CompactCopy(TensorView source) {
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  details::DefBuiltin("ffi.TensorAllocateOnHost", AllocateOnHost);
+  details::DefBuiltin("ffi.TensorAllocateOnCPU", AllocateOnCPU);
+  details::DefBuiltin("ffi.TensorAllocateOnHost", AllocateOnCPU);  // its name in 0.1.14
   details::DefBuiltin("ffi.TensorCompactCopy", CompactCopy);
 }
 

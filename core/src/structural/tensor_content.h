@@ -9,7 +9,7 @@
 
 namespace tvm::ffi::graph {
 
-inline bool IsOnHost(const DLTensor& tensor) { return tensor.device.device_type == kDLCPU; }
+inline bool IsOnCPU(const DLTensor& tensor) { return tensor.device.device_type == kDLCPU; }
 
 /// The elements' bytes, in place if the tensor is contiguous and else gathered into `*scratch`.
 /// Throws RuntimeError unless the tensor is on the CPU.

@@ -1,17 +1,59 @@
 # An array library as a call sees it: it has a current stream, allocates results and takes them.
-# Either its class publishes an exchange table, or _frameworks.py has hooks that do the same.
+# Either its class publishes an exchange table, or _frameworks/ has hooks that do the same. A
+# library that needs more has a file of its own, with a subclass.
 
-@cython.final
 cdef class Framework:
     cdef const DLPackExchangeAPI* table  # NULL if it has hooks
     cdef object hooks
     cdef DLPackManagedTensorAllocator allocator  # nullable
-    cdef bint is_torch
-    cdef bint is_cupy
+    cdef uint16_t number
+    cdef bint takes_precedence  # even without a table, it takes the results of a mixed call
+    cdef bint leaks_refused_imports
+
+    cdef bint check_view(self, value, const DLTensor* view) except -1:
+        """Raise if the table's export misrepresents `value`. True if that ran Python code."""
+        return False
+
+    cdef str details(self, value):
+        """What an error adds to the class's name."""
+        return ""
+
+    cdef bint can_import(self, const DLTensor* tensor) noexcept:
+        return True
+
+    cdef int keep_memory(self, TensorLoan* loan) except -1:
+        """Make a loan that came through the table outlast the call."""
+        if self.table.managed_tensor_from_py_object_no_sync(loan.owner, &loan.exported) != 0:
+            loan.exported = NULL
+            return -1
+        if loan.exported.flags & DLPACK_FLAG_BITMASK_READ_ONLY:
+            loan.header.padding = kTVMFFITensorReadOnlyMark
+        return 0
+
+    cdef TVMFFIObject* lend(self, value, Frame* frame) except? NULL:
+        """A quicker way than `__dlpack__`, or NULL."""
+        return NULL
+
+    cdef object exportable(self, value):
+        """What to call `__dlpack__` on."""
+        return value
 
 
-# Never emptied, so that a Framework can be held without a reference.
+# Never emptied, so that a Framework can be held without a reference. No number is 0.
 cdef dict frameworks = {}
+cdef list numbered_frameworks = [None]
+
+
+cdef inline PyObject* framework_tag(Wrapper* container) noexcept:
+    """The Framework whose tensors a container yields, or NULL."""
+    if likely(container.framework == 0):
+        return NULL
+    return numbered_framework(container.framework)
+
+
+cdef PyObject* numbered_framework(uint16_t number) noexcept:
+    framework = numbered_frameworks[number]
+    return <PyObject*>framework
 
 
 cdef const DLPackExchangeAPI* exchange_table(object cls) except? NULL:
@@ -41,25 +83,24 @@ cdef bint derives_from(object cls, str module, str name) except -1:
 
 cdef Framework framework_of(object cls, bint may_use_table):
     """None for a class that belongs to no framework."""
-    cdef Framework made = Framework()
-    made.table = exchange_table(cls) if may_use_table else NULL
-    made.is_torch = derives_from(cls, "torch", "Tensor")
-    if made.table != NULL:
-        made.allocator = made.table.managed_tensor_allocator
-        return frameworks.setdefault((<uintptr_t>made.table, made.is_torch), made)
-    if not hasattr(cls, "__dlpack__"):
+    cdef const DLPackExchangeAPI* table = exchange_table(cls) if may_use_table else NULL
+    if table == NULL and not hasattr(cls, "__dlpack__"):
         return None
-    if made.is_torch:
-        name = "Torch"
-    elif derives_from(cls, "cupy", "ndarray"):
-        name, made.allocator = "CuPy", <DLPackManagedTensorAllocator>allocate_with_cupy
-        made.is_cupy = True
-    elif cls.__module__.partition(".")[0] in ("jax", "jaxlib") and "jax" in _sys.modules:
-        name, made.allocator = "Jax", <DLPackManagedTensorAllocator>allocate_with_jax
-    else:
+    cdef Framework made = torch_framework(cls)
+    if table != NULL:
+        made = made or Framework()
+        made.table, made.hooks, made.allocator = table, None, table.managed_tensor_allocator
+    elif made is None:
+        made = cupy_framework(cls) or jax_framework(cls)
+    if made is None:
         return None
-    made.hooks = getattr(helper("_frameworks"), name)
-    return frameworks.setdefault(name, made)
+    key = <uintptr_t>table, type(made), made.hooks
+    with cython.critical_section(edit_lock):
+        if key not in frameworks:
+            made.number = len(numbered_frameworks)
+            numbered_frameworks.append(made)
+            frameworks[key] = made
+    return frameworks[key]
 
 
 cdef void* current_stream(Framework framework, DLDevice device) except? NULL:
@@ -89,13 +130,9 @@ cdef object framework_tensor(Framework framework, TVMFFIObject* handle):
     cdef DLTensor* tensor = TVMFFITensorGetDLTensorPtr(handle)
     cdef DLManagedTensorVersioned* exported = NULL
     cdef PyObject* made = NULL
-    cdef int32_t axis
-    # torch would write to read-only memory, and aborts on a negative stride.
-    if handle.padding == kTVMFFITensorReadOnlyMark:
+    # The frameworks would write to read-only memory.
+    if handle.padding == kTVMFFITensorReadOnlyMark or not framework.can_import(tensor):
         return wrap(handle)
-    for axis in range(tensor.ndim if tensor.strides != NULL and framework.is_torch else 0):
-        if tensor.strides[axis] < 0:
-            return wrap(handle)
     if framework.table == NULL:
         plain = wrap(handle)
         try:
@@ -104,65 +141,7 @@ cdef object framework_tensor(Framework framework, TVMFFIObject* handle):
             return plain
     if framework.table.managed_tensor_to_py_object_no_sync != NULL:
         check(TVMFFITensorToDLPackVersioned(handle, &exported))
-        if GiveToFramework(framework.table, exported, framework.is_torch, &made):
+        if GiveToFramework(framework.table, exported, framework.leaks_refused_imports, &made):
             return steal(made)
         PyErr_Clear()
     return wrap(handle)
-
-
-cdef struct Allocation:
-    const char* framework
-    DLTensor* like
-    DLManagedTensorVersioned** out
-
-
-cdef TVMFFIObject* allocate_without_framework(DLTensor* like) except NULL:
-    cdef DLPackManagedTensorAllocator own = NULL
-    cdef void* tensor = NULL
-    TVMFFIEnvSetDLPackManagedTensorAllocator(NULL, False, &own)
-    cdef int status = TVMFFIEnvTensorAlloc(like, &tensor)
-    TVMFFIEnvSetDLPackManagedTensorAllocator(own, False, NULL)
-    check(status)
-    return <TVMFFIObject*>tensor
-
-
-cdef int allocate_with_hooks(Allocation* request, const TVMFFIAny* args, int32_t count,
-                             TVMFFIAny* result) except -1:
-    cdef Framework framework = frameworks[request.framework.decode()]
-    cdef DLTensor* like = request.like
-    cdef TVMFFIObject* tensor
-    cdef Frame frame
-    if like.device.device_type == kDLCPU:
-        tensor = allocate_without_framework(like)
-    else:
-        array = framework.hooks.empty(
-            tuple_of(like.shape, like.ndim), dtype_of(like.dtype), device_of(like.device))
-        open_frame(&frame)
-        tensor = import_by_protocol(array, framework, &frame)
-        # JAX may mark its arrays read-only, but nothing has seen this one yet.
-        tensor.padding = 0
-    cdef int status = TVMFFITensorToDLPackVersioned(tensor, request.out)
-    TVMFFIObjectDecRef(tensor)
-    return check(status)
-
-
-cdef int request_allocation(Allocation request, void* context,
-                            AllocatorFailure fail) noexcept nogil:
-    cdef void* error = NULL
-    if enter_body(<Body>allocate_with_hooks, &request, NULL, 0, NULL) == 0:
-        return 0
-    TVMFFIErrorMoveFromRaised(&error)
-    fail(context, TVMFFIErrorGetCellPtr(error).kind.data, TVMFFIErrorGetCellPtr(error).message.data)
-    TVMFFIObjectDecRef(error)
-    return -1
-
-
-# An allocator has no context of its own, so each framework needs a function.
-cdef int allocate_with_cupy(DLTensor* like, DLManagedTensorVersioned** out, void* context,
-                            AllocatorFailure fail) noexcept nogil:
-    return request_allocation(Allocation("CuPy", like, out), context, fail)
-
-
-cdef int allocate_with_jax(DLTensor* like, DLManagedTensorVersioned** out, void* context,
-                           AllocatorFailure fail) noexcept nogil:
-    return request_allocation(Allocation("Jax", like, out), context, fail)

@@ -70,60 +70,14 @@ cdef object export_capsule(object value, dict options):
         return value.__dlpack__(**options)
 
 
-# From NumPy's dtypes, which CuPy uses, to ours.
-cdef dict cupy_dtypes = {}
-cdef enum:
-    CUPY_MOST_AXES = 64
-
-
-cdef TVMFFIObject* lend_cupy(object value, Framework cupy, Frame* frame) except? NULL:
-    """NULL unless the call can run on CuPy's stream. Its `__dlpack__` would ask the driver."""
-    cdef int64_t shape[CUPY_MOST_AXES]
-    cdef int64_t strides[CUPY_MOST_AXES]
-    cdef Py_ssize_t axis
-    cdef tuple extents = value.shape, steps = value.strides
-    memory = value.data
-    cdef DLDevice device = DLDevice(kDLCUDA, memory.device_id)
-    if len(extents) > CUPY_MOST_AXES:
-        return NULL
-    if takes_proposal(frame, device):
-        cuda = _sys.modules["cupy"].cuda
-        if cuda.runtime.is_hip:
-            device.device_type = kDLROCM
-        propose_stream(
-            frame, device, <void*><uintptr_t>cuda.get_current_stream(device.device_id).ptr, cupy)
-        frame.flags |= CUPY_STREAM
-        # One array stands for all, as it is their stream that another has to wait for.
-        note_early_array(frame, value)
-    elif (frame.flags & (CUPY_STREAM | SETTLED_STREAM) != CUPY_STREAM
-          or frame.device.device_id != device.device_id):
-        return NULL
-    foreign = value.dtype
-    if (element := cupy_dtypes.get(foreign)) is None:
-        try:
-            element = cupy_dtypes.setdefault(foreign, dtype_from_framework(foreign))
-        except ValueError:
-            return NULL
-    if parsed(element).bits % 8 != 0:
-        return NULL
-    for axis in range(len(extents)):
-        shape[axis], strides[axis] = extents[axis], steps[axis]
-    cdef TensorLoan* loan = lend_strided(
-        value, <char*><uintptr_t>memory.ptr, len(extents), shape, strides, parsed(element), False)
-    loan.tensor.device = frame.device
-    return &loan.header
-
-
 cdef TVMFFIObject* import_by_protocol(object value, Framework framework, Frame* frame) except NULL:
     cdef TVMFFIObject* lent
     if framework is not None:
-        if frame.framework == NULL or framework.is_torch and frame.depth == 0:
+        if frame.framework == NULL or framework.takes_precedence and frame.depth == 0:
             frame.framework = <PyObject*>framework
-        if framework.is_cupy and (lent := lend_cupy(value, framework, frame)) != NULL:
+        if (lent := framework.lend(value, frame)) != NULL:
             return lent
-        if framework.is_torch:
-            refuse_lazy_torch(value)
-            value = value.detach()
+        value = framework.exportable(value)
     cdef DLDevice device = dlpack_device(value)
     if takes_proposal(frame, device):
         if hasattr(value, "__tvm_ffi_env_stream__"):

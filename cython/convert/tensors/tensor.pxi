@@ -1,7 +1,10 @@
 # The Tensor class, and the ways out of it: DLPack and the buffer protocol.
 #
-# A *borrowed* Tensor stands for a DLTensor pointer. It has no handle; `extra` is a pair of a Tensor
-# with a copy of the description, and whatever is known to keep the memory alive.
+# A *view* is a Tensor that stands for a DLTensor pointer, and has no handle.
+
+# By a view's address: a Tensor with a copy of the description, and whatever is known to keep the
+# memory alive.
+cdef dict views = {}
 
 cdef dict buffer_formats = {
     "bool": b"?", "int8": b"b", "int16": b"h", "int32": b"i", "int64": b"l", "uint8": b"B",
@@ -41,37 +44,47 @@ cdef class Layout:
         return <char*>self.tensor.data + self.tensor.byte_offset
 
 
-cdef object borrowed_description(Wrapper* wrapper):
-    """The Tensor that describes a borrowed one, or None."""
-    with cython.critical_section(edit_lock):
-        if wrapper.extra == NULL or Py_TYPE(wrapper.extra) != &PyTuple_Type:
-            return None
-        return (<tuple>wrapper.extra)[0] if current_handle(wrapper) == NULL else None
+cdef object view_description(Wrapper* wrapper):
+    """The Tensor that describes a view, or None."""
+    if not wrapper.flags & IS_VIEW or current_handle(wrapper) != NULL:
+        return None
+    return views.get(<uintptr_t>wrapper, (None,))[0]
 
 
 cdef Layout layout_of(CObject tensor, bint must_own=False):
     cdef Layout layout = Layout.__new__(Layout)
-    description = borrowed_description(as_wrapper(tensor))
+    description = view_description(as_wrapper(tensor))
     if description is not None:
         if must_own:
             raise BufferError("this Tensor borrows a DLTensor pointer, so it cannot be exported; "
                               "have the native code pass a Tensor")
         tensor = description
-    layout.handle = borrow_typed(tensor, kTVMFFITensor)
+    layout.handle = pin_typed(tensor, kTVMFFITensor)
     TouchGraph()
     Retain(layout.handle)
-    give_back(<Wrapper*>tensor)
+    unpin(<Wrapper*>tensor)
     layout.tensor = TVMFFITensorGetDLTensorPtr(layout.handle)
     return layout
 
 
-cdef object borrowed_tensor(const DLTensor* tensor, object keeper):
+cdef object view_tensor(const DLTensor* tensor, object keeper):
     cdef void* description = NULL
     check(TVMFFITensorCreateUnsafeView((<Wrapper*>missing).handle, tensor, &description))
-    extra = (wrap_owned(<TVMFFIObject*>description), keeper)
+    viewed = wrap_owned(<TVMFFIObject*>description), keeper
     made = _new_object(_class_of(kTVMFFITensor))
-    (<Wrapper*>made).extra = Py_NewRef(<PyObject*>extra)
+    views[<uintptr_t><void*>made] = viewed
+    (<Wrapper*>made).flags |= IS_VIEW
     return made
+
+
+cdef void end_view(Wrapper* view) noexcept:
+    """It is empty from now on."""
+    cdef PyObject* cls
+    cdef PyObject* value
+    cdef PyObject* traceback
+    PyErr_Fetch(&cls, &value, &traceback)
+    views.pop(<uintptr_t>view, None)
+    PyErr_Restore(cls, value, traceback)
 
 
 cdef void delete_unused_capsule(object capsule) noexcept:
@@ -89,7 +102,7 @@ cdef int export_buffer(Layout layout, Py_buffer* buffer, int flags, bytes format
                        tuple strides, Py_ssize_t itemsize) except -1:
     cdef Py_ssize_t axis, ndim = len(shape)
     if layout.tensor.device.device_type not in (kDLCPU, kDLCUDAHost, kDLROCMHost):
-        raise BufferError(f"this Tensor is on {device_of(layout.tensor.device)}, not on the host")
+        raise BufferError(f"this Tensor is on {device_of(layout.tensor.device)}, not on the CPU")
     buffer.readonly = layout.handle.padding == kTVMFFITensorReadOnlyMark
     if buffer.readonly and flags & PyBUF_WRITABLE:
         raise BufferError("this Tensor is read-only")
@@ -232,7 +245,7 @@ cdef class CTensor(CObject):
         release_buffer(buffer)
 
     def __repr__(self):
-        description = borrowed_description(<Wrapper*>self)
+        description = view_description(<Wrapper*>self)
         return CObject.__repr__(self if description is None else description)
 
 
@@ -269,13 +282,8 @@ cdef class RawBytes:
 
 
 def _tensor_memory(tensor):
-    """The bytes of a contiguous tensor in host memory."""
+    """The bytes of a contiguous tensor in the CPU's memory."""
     return memoryview(RawBytes(tensor, 0))
-
-
-def _set_class_tensor(cls):
-    """Choose the subclass of Tensor that later results have."""
-    _bind_class(_lookup_type_info(kTVMFFITensor), cls)
 
 
 def from_dlpack(ext_tensor, *, int32_t require_alignment=0, bint require_contiguous=False):
@@ -296,8 +304,7 @@ def from_dlpack(ext_tensor, *, int32_t require_alignment=0, bint require_contigu
     except BufferError:
         # What a table cannot export, `__dlpack__` may. In torch the two are one.
         cls = type(ext_tensor)
-        if (exchange_table(cls) == NULL or not hasattr(cls, "__dlpack__")
-                or derives_from(cls, "torch", "Tensor")):
+        if exchange_table(cls) == NULL or not hasattr(cls, "__dlpack__") or is_torch_tensor(cls):
             raise
         open_frame(&frame)
         SetObject(&value, import_by_protocol(ext_tensor, None, &frame))

@@ -7,31 +7,27 @@ kernel writes to. Both are in the function's signature metadata, and become the 
 from __future__ import annotations
 
 import importlib
-import json
 import keyword
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .. import Function, Tensor
+from .._signature.prototype import REQUIRED, Prototype
+from ..core import Function, Tensor
+from ..schema import NONE, Schema
 
 _LEAVES = {
-    "DLTensor*": "Tensor",
-    "ffi.Tensor": "Tensor",
+    "Tensor": "Tensor",
     "int": "SymInt",
     "float": "float",
     "bool": "bool",
-    "DataType": "ScalarType",
+    "dtype": "ScalarType",
     "Device": "Device",
     "ffi.Shape": "SymInt[]",
-    **dict.fromkeys(("ffi.String", "std::string", "const char*"), "str"),
+    "str": "str",
 }
-_SUFFIXES = {
-    **dict.fromkeys(("Optional", "std::optional"), "?"),
-    **dict.fromkeys(("ffi.Array", "ffi.List", "std::vector", "std::array"), "[]"),
-}
-_REQUIRED = object()
+_SUFFIXES = {"Optional": "?", "Array": "[]", "List": "[]"}
 # torch.compile passes a mutating op's arguments by keyword, to functions that have these already.
 _TAKEN_BY_TORCH = ("mode", "dispatch_key")
 
@@ -43,25 +39,24 @@ class _Parameter(NamedTuple):
     mutated: bool
 
 
-def _torch_type(schema: dict[str, Any], what: str) -> str:
-    kind, inner = schema["type"], schema.get("args")
-    if kind in _LEAVES:
-        return _LEAVES[kind]
-    if kind in _SUFFIXES and inner:
-        return _torch_type(inner[0], what) + _SUFFIXES[kind]
-    raise TypeError(f"{what} has the type {kind}, which a torch op cannot carry")
+def _torch_type(schema: Schema, what: str) -> str:
+    if schema.origin in _LEAVES:
+        return _LEAVES[schema.origin]
+    if schema.origin in _SUFFIXES:
+        return _torch_type(schema.args[0], what) + _SUFFIXES[schema.origin]
+    raise TypeError(f"{what} has the type {schema}, which a torch op cannot carry")
 
 
-def _result_type(schema: dict[str, Any], what: str) -> str:
-    if schema["type"] in ("Tuple", "std::tuple"):
-        return f"({', '.join(_torch_type(member, what) for member in schema['args'])})"
-    return "()" if schema["type"] == "None" else _torch_type(schema, what)
+def _result_type(schema: Schema, what: str) -> str:
+    if schema.origin == "tuple":
+        return f"({', '.join(_torch_type(member, what) for member in schema.args)})"
+    return "()" if schema == NONE else _torch_type(schema, what)
 
 
 def _literal(value: object) -> str | None:
     """Return the value as torch's schema language writes it, if that can."""
-    if isinstance(value, list):
-        return repr(value) if all(type(item) is int for item in value) else None
+    if isinstance(value, tuple):
+        return repr(list(value)) if all(type(item) is int for item in value) else None
     if isinstance(value, str):
         return f'"{value}"' if re.fullmatch(r"[\w .,:+-]*", value, re.ASCII) else None
     if isinstance(value, float) and not math.isfinite(value):
@@ -73,7 +68,7 @@ def _declare(parameter: _Parameter, position: int) -> str:
     name, kind, default, mutated = parameter
     if mutated:
         kind = kind.replace("Tensor", f"Tensor(a{position}!)")
-    if default is _REQUIRED:
+    if default is REQUIRED:
         return f"{kind} {name}"
     if literal := _literal(default):
         return f"{kind} {name}={literal}"
@@ -83,22 +78,20 @@ def _declare(parameter: _Parameter, position: int) -> str:
     return f"{kind}? {name}=None"
 
 
-def _parameters(
-    torch: Any, op: str, metadata: dict[str, Any], types: list[Any]
-) -> list[_Parameter]:
-    names = metadata.get("arg_names") or [f"arg{i}" for i in range(len(types))]
-    tensors = metadata.get("arg_tensors") or [None] * len(types)
+def _parameters(torch: Any, op: str, prototype: Prototype) -> list[_Parameter]:
     parameters = []
-    for name, schema, declared in zip(names, types, tensors, strict=True):
+    for each in prototype.parameters:
+        name, schema, default = each.native_name, each.schema, each.default
         if not name.isidentifier():
             raise ValueError(f"{op}: {name!r} cannot be the name of a parameter")
         kind = _torch_type(schema, f"{op}: the parameter {name!r}")
-        default = metadata.get("arg_defaults", {}).get(name, _REQUIRED)
         if isinstance(default, str) and kind.startswith(("ScalarType", "Device")):
             default = torch.device(default) if "Device" in kind else getattr(torch, default)
         # A tensor that does not say it is const may be written, and a write that the compiler does
         # not know of gives wrong results.
-        mutated = kind.startswith("Tensor") and (declared is None or declared["writable"])
+        mutated = kind.startswith("Tensor") and (
+            not each.constraints or "writable" in each.constraints
+        )
         suffix = "_" * (keyword.iskeyword(name) or name in _TAKEN_BY_TORCH)
         parameters.append(_Parameter(name + suffix, kind, default, mutated))
     return parameters
@@ -157,19 +150,18 @@ def torch_op(
         raise ValueError(f'The name of an op must look like "namespace::name", got {name!r}')
     if not isinstance(function, Function):
         raise TypeError(f"{name}: expected a tvm_ffi.Function, got {type(function).__name__}")
-    metadata = function._signature.metadata if function._signature else {}
-    types = json.loads(metadata.get("type_schema", "{}")).get("args")
-    if not types:
+    prototype = Prototype.overloads(function._signature)[0] if function._signature else None
+    if prototype is None or not prototype.is_typed:
         raise TypeError(
             f"{name}: the function has no signature. Export it with TVM_FFI_DLL_EXPORT_TYPED_FUNC; "
             "the headers of Apache TVM FFI also need -DTVM_FFI_DLL_EXPORT_INCLUDE_METADATA=1"
         )
-    result = _result_type(types[0], f"{name}: the result")
-    parameters = _parameters(torch, name, metadata, types[1:])
+    result = _result_type(prototype.result, f"{name}: the result")
+    parameters = _parameters(torch, name, prototype)
     if mutates_args is not None:
         parameters = _override(name, parameters, mutates_args)
     defaults = [p.default for p in parameters]
-    stand_ins = [i for i, d in enumerate(defaults) if d is not _REQUIRED and not _literal(d)]
+    stand_ins = [i for i, d in enumerate(defaults) if d is not REQUIRED and not _literal(d)]
 
     def complete(args: tuple[Any, ...]) -> list[Any]:
         # The dispatcher drops trailing arguments that equal their defaults.

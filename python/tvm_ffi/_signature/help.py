@@ -1,10 +1,12 @@
-"""Builds the `inspect.Signature` that `help` and an interactive shell show."""
+"""Builds the signatures and docstrings that `help` and an interactive shell show."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
 
+from ..core import Signature, TypeInfo
+from ..schema import Schema
 from .prototype import Parameter, Prototype
 from .spelling import Speller
 
@@ -46,3 +48,33 @@ def inspect_signature(overloads: Sequence[Prototype]) -> inspect.Signature:
     result = _annotation(Speller().returned(first.result))
     parameters = [*receiver, *map(_parameter, first.parameters)]
     return inspect.Signature(parameters, return_annotation=result)
+
+
+def signature(function: Signature) -> inspect.Signature:
+    """What `inspect.signature` gives. An overloaded function takes `*args, **kwargs`."""
+    return inspect_signature(Prototype.overloads(function))
+
+
+def constructor_signature(function: Signature, info: TypeInfo) -> inspect.Signature:
+    """The signature of a native constructor as an `__init__`."""
+    if function.takes_keywords:
+        return inspect_signature([Prototype.of_fields(info)])
+    return inspect_signature([each.as_init() for each in Prototype.overloads(function)])
+
+
+def describe(function: Signature) -> str:
+    """One line, such as `add(a: int, b: int = 1) -> int`."""
+    return f"{function.name}{signature(function)}"
+
+
+def doc(function: Signature) -> str:
+    """The docstring, after a line for each overload if there are several."""
+    if len(function.declarations) == 1:
+        return function.doc
+    owner, _, name = function.name.rpartition(".")
+    overloads = Prototype.overloads(function)
+    if name == "__ffi_init__":
+        name = owner.rpartition(".")[2]
+        overloads = [each._replace(result=Schema(owner)) for each in overloads]
+    lines = [f"{name}{inspect_signature([each])}" for each in overloads]
+    return "\n".join([*lines, "", function.doc or ""]).rstrip()

@@ -7,15 +7,12 @@ from __future__ import annotations
 
 import keyword
 
-from . import names as _signatures
+from .metadata import Declaration
+from .names import python_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import inspect
-    from collections.abc import Mapping
-    from typing import Any
-
-    from ..core import Signature, TypeInfo
+    from ..core import Signature
 
 _Arguments = tuple[object, ...]
 
@@ -40,11 +37,11 @@ def arrange(
         ]
         return [(*args, marker, *pairs) if pairs else args]
     name = "this function" if signature is None else f"{signature.name}()"
-    records = [{}] if signature is None else signature.overloads or [signature.metadata]
+    declarations = [Declaration({})] if signature is None else signature.declarations
     fitting, problems = [], []
-    for metadata in records:
+    for declared in declarations:
         try:
-            fitting.append(_bind(metadata, args, kwargs))
+            fitting.append(_bind(declared, args, kwargs))
         except TypeError as problem:
             problems.append(f"{name} {problem}")
     if not fitting:
@@ -53,15 +50,15 @@ def arrange(
     return sorted(fitting, key=lambda values: len(values) != len(args) + len(kwargs))
 
 
-def _bind(metadata: Mapping[str, Any], args: _Arguments, kwargs: dict[str, object]) -> _Arguments:
-    if "arg_names" not in metadata:
+def _bind(declared: Declaration, args: _Arguments, kwargs: dict[str, object]) -> _Arguments:
+    if not declared.has_names:
         if kwargs:
             raise TypeError("takes no keyword arguments: its parameters have no names")
         return args
-    names = metadata["arg_names"]
+    names = declared.names
     if len(args) > len(names):
         raise TypeError(f"takes at most {len(names)} arguments, got {len(args)}")
-    spellings = dict(zip(_signatures.parameter_names(metadata), names, strict=True))
+    spellings = dict(zip(python_names(names), names, strict=True))
     given = dict(zip(names, args, strict=False))
     for spelling, value in kwargs.items():
         name = spelling if spelling in names else spellings.get(spelling)
@@ -70,18 +67,7 @@ def _bind(metadata: Mapping[str, Any], args: _Arguments, kwargs: dict[str, objec
         if name in given:
             raise TypeError(f"got multiple values for argument {name!r}")
         given[name] = value
-    given = {**_signatures.defaults(metadata), **given}
+    given = {**declared.defaults, **given}
     if absent := [repr(name) for name in names if name not in given]:
         raise TypeError(f"is missing the argument{'s' * (len(absent) > 1)} {', '.join(absent)}")
     return tuple(given[name] for name in names)
-
-
-def constructor_signature(signature: Signature, info: TypeInfo) -> inspect.Signature:
-    """The signature of a native constructor as an `__init__`."""
-    from .help import inspect_signature
-    from .prototype import Prototype
-
-    if signature.takes_keywords:
-        return inspect_signature([Prototype.of_fields(info)])
-    records = signature.overloads or [signature.metadata]
-    return inspect_signature([Prototype.of(each).as_init() for each in records])

@@ -1,52 +1,51 @@
-"""Puts the core's error texts in Python's terms: its type names, and the parameter's name."""
+"""Words the core's errors in Python's terms: its type names, and the parameter's name.
+
+A *misfit* is the record of why a call or a cast was refused; see `tvm/ffi/details/misfit.h`.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+
+from .type_names import ORIGINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
     from ..core import Signature
 
-_CALLEE = r" when calling: `(?P<name>[^(`]*)\((?P<parameters>[^`]*)`\. Expected "
-_WRONG_COUNT = re.compile(
-    rf"Mismatched number of arguments{_CALLEE}(?P<expected>\d+) but got (?P<got>\d+) arguments"
-)
-_WRONG_VALUE = re.compile(
-    rf"(?P<problem>Mismatched type|Value out of range) on argument #(?P<index>\d+){_CALLEE}"
-    r"`(?P<expected>.*)` but got `(?P<got>.*)`",
-    re.DOTALL,
-)
-_WRONG_CAST = re.compile(r"Cannot convert from type `(?P<got>.*)` to `(?P<expected>.*)`")
-_PYTHON_NAMES = {
-    "ffi.String": "str",
-    "ffi.SmallStr": "str",
-    "const char*": "str",
-    "std::string": "str",
-    "ffi.Bytes": "bytes",
-    "ffi.SmallBytes": "bytes",
-    "TVMFFIByteArray*": "bytes",
-    "DLTensor*": "Tensor",
-    "DataType": "dtype",
-    "void*": "c_void_p",
-    "ffi.Function": "Callable",
-    "ffi.OpaquePyObject": "object",
-    "ffi.": "",
-    "<": "[",
-    ">": "]",
+    Misfit = Mapping[str, Any]
+
+# The words of libraries whose headers attach no record.
+_CALLEE = r" when calling: `(?P<name>[^(`]*)\([^`]*`\. Expected "
+_VALUE = rf" on argument #(?P<index>\d+){_CALLEE}`(?P<expected>.*)` but got `(?P<got>.*)`"
+_WORDS = {
+    "count": rf"Mismatched number of arguments{_CALLEE}(?P<index>\d+) but got (?P<count>\d+) \w+",
+    "type": rf"Mismatched type{_VALUE}",
+    "range": rf"Value out of range{_VALUE}",
+    "overloads": r"No matching overload found when calling: `(?P<name>[^`]*)`.*",
 }
-_NATIVE_NAME = re.compile(
-    "|".join(
-        re.escape(name) if name in "<>" else rf"(?<![\w.]){re.escape(name)}"
-        for name in _PYTHON_NAMES
-    ).replace("|>", "|(?<!-)>")
-)
+_CAST_WORDS = r"Cannot convert from type `(?P<got>.*)` to `(?P<expected>.*)`"
+
+# An origin, except where a message reads better with another word.
+_WORD_FOR_ORIGIN = {"Any": "object", "ctypes.c_void_p": "c_void_p"}
+_PYTHON_NAMES = {
+    **{
+        name: _WORD_FOR_ORIGIN.get(origin, origin)
+        for name, origin in sorted(ORIGINS.items(), key=lambda entry: -len(entry[0]))
+        if name == "DataType" or not name.isidentifier()
+    },
+    "ffi.": "",
+}
+_NATIVE_NAME = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, _PYTHON_NAMES))})|<|(?<!-)>")
 
 
 def _in_python(native: str) -> str:
-    return _NATIVE_NAME.sub(lambda found: _PYTHON_NAMES[found[0]], native)
+    words = {**_PYTHON_NAMES, "<": "[", ">": "]"}
+    return _NATIVE_NAME.sub(lambda found: words[found[0]], native)
 
 
 def _type_name(value: object) -> str:
@@ -57,10 +56,8 @@ def _type_name(value: object) -> str:
 
 
 def _names(signature: Signature | None) -> Sequence[str]:
-    if signature is None or signature.overloads:
-        return ()
-    names: Sequence[str] = signature.metadata.get("arg_names", ())
-    return names
+    declared = [] if signature is None else signature.declarations
+    return declared[0].names if len(declared) == 1 else ()
 
 
 def _parameter(signature: Signature | None, index: int) -> str:
@@ -74,26 +71,47 @@ def argument(signature: Signature | None, index: int) -> str:
     return parameter if signature is None else f"{signature.name}(): {parameter}"
 
 
-def placed(message: str, place: str) -> str:
+def placed(exception: BaseException, place: str) -> str:
     """Say where a value was going when it was refused."""
-    if found := _WRONG_CAST.fullmatch(message):
-        message = f"expected {_in_python(found['expected'])}, got {_in_python(found['got'])}"
-    return f"{place}: {message}"
+    record = getattr(vars(exception).get("__tvm_ffi_error__"), "extra_context", None)
+    if isinstance(record, Mapping):
+        is_cast = record.get("misfit") == "type" and not record.get("arguments")
+        misfit: Any = record if is_cast else None
+    else:
+        misfit = re.fullmatch(_CAST_WORDS, str(exception))
+    if misfit is None:
+        return f"{place}: {exception}"
+    return f"{place}: expected {_in_python(misfit['expected'])}, got {_in_python(misfit['got'])}"
 
 
-def restate(message: str, signature: Signature | None, args: Sequence[object]) -> str:
-    """Reword an error about the arguments of this very call. Any other is returned as it is."""
-    found = _WRONG_VALUE.fullmatch(message) or _WRONG_COUNT.fullmatch(message)
-    if found is None or signature is None or not _is_same(found["name"], signature.name):
-        return message
-    if found.re is _WRONG_COUNT:
-        return _restate_count(found, signature) if int(found["got"]) == len(args) else message
-    index = int(found["index"])
+def misfit_from_words(message: str, signature: Signature | None, count: int) -> Misfit | None:
+    """For an error without a record, if its words are about a call of this function."""
+    for problem, words in _WORDS.items():
+        if (found := re.fullmatch(words, message, re.DOTALL)) is None:
+            continue
+        parts = found.groupdict()
+        if signature and _is_same(parts["name"], signature.name):
+            misfit = {**parts, "misfit": problem, "index": int(parts.get("index", 0))}
+            return misfit if int(parts.get("count", count)) == count else None
+    return None
+
+
+def _is_same(native: str, ours: str) -> bool:
+    return bool(native) and (f".{ours}".endswith(f".{native}") or native.endswith(f".{ours}"))
+
+
+def restate(misfit: Misfit, signature: Signature | None, args: Sequence[object]) -> str | None:
+    """The message for a refused call, or None to keep the native one."""
+    problem, index = misfit["misfit"], misfit["index"]
+    if signature is None or problem == "overloads":
+        return None
+    if problem == "count":
+        return _restate_count(signature, index, len(args))
     if index >= len(args):
-        return message
-    place, expected = argument(signature, index), _in_python(found["expected"])
-    got = _in_python(found["got"])
-    if found["problem"] == "Value out of range":
+        return None
+    place, expected = argument(signature, index), _in_python(misfit["expected"])
+    got = _in_python(misfit["got"])
+    if problem == "range":
         return f"{place} must fit in {expected}, got {got}"
     if got.startswith(("a ", "an ")):
         got = got.replace("tensor", _type_name(args[index]), 1)
@@ -104,17 +122,10 @@ def restate(message: str, signature: Signature | None, args: Sequence[object]) -
     return f"{place} must be {expected}, got {got}"
 
 
-def _is_same(native: str, ours: str) -> bool:
-    return bool(native) and (f".{ours}".endswith(f".{native}") or native.endswith(f".{ours}"))
-
-
-def _restate_count(found: re.Match[str], signature: Signature) -> str:
-    expected, got = int(found["expected"]), int(found["got"])
-    absent = [repr(name) for name in _names(signature)[got:]]
-    if absent:
-        return f"{signature.name}() is missing the argument{'s' * (len(absent) > 1)} " + ", ".join(
-            absent
-        )
+def _restate_count(signature: Signature, expected: int, got: int) -> str:
+    if absent := [repr(name) for name in _names(signature)[got:]]:
+        plural = "s" * (len(absent) > 1)
+        return f"{signature.name}() is missing the argument{plural} {', '.join(absent)}"
     return f"{signature.name}() takes {expected} argument{'s' * (expected != 1)}, got {got}"
 
 

@@ -7,12 +7,13 @@ from inspect import Parameter as _Kinds
 from inspect import _ParameterKind
 from typing import Any, NamedTuple
 
-from ..core import TypeField, TypeInfo
-from ..schema import ANY, NONE, Schema, from_metadata, union
-from .names import defaults, python_names
+from .._reflection import all_fields
+from ..core import FieldFlag, Signature, TypeField, TypeInfo
+from ..schema import ANY, NONE, Schema, from_metadata, parse, union
+from .metadata import Declaration
+from .names import python_names
 
 REQUIRED: Any = _Kinds.empty
-_FROM_FACTORY, _INIT_OFF, _KW_ONLY = 1 << 5, 1 << 9, 1 << 10
 
 
 class Parameter(NamedTuple):
@@ -26,6 +27,10 @@ class Parameter(NamedTuple):
     # The name in C++, if Python cannot use it.
     renamed_from: str | None = None
 
+    @property
+    def native_name(self) -> str:
+        return self.renamed_from or self.name
+
 
 class Prototype(NamedTuple):
     """One way to call a function. A method's `parameters` leave out self."""
@@ -37,15 +42,14 @@ class Prototype(NamedTuple):
 
     @classmethod
     def of(
-        cls, metadata: Mapping[str, Any] | None, doc: str | None = "", *, is_method: bool = False
+        cls, declared: Declaration, doc: str | None = "", *, is_method: bool = False
     ) -> Prototype:
         """Without names the parameters are positional; without a schema too, they are `*args`."""
-        metadata = metadata or {}
-        schema = from_metadata(metadata)
+        schema = parse(declared.schema) if declared.schema else None
         typed = schema.args if schema and schema.origin == "Callable" else ()
-        names = metadata.get("arg_names")
+        names = declared.names
         if names:
-            parameters = _named(metadata, typed[1:] if typed else (ANY,) * len(names))
+            parameters = _named(declared, typed[1:] if typed else (ANY,) * len(names))
         elif typed:
             parameters = [
                 Parameter(f"arg{index - is_method}", each, _Kinds.POSITIONAL_ONLY, REQUIRED)
@@ -54,7 +58,7 @@ class Prototype(NamedTuple):
         else:
             variadic = Parameter("args", ANY, _Kinds.VAR_POSITIONAL, REQUIRED)
             return cls((variadic,), ANY, is_method, doc or "")
-        for index, spec in enumerate(metadata.get("arg_tensors") or ()):
+        for index, spec in enumerate(declared.tensors):
             if spec:
                 parameters[index] = parameters[index]._replace(constraints=_constraints(spec))
         return cls(tuple(parameters[is_method:]), typed[0] if typed else ANY, is_method, doc or "")
@@ -62,10 +66,22 @@ class Prototype(NamedTuple):
     @classmethod
     def of_fields(cls, info: TypeInfo) -> Prototype:
         """The automatic constructor of a type, as an `__init__`."""
-        fields = {each.name: each for each in _all_fields(info) if not each.flags & _INIT_OFF}
+        fields = {
+            each.name: each for each in all_fields(info) if not each.flags & FieldFlag.INIT_OFF
+        }
         parameters = list(map(_field_parameter, fields.values(), python_names(fields)))
         parameters.sort(key=lambda each: (each.kind, each.default is not REQUIRED))
         return cls(tuple(parameters), NONE, is_method=True)
+
+    @classmethod
+    def overloads(cls, signature: Signature, doc: str = "") -> list[Prototype]:
+        """One for each overload of a function."""
+        return [cls.of(each, doc, is_method=signature.is_method) for each in signature.declarations]
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the metadata lists the parameters."""
+        return all(each.kind != _Kinds.VAR_POSITIONAL for each in self.parameters)
 
     def as_init(self) -> Prototype:
         """A native constructor, which is static and returns the object, as an `__init__`."""
@@ -76,13 +92,12 @@ class Prototype(NamedTuple):
         return python_names(["self"], {parameter.name for parameter in self.parameters})[0]
 
 
-def _named(metadata: Mapping[str, Any], schemas: tuple[Schema, ...]) -> list[Parameter]:
-    names = metadata["arg_names"]
+def _named(declared: Declaration, schemas: tuple[Schema, ...]) -> list[Parameter]:
+    names = declared.names
     if len(names) != len(schemas):
-        raise ValueError(f"The metadata has the names {names} for {len(schemas)} parameters")
-    values = defaults(metadata)
+        raise ValueError(f"The metadata has the names {list(names)} for {len(schemas)} parameters")
     return [
-        _parameter(name, usable, schema, values.get(name, REQUIRED))
+        _parameter(name, usable, schema, declared.defaults.get(name, REQUIRED))
         for name, usable, schema in zip(names, python_names(names), schemas, strict=True)
     ]
 
@@ -95,16 +110,12 @@ def _parameter(name: str, usable: str, schema: Schema, default: Any) -> Paramete
     return made if usable == name else made._replace(renamed_from=name)
 
 
-def _all_fields(info: TypeInfo | None) -> list[TypeField]:
-    return [] if info is None else [*_all_fields(info.parent_type_info), *info.fields]
-
-
 def _field_parameter(field: TypeField, usable: str) -> Parameter:
-    default = ... if field.flags & _FROM_FACTORY else field.default
+    default = ... if field.flags & FieldFlag.FROM_FACTORY else field.default
     default = str(default) if isinstance(default, str) else default  # A dtype, as its name.
     schema = from_metadata(field.metadata) or ANY
     made = _parameter(field.name, usable, schema, default if field.has_default else REQUIRED)
-    return made._replace(kind=_Kinds.KEYWORD_ONLY) if field.flags & _KW_ONLY else made
+    return made._replace(kind=_Kinds.KEYWORD_ONLY) if field.flags & FieldFlag.KW_ONLY else made
 
 
 def _constraints(spec: Mapping[str, Any]) -> tuple[str, ...]:

@@ -13,16 +13,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import core
+from .._reflection import is_enum_member
 from .._signature.messages import add_place
-from ..core import CObject, Error, Function, Tensor, _new_object, _traverse
+from ..core import CObject, Error, Function, Tensor, _call_builtin, _new_object
 from ..module import Module
-from . import attributes as _attributes
+from . import attributes
 
 HAS_WRAPPER = core._wrapper_test()
-
-
-def is_enum_member(obj: CObject) -> bool:
-    return hasattr(type(obj), "_str_index")
 
 
 def is_sentinel(obj: CObject) -> bool:
@@ -70,18 +67,18 @@ def _copy_native_side(obj: CObject) -> Any:
     if isinstance(obj, Tensor):
         if obj.device.type != "cpu":
             raise TypeError(f"cannot copy a Tensor on {obj.device}: copy it with its framework")
-        return as_class(type(obj), _traverse("ffi.TensorCompactCopy", obj))
+        return as_class(type(obj), _call_builtin("ffi.TensorCompactCopy", obj))
     if isinstance(obj, Error):
         return as_class(type(obj), Error(obj.kind, obj.message, obj.backtrace))
-    if not _core_copies(obj) and _traverse("ffi.GraphPartRootKind", obj) == 1:
+    if not _core_copies(obj) and _call_builtin("ffi.GraphPartRootKind", obj) == 1:
         # It has `__data_to_json__`, which says all there is to it.
-        graph = _traverse("ffi.ToJSONGraph", obj, None)
-        return as_class(type(obj), _traverse("ffi.FromJSONGraph", graph))
-    return as_class(type(obj), _traverse("ffi.ShallowCopy", obj))
+        graph = _call_builtin("ffi.ToJSONGraph", obj, None)
+        return as_class(type(obj), _call_builtin("ffi.FromJSONGraph", graph))
+    return as_class(type(obj), _call_builtin("ffi.ShallowCopy", obj))
 
 
 def _core_copies(obj: CObject) -> bool:
-    return bool(obj.__chandle__() and _traverse("ffi.CanCopy", obj))
+    return bool(obj.__chandle__() and _call_builtin("ffi.CanCopy", obj))
 
 
 def _by_own_reduce(obj: CObject, memo: dict[Any, Any] | None) -> Any:
@@ -92,10 +89,10 @@ def copy(obj: CObject) -> Any:
     """`__copy__` of every wrapper: a new object with the same children, or a tensor's copy."""
     if _is_singleton(obj):
         return obj
-    if _attributes.overrides(obj, "__reduce__"):
+    if attributes.overrides(obj, "__reduce__"):
         return _by_own_reduce(obj, None)
     made = _copy_native_side(obj)
-    _attributes.write(made, _attributes.read(obj))
+    attributes.write(made, attributes.read(obj))
     return made
 
 
@@ -107,7 +104,7 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
         callable_ = core._python_callable(obj) if isinstance(obj, Function) else None
         copied: Any = standard.deepcopy(callable_, memo)
         return obj if copied is callable_ else core.convert_func(copied)
-    if _attributes.overrides(obj, "__reduce__"):
+    if attributes.overrides(obj, "__reduce__"):
         return _by_own_reduce(obj, memo)
     if isinstance(obj, core.OpaquePyObject):
         return standard.deepcopy(obj.pyobject(), memo)
@@ -122,8 +119,8 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
             isinstance(node, CObject)
             and id(node) not in memo
             and _core_copies(node)
-            and not _attributes.overrides(node, "__deepcopy__")
-            and not _attributes.overrides(node, "__reduce__")
+            and not attributes.overrides(node, "__deepcopy__")
+            and not attributes.overrides(node, "__reduce__")
         )
         if is_ordinary:
             return None
@@ -134,11 +131,11 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
     memo.setdefault(id(memo), []).append(copies)
     if _core_copies(obj):
         if __name__ not in memo:
-            memo[__name__] = _traverse("ffi.MakeDeepCopier")
-        result = _traverse(memo[__name__], obj, HAS_WRAPPER, substitute, note_copy)
+            memo[__name__] = _call_builtin("ffi.MakeDeepCopier")
+        result = _call_builtin(memo[__name__], obj, HAS_WRAPPER, substitute, note_copy)
     else:
         note_copy(obj, _copy_native_side(obj))
         result = memo[id(obj)]
     for original, made in copies:
-        _attributes.write(made, standard.deepcopy(_attributes.read(original), memo))
+        attributes.write(made, standard.deepcopy(attributes.read(original), memo))
     return result

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .. import Module, load_module
+from ..module import Module, load_module
 from ..utils._cubin import check_identifier, cubin_assembly, quote_c
 from ._build import Build, Options
 from ._store import Store, cache_folder, copy_atomically, key_of

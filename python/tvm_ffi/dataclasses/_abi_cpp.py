@@ -10,14 +10,13 @@ import fnmatch
 from collections.abc import Iterable, Iterator
 
 from .. import core, schema
-from ..core import TypeField, TypeInfo
+from .._reflection import find_type
+from ..core import Storage, TypeField, TypeIndex, TypeInfo
 from ..registry import get_registered_type_keys
 from ..schema import ANY, Schema
 from ._py_class import complete
-from ._types import find_type, lineage
 
 _FFI = "::tvm::ffi::"
-_FIRST_DYNAMIC_INDEX, _FIRST_OBJECT_INDEX, _ANY_INDEX = 128, 64, -1
 # The bases that the headers define, and their sizes.
 _BASES = {
     "ffi.Object": ("Object", 24),
@@ -88,12 +87,12 @@ def _in_namespace(key: str, lines: list[str]) -> list[str]:
 
 
 def _parent_key(info: TypeInfo) -> str:
-    return list(lineage(info))[1].type_key
+    return info.lineage[1].type_key
 
 
 def _mirrored(info: TypeInfo) -> list[TypeInfo]:
     """The type and those of its ancestors that need a struct."""
-    return [each for each in lineage(info) if each.type_key not in _BASES]
+    return [each for each in info.lineage if each.type_key not in _BASES]
 
 
 def _select(patterns: Iterable[str]) -> Iterator[TypeInfo]:
@@ -103,7 +102,7 @@ def _select(patterns: Iterable[str]) -> Iterator[TypeInfo]:
         found = [
             info
             for info in map(core._lookup_type_info, matching)
-            if info.type_index >= _FIRST_DYNAMIC_INDEX
+            if info.type_index >= TypeIndex.FIRST_DYNAMIC
         ]
         if not found:
             raise ValueError(f"No registered object type matches {pattern!r}")
@@ -143,7 +142,7 @@ class _Header:
         return "\n".join([*lines, "#pragma GCC diagnostic pop", ""])
 
     def _define(self, info: TypeInfo, members: list[str], checks: list[str]) -> list[str]:
-        key, depth = info.type_key, len(list(lineage(info))) - 1
+        key, depth = info.type_key, len(info.lineage) - 1
         lines = [
             f"struct {_split(key)[1]} : public {_struct(_parent_key(info))} {{",
             f"  TVM_FFI_DECLARE_OBJECT_INFO_LOOKUP({_literal(key)}, {depth});",
@@ -196,16 +195,18 @@ class _Header:
 
     def _stored(self, described: Schema, slot: TypeField, info: TypeInfo) -> str | None:
         index = slot.static_type_index
+        if slot.storage == Storage.CONVERTED:
+            return None
         if described.origin in _ELEMENTS:
             return _VALUES.get((described.origin, slot.size))
-        if index != _ANY_INDEX and index < _FIRST_OBJECT_INDEX:
+        if index != TypeIndex.ANY and index < TypeIndex.OBJECT:
             return None
         is_choice = described.origin in ("Optional", "Union")
         if slot.size == 8:
             return self._reference(described) or self._reference(_NULLABLE_OBJECT)
         # Under other headers, an optional number of this size can be a std::optional.
         is_sure = (
-            info.is_host
+            slot.storage == Storage.IN_ANY
             or core._lookup_type_attr(info.type_index, "__ffi_subclass_size__") is not None
             or not any(each.origin in _SCALARS for each in described.alternatives())
         )
@@ -229,7 +230,7 @@ class _Header:
             inside = ", ".join(map(self._element, args)) if origin != "Callable" else ""
             return _FFI + _REFERENCES[origin] + (f"<{inside}>" if inside else "")
         info = find_type(origin)
-        if info is None or any(e.type_index < _FIRST_DYNAMIC_INDEX for e in _mirrored(info)):
+        if info is None or any(e.type_index < TypeIndex.FIRST_DYNAMIC for e in _mirrored(info)):
             return f"{_FFI}{pointer}<{_FFI}Object>"
         self._named |= {each.type_key: each for each in _mirrored(info)}
         return f"{_FFI}{pointer}<{_struct(origin)}>"
@@ -240,7 +241,7 @@ _SCALARS = ("int", "float", "bool", "ctypes.c_void_p", "dtype", "Device")
 
 
 def _parents_first(infos: dict[str, TypeInfo]) -> list[TypeInfo]:
-    return sorted(infos.values(), key=lambda info: (len(list(lineage(info))), info.type_key))
+    return sorted(infos.values(), key=lambda info: (len(info.lineage), info.type_key))
 
 
 def gen_abi_cpp(type_keys: str | Iterable[str]) -> str:

@@ -9,10 +9,10 @@ import typing
 from typing import Any, get_args, get_origin
 
 from .. import core
+from .._reflection import own_info
 from ..container import Array, Dict, List, Map
 from ..schema import ANY, NONE, Schema, union
 from ._scope import Scope
-from ._types import own_info
 
 _PLAIN: dict[object, str] = {
     type(None): "None",

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._reflection import find_type
 from .._signature.names import python_name
 from ..core import TypeInfo
 from ..registry import register_object
@@ -17,7 +18,7 @@ from ._field import Field, field, identity
 from ._members import Options
 from ._py_class import announce
 from ._scope import Scope, Unresolved, annotations_of
-from ._types import dataclass_transform, find_type
+from ._transform import dataclass_transform
 
 _C = TypeVar("_C", bound=type)
 

@@ -11,27 +11,31 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .. import core
+from .._reflection import descends_from
 from ..container import Array, Dict, List, Map
-from ..core import CObject, _traverse
+from ..core import CObject, TypeIndex, _call_builtin
 from ..schema import Schema
-from ._types import descends_from
 
 _REFUSED: Any = object()
 _UNDISGUISED = (type(None), bool, int, float, str, bytes, list, tuple, dict)
 _CONVERT = "__ffi_convert__"
 _NOT_OBJECTS = (int, float, str, bytes, core.Device, ctypes.c_void_p)
 
-# TVMFFITypeIndex. A field of any other origin holds an object's handle.
-_ANY, _OBJECT = -1, 64
+# A field of any other origin holds an object's handle.
 _STATIC_INDEX = {
-    **dict.fromkeys(("Any", "None", "str", "bytes", "Optional", "Union"), _ANY),
-    **{"int": 1, "bool": 2, "float": 3, "ctypes.c_void_p": 4, "dtype": 5, "Device": 6},
+    **dict.fromkeys(("Any", "None", "str", "bytes", "Optional", "Union"), TypeIndex.ANY),
+    "int": TypeIndex.INT,
+    "bool": TypeIndex.BOOL,
+    "float": TypeIndex.FLOAT,
+    "ctypes.c_void_p": TypeIndex.POINTER,
+    "dtype": TypeIndex.DTYPE,
+    "Device": TypeIndex.DEVICE,
 }
 
 
 def static_type_index(schema: Schema) -> int:
-    """What decides how a field with that schema is stored."""
-    return _STATIC_INDEX.get(schema.origin, _OBJECT)
+    """The type that a field with that schema is declared to have."""
+    return _STATIC_INDEX.get(schema.origin, TypeIndex.OBJECT)
 
 
 class _Mismatch(Exception):
@@ -233,7 +237,7 @@ class _Mapping(_Container):
         if isinstance(value, self.result) and _are_same(given, fitted):
             return value
         # Not by way of a dict, which would merge keys that the native side tells apart.
-        return _traverse(f"ffi.{self.schema.origin}", *fitted)
+        return _call_builtin(f"ffi.{self.schema.origin}", *fitted)
 
 
 class _Union(Coercer):

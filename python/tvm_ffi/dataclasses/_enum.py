@@ -8,6 +8,7 @@ from types import DynamicClassAttribute
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, get_args
 
 from .. import core
+from .._reflection import descends_from, find_type, is_enum, own_info
 from ..container import Dict, List
 from ..core import MISSING, Object, ObjectMeta, TypeInfo, _initialize, _new_object
 from ..registry import register_object
@@ -16,7 +17,6 @@ from ._field import init_property
 from ._members import Options
 from ._py_class import Definition, complete
 from ._scope import Scope, Unresolved, annotations_of
-from ._types import descends_from, find_type, lineage, own_info
 
 _E = TypeVar("_E")
 
@@ -389,8 +389,8 @@ def _define(cls: Any, key: str, options: Options) -> None:
             complete(cls)
         init = cls.__init__ if options.init or init else None
     else:
-        if not descends_from(native, "ffi.Enum") or _payload_of(native) is not payload:
-            parents = " < ".join(each.type_key for each in lineage(native))
+        if not is_enum(native) or _payload_of(native) is not payload:
+            parents = " < ".join(each.type_key for each in native.lineage)
             raise TypeError(f"The bases of {cls.__qualname__} do not match {parents}")
         fields = _c_class.bind(scope, native, options._replace(init=False))
         if options.init and init is None:

@@ -8,22 +8,25 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .. import schema
 from .._signature.names import python_name
-from ..core import MISSING, TypeField, TypeInfo
+from ..core import MISSING, FieldFlag, TypeField, TypeInfo
 
 _T = TypeVar("_T")
 
 # The class attribute that holds all fields of a dataclass, its ancestors' first.
 FIELDS = "__tvm_ffi_fields__"
 
-# TVMFFIFieldFlagBitMask
-_WRITABLE, _HAS_DEFAULT, _FROM_FACTORY, _KW_ONLY = 0x1, 0x2, 0x20, 0x400
-_OFF = {"repr": 0x40, "compare": 0x80, "hash": 0x100, "init": 0x200}
+_OFF = {
+    "repr": FieldFlag.REPR_OFF,
+    "compare": FieldFlag.COMPARE_OFF,
+    "hash": FieldFlag.HASH_OFF,
+    "init": FieldFlag.INIT_OFF,
+}
 _STRUCTURAL = {
     None: 0,
-    "ignore": 0x8,
-    "def-recursive": 0x10,
-    "def": 0x10,
-    "def-non-recursive": 0x1000,
+    "ignore": FieldFlag.STRUCTURAL_IGNORE,
+    "def-recursive": FieldFlag.DEF_RECURSIVE,
+    "def": FieldFlag.DEF_RECURSIVE,
+    "def-non-recursive": FieldFlag.DEF_NON_RECURSIVE,
 }
 
 
@@ -161,9 +164,9 @@ def native_default(field: Field) -> tuple[int, Any]:
     if not has_default(field):
         return 0, MISSING
     if field.default_factory is MISSING and field.converter is identity:
-        return _HAS_DEFAULT, field.default
+        return FieldFlag.HAS_DEFAULT, field.default
     make = (lambda: field.default) if field.default_factory is MISSING else field.default_factory
-    return _HAS_DEFAULT | _FROM_FACTORY, lambda: field.converter(make())
+    return FieldFlag.HAS_DEFAULT | FieldFlag.FROM_FACTORY, lambda: field.converter(make())
 
 
 def graph_flags(field: Field) -> int:
@@ -176,22 +179,24 @@ def graph_flags(field: Field) -> int:
 def access_flags(field: Field) -> int:
     """The flags that constructors and assignments go by."""
     return (
-        (0 if field.frozen else _WRITABLE)
+        (0 if field.frozen else FieldFlag.WRITABLE)
         | (0 if field.init else _OFF["init"])
-        | (_KW_ONLY if field.kw_only else 0)
+        | (FieldFlag.KW_ONLY if field.kw_only else 0)
     )
 
 
 def _reflected(slot: TypeField) -> Field:
     options: dict[str, Any] = {name: not slot.flags & bit for name, bit in _OFF.items()}
     if slot.has_default:
-        options["default_factory" if slot.flags & _FROM_FACTORY else "default"] = slot.default
+        options["default_factory" if slot.flags & FieldFlag.FROM_FACTORY else "default"] = (
+            slot.default
+        )
     return Field(
         slot.name,
         str(schema.from_metadata(slot.metadata) or schema.ANY),
         **options,
         frozen=slot.frozen,
-        kw_only=bool(slot.flags & _KW_ONLY),
+        kw_only=bool(slot.flags & FieldFlag.KW_ONLY),
         structural_eq=next((name for name, bit in _STRUCTURAL.items() if slot.flags & bit), None),
         doc=slot.doc or None,
         _slot=slot,

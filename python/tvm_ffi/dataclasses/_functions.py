@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._state.copying import is_enum_member
+from .._reflection import is_enum_member
 from ..container import Array, Dict, List, Map
 from ._field import FIELDS, Field, fields_by_name
 from ._members import replaced

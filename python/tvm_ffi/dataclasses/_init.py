@@ -13,11 +13,12 @@ from inspect import Parameter, Signature
 from typing import Any, NamedTuple
 
 from .. import core, schema
-from .._signature import names as _signatures
-from ..core import MISSING, TypeInfo, _initialize, _traverse
+from .._reflection import is_enum, own_info
+from .._signature.metadata import Declaration
+from .._signature.names import python_names
+from ..core import MISSING, TypeInfo, _call_builtin, _initialize
 from ..registry import get_global_func
 from ._field import Field, fields_by_name, has_default, identity
-from ._types import descends_from, lineage, own_info
 
 Init = Callable[..., None]
 
@@ -41,32 +42,31 @@ class Constructor(NamedTuple):
 
 def explicit_constructor(info: TypeInfo) -> Constructor | None:
     """That of the type, or of its nearest C++ ancestor. None if it is enough to set fields."""
-    native = next(each for each in lineage(info) if not each.is_host)
+    native = info.native_base
     overloads = [
-        each.metadata
+        each.declaration
         for each in native.methods
-        if each.name == "__ffi_init__" and not each.metadata.get("auto_init")
+        if each.name == "__ffi_init__" and not each.declaration.is_automatic_init
     ]
     if info.is_host and core._lookup_type_attr(native.type_index, "__ffi_subclass_init__") is None:
         return None
-    if not overloads or descends_from(native, "ffi.Enum"):
+    if not overloads or is_enum(native):
         return None
     return Constructor(native, _parameters(native, overloads[0]) if len(overloads) == 1 else None)
 
 
-def _parameters(native: TypeInfo, metadata: dict[str, Any]) -> list[Field] | None:
-    prototype = schema.from_metadata(metadata)
+def _parameters(native: TypeInfo, declared: Declaration) -> list[Field] | None:
+    prototype = schema.parse(declared.schema) if declared.schema else None
     if prototype is None or not prototype.args:
         return None
     types = list(prototype.args[1:])
-    names = metadata.get("arg_names")
+    names = list(declared.names)
     if not names:
         fields = [each for each in fields_by_name(native).values() if each.init]
         takes_fields = types == [schema.from_metadata(each._slot.metadata) for each in fields]
         names = [fields[i].name if takes_fields else f"arg{i}" for i in range(len(types))]
-    defaults = _signatures.defaults(metadata)
     return [
-        Field(name, str(each), default=defaults.get(name, MISSING), kw_only=False)
+        Field(name, str(each), default=declared.defaults.get(name, MISSING), kw_only=False)
         for name, each in zip(names, types, strict=True)
     ]
 
@@ -88,7 +88,7 @@ class InitPlan:
             if (each.init or has_default(each)) and (constructor is None or each._from_python)
         ]
         self._values = {each.name: each for each in (*self._passed, *self._stored)}
-        names = _signatures.python_names([*self._values, "self", "args", "kwargs"])
+        names = python_names([*self._values, "self", "args", "kwargs"])
         *own, self._self, self._args, self._kwargs = names
         self._local = dict(zip(self._values, own, strict=True))
 
@@ -244,7 +244,7 @@ def base_constructor(info: TypeInfo, constructor: Constructor | None) -> Init:
 
     def construct(obj: Any, *args: Any) -> None:
         if constructor is None and obj.__chandle__():
-            _traverse("ffi._InitHostBase", obj, *args)
+            _call_builtin("ffi._InitHostBase", obj, *args)
         else:
             obj.__init_handle_by_constructor__(_CONSTRUCT, index, *args)
 

@@ -6,8 +6,9 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from .._state import copying as _copying
-from ..core import CObject, Object, TypeField, _traverse
+from .._reflection import is_enum_member
+from .._state import copying
+from ..core import CObject, Object, TypeField, _call_builtin
 from ._field import FIELDS, Field, fields_by_name
 
 
@@ -27,7 +28,7 @@ def _comparison(name: str, operation: str) -> Callable[[Any, Any], Any]:
     def compare(self: Any, other: Any) -> Any:
         mine, theirs = type(self), type(other)
         if mine in theirs.__mro__ or (theirs in mine.__mro__ and isinstance(other, CObject)):
-            return _traverse(operation, self, other)
+            return _call_builtin(operation, self, other)
         return NotImplemented
 
     compare.__name__ = compare.__qualname__ = name
@@ -42,7 +43,7 @@ _ORDER = {
 
 
 def _hash(self: Any) -> int:
-    hashed: int = _traverse("ffi.RecursiveHash", self)
+    hashed: int = _call_builtin("ffi.RecursiveHash", self)
     return hashed
 
 
@@ -65,9 +66,9 @@ def replaced(obj: Any, /, **changes: Any) -> Any:
         cls is cls.__tvm_ffi_type_info__.type_cls
         and cls.__basicsize__ == Object.__basicsize__
         and not vars(obj)
-        and not _copying.is_enum_member(obj)
+        and not is_enum_member(obj)
     )
-    made = _traverse("ffi.ShallowCopy", obj) if is_all_native else _copying.copy(obj)
+    made = _call_builtin("ffi.ShallowCopy", obj) if is_all_native else copying.copy(obj)
     if made is obj:
         raise TypeError(f"Cannot make a changed copy of {obj!r}: there is only one")
     # What they remember was worked out from the old values.

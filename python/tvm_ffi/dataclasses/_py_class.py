@@ -18,7 +18,8 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar, overload
 
 from .. import core
-from ..core import TypeInfo, _traverse
+from .._reflection import find_type, own_info
+from ..core import StructuralKind, TypeInfo, _call_builtin
 from ..schema import Schema
 from . import _field, _init, _members, _methods
 from ._body import Body, Resolved
@@ -26,12 +27,18 @@ from ._coercion import coercer_for, static_type_index
 from ._field import Field, field
 from ._members import Options
 from ._scope import SCRIPTS, Scope, Statement, Unresolved
-from ._types import dataclass_transform, find_type, lineage, own_info
+from ._transform import dataclass_transform
 
 _C = TypeVar("_C", bound=type)
 
-# In the order of TVMFFISEqHashKind.
-_STRUCTURAL_KINDS = (None, "tree", "var", "dag", "const-tree", "singleton")
+_STRUCTURAL_KINDS = {
+    None: StructuralKind.UNSUPPORTED,
+    "tree": StructuralKind.TREE,
+    "var": StructuralKind.VAR,
+    "dag": StructuralKind.DAG,
+    "const-tree": StructuralKind.CONST_TREE,
+    "singleton": StructuralKind.SINGLETON,
+}
 # The class attribute that holds a Definition between the phases.
 WAITING = "__tvm_ffi_definition__"
 
@@ -48,7 +55,7 @@ def _registered_parent(cls: type) -> type:
     bases = {base: info for base in cls.__mro__[1:] if (info := own_info(base)) is not None}
     if not bases:
         raise TypeError(f"{cls.__qualname__} must derive from Object or from a registered class")
-    parent = max(bases, key=lambda base: len(list(lineage(bases[base]))))
+    parent = max(bases, key=lambda base: len(bases[base].lineage))
     for base in bases:
         if not issubclass(parent, base):
             raise TypeError(
@@ -91,7 +98,7 @@ class Definition:
         if own_info(self.cls) is not None:
             raise ValueError(f"{self.cls.__qualname__} is registered already")
         self._scope, self._key, self._options = scope, key, options
-        self._kind = _STRUCTURAL_KINDS.index(structural_eq)
+        self._kind = _STRUCTURAL_KINDS[structural_eq]
         self._parent: type[Any] = _registered_parent(self.cls)
         self._parent_info: TypeInfo = self._parent.__tvm_ffi_type_info__
         self._body = Body(scope, self._parent, options.frozen, kw_only, skipped)
@@ -99,8 +106,8 @@ class Definition:
 
     def begin(self) -> None:
         """Phase 1, and phase 2 of this and other classes as far as their names allow."""
-        native = next(each for each in lineage(self._parent_info) if not each.is_host)
-        _traverse("ffi._HostFieldsOffset", native.type_index)  # Says why it cannot be extended.
+        native = self._parent_info.native_base
+        _call_builtin("ffi._HostFieldsOffset", native.type_index)  # Says why it cannot be extended.
         _check_replaceable(self._key, self.cls)
         try:
             resolved = self._resolve(is_urgent=False)
@@ -148,7 +155,7 @@ class Definition:
     def _allocate(self) -> None:
         cls = self.cls
         if _check_replaceable(self._key, cls):
-            _traverse("ffi._RetireTypeKey", self._key)
+            _call_builtin("ffi._RetireTypeKey", self._key)
         core._bind_class(core._allocate_type(self._key, self._parent_info), cls)
         _waiting.pop(self._key, None)
         _waiting[self._key] = self
@@ -177,7 +184,7 @@ class Definition:
                 del _waiting[self._key]
 
     def _register(self, info: TypeInfo, resolved: Resolved) -> None:
-        end = _traverse("ffi._HostFieldsOffset", self._parent_info.type_index)
+        end = _call_builtin("ffi._HostFieldsOffset", self._parent_info.type_index)
         for each, schema in resolved.added:
             end = self._register_field(info, each, schema, end)
         for name, member, metadata in resolved.methods:
@@ -186,11 +193,11 @@ class Definition:
             core._register_attr(info.type_index, name, hook)
         size = _round_up(end, 8)
         core._register_metadata(info, size, self._kind, self.cls.__doc__ or "")
-        _traverse("ffi._PyClassRegisterTypeAttrColumns", info.type_index, size)
+        _call_builtin("ffi._PyClassRegisterTypeAttrColumns", info.type_index, size)
 
     def _register_field(self, info: TypeInfo, each: Field, schema: Schema, start: int) -> int:
         index = static_type_index(schema)
-        size, alignment = core._storage_of(index)
+        size, alignment = _call_builtin("ffi._HostFieldLayout", index)
         offset = _round_up(start, alignment)
         coercer = coercer_for(schema)
         default_flags, default = _field.native_default(each)
@@ -306,7 +313,7 @@ def py_class(
         raise ValueError(f"py_class got two type keys, {given!r} and {type_key!r}")
     if order and not eq:
         raise ValueError("order=True needs eq=True")
-    if structural_eq not in _STRUCTURAL_KINDS:
+    if structural_eq not in list(_STRUCTURAL_KINDS):
         choices = ", ".join(f"{kind!r}" for kind in _STRUCTURAL_KINDS)
         raise ValueError(f"structural_eq must be one of {choices}, got {structural_eq!r}")
     options = Options(frozen, init, repr, eq, order, unsafe_hash, match_args)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from pathlib import Path
 
-    from .. import Module
+    from ..module import Module
 
 _conflict.check()
 
@@ -139,7 +139,7 @@ def load_lib_module(
     extra_lib_paths: Iterable[Path] | None = None,
 ) -> Module:
     """Load `lib<target_name>.so`, which the distribution `package` ships, as a Module."""
-    from .. import load_module
+    from ..module import load_module
 
     path = _find_library_by_basename(package, target_name, extra_lib_paths)
     return load_module(path, keep_module_alive=keep_module_alive)

@@ -10,9 +10,10 @@ import ctypes
 import os
 from collections.abc import Iterable
 
-from .. import Module, get_global_func
+from ..module import Module
+from ..registry import get_global_func
 from ._elf import ObjectFile
-from ._lifetime import Lease, sweep
+from ._lifetime import Keeper, sweep
 from ._link import Image
 
 __all__ = ["load"]
@@ -48,8 +49,8 @@ def load(*objects: _Object | Iterable[_Object], libraries: Iterable[_Path] = ())
         [_read(source, position) for position, source in enumerate(sources)],
         [ctypes.CDLL(os.fspath(name)) for name in names],
     )
-    lease = Lease(image)
-    lease.initialize()
+    keeper = Keeper(image)
+    keeper.initialize()
     functions = sorted(name for name in image.exports if name.startswith("__tvm_ffi_"))
-    module: Module = get_global_func("ffi.ModuleFromSymbols")(image.lookup, functions, lease)
+    module: Module = get_global_func("ffi.ModuleFromSymbols")(image.lookup, functions, keeper)
     return module

@@ -12,6 +12,8 @@ import platform
 import struct
 from typing import NamedTuple
 
+from ..registry import get_global_func
+
 _HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
@@ -29,11 +31,8 @@ _TLS_SYMBOL, _IFUNC = 6, 10
 _INTERNAL, _HIDDEN = 1, 2
 _ABSOLUTE_32_BIT = {10, 11}  # R_X86_64_32 and R_X86_64_32S
 
-# Our own headers have two thread-local variables, each behind a function of its own.
-THREAD_STATE_GETTERS = (
-    "_ZN3tvm3ffi7details14NestedDeleters7CurrentEv",
-    "_ZN3tvm3ffi7details12MessageDraft4SlotEv",
-)
+# Our own headers have two thread-local variables, each behind a function that the core replaces.
+THREAD_STATE_GETTERS: tuple[str, ...] = tuple(get_global_func("ffi._ObjectCodeThreadGetters")())
 # The assembler for aarch64 also puts a marker, "$d", in the section of such a variable.
 _EMULATED = (*(f"_ZZ{getter[2:]}E" for getter in THREAD_STATE_GETTERS), "$d")
 
@@ -109,10 +108,10 @@ class ObjectFile:
             raise self.refusal(_OTHER_FORMATS.get(data[:4], "is not an ELF object file"))
         machine = int.from_bytes(data[18:20], "little" if data[5] == 1 else "big")
         ident, kind, *_, self._table, _, _, _, _, _, count, names = _HEADER.unpack_from(data)
-        target, host = _MACHINES.get(machine, f"machine {machine}"), platform.machine()
-        if target != host or ident[4:6] != b"\x02\x01":
+        target, ours = _MACHINES.get(machine, f"machine {machine}"), platform.machine()
+        if target != ours or ident[4:6] != b"\x02\x01":
             bits = 32 * ident[4]
-            raise self.refusal(f"is for {bits}-bit {target}, and this machine is {host}")
+            raise self.refusal(f"is for {bits}-bit {target}, and this machine is {ours}")
         if kind != _RELOCATABLE:
             raise self.refusal("is already linked; give a shared library a name that ends in .so")
         if count == 0:

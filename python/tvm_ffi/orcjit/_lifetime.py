@@ -1,6 +1,6 @@
 """Runs an image's initialisers, and unmaps it once nothing can call into it.
 
-The module and its functions hold a Lease. When that dies, objects that the code made may still be
+The module and its functions hold a Keeper. When that dies, objects that the code made may still be
 alive, so the image is retired: the core is asked whether it is in use, then again at later loads
 and each full garbage collection until it is not. Its destructors run just before it is unmapped.
 """
@@ -14,7 +14,7 @@ import threading
 import weakref
 from collections import deque
 
-from .. import get_global_func
+from ..registry import get_global_func
 from ._link import Image
 
 # These keep pointers into their caller for good.
@@ -89,7 +89,7 @@ def _stop() -> None:
 gc.callbacks.append(_after_collection)
 
 
-class Lease:
+class Keeper:
     """Keeps an image mapped."""
 
     def __init__(self, image: Image) -> None:

@@ -13,7 +13,7 @@ import importlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import get_global_func
+from ..registry import get_global_func
 from ._elf import THREAD_STATE_GETTERS, Calls, ObjectFile
 
 # Result and parameters, as LLVM types.
@@ -39,8 +39,7 @@ _HOOKS = {
 _OWNER = "tether.owner"
 # Each file keeps its own copy of these variables. Code reaches them by 32-bit offsets, and another
 # file may be mapped too far away for that.
-_DRAFT_CACHE = "N3tvm3ffi7details12MessageDraft6spare_E"
-_PRIVATE = ("DW.ref.", f"_Z{_DRAFT_CACHE}", f"_ZGV{_DRAFT_CACHE}")
+_PRIVATE = ("DW.ref.", *get_global_func("ffi._ObjectCodePrivateData")())
 # What `c++ -shared` would link.
 _SYSTEM_LIBRARIES = ("libstdc++.so.6", "libm.so.6", "libgcc_s.so.1")
 

@@ -9,8 +9,9 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .. import get_global_func, load_module
 from .._signature.names import python_names
+from ..module import load_module
+from ..registry import get_global_func
 from . import _reflect
 from ._files import Change, StubError, generated
 from ._names import TAKEN_BY_CLASSES, flat_names, report_renamed

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from .. import Function
+from ..core import Function
 from . import _reflect
 from ._files import Change, StubError, Text, generated, is_generated, note
 from ._names import flat_names

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .. import core, registry
+from .._reflection import find_type, is_enum, own_info
+from .._signature.metadata import Declaration
 from .._signature.prototype import Prototype
 from ..schema import ANY, Schema, from_metadata, parse
 
@@ -75,8 +77,8 @@ def prototype(function: core.Function) -> list[Prototype]:
     """One for each overload."""
     signature = function._signature
     if signature is None:
-        return [Prototype.of(None)]
-    return [Prototype.of(m, signature.doc) for m in signature.overloads or [signature.metadata]]
+        return [Prototype.of(Declaration({}))]
+    return [Prototype.of(each, signature.doc) for each in signature.declarations]
 
 
 def global_prototype(name: str) -> list[Prototype]:
@@ -87,14 +89,8 @@ def has_schema(global_name: str) -> bool:
     return from_metadata(registry.get_global_func_metadata(global_name)) is not None
 
 
-def _ancestry(key: str) -> Iterator[core.TypeInfo]:
-    try:
-        info: core.TypeInfo | None = core._lookup_type_info(key)
-    except ValueError:
-        return
-    while info is not None:
-        yield info
-        info = info.parent_type_info
+def _ancestry(key: str) -> tuple[core.TypeInfo, ...]:
+    return info.lineage if (info := find_type(key)) else ()
 
 
 def lineage(key: str) -> list[str]:
@@ -123,8 +119,9 @@ def python_class(key: str) -> tuple[str, str] | None:
 
 
 def _lacks_class(key: str) -> bool:
-    """Whether this is a library's object type, for which Python has no class to import."""
-    return not key.startswith("ffi.") and len(lineage(key)) > 1 and python_class(key) is None
+    """Whether this is a registered object type, for which Python has no class to import."""
+    is_dynamic = core._lookup_type_info(key).type_index >= core.TypeIndex.FIRST_DYNAMIC
+    return is_dynamic and python_class(key) is None
 
 
 def unbound_classes(keys: Iterable[str]) -> dict[str, Class]:
@@ -145,7 +142,7 @@ def _attribute(owner: Any, name: str) -> Any:
 
 def python_attributes(key: str) -> set[str]:
     """What the class of a type inherits from the nearest class that is written in Python."""
-    written = (info for info in list(_ancestry(key))[1:] if python_class(info.type_key))
+    written = (info for info in _ancestry(key)[1:] if python_class(info.type_key))
     cls = next(written).type_cls
     return {*dir(cls), *dir(type(cls))}
 
@@ -174,12 +171,12 @@ def describe_class(key: str) -> Class:
     methods: dict[str, list[Prototype]] = {}
     for method in info.methods:
         is_hook = method.name.startswith("__ffi_") and method.name != INIT
-        if not is_hook and not method.metadata.get("auto_init"):
-            each = Prototype.of(method.metadata, method.doc, is_method=not method.is_static)
+        if not is_hook and not method.declaration.is_automatic_init:
+            each = Prototype.of(method.declaration, method.doc, is_method=not method.is_static)
             methods.setdefault(method.name, []).append(each)
     constructors = [each.as_init() for each in methods.pop(INIT, ())]
     # The automatic one is a type attribute, or a method under the headers of 0.1.10.
-    is_automatic = any(method.metadata.get("auto_init") for method in info.methods)
+    is_automatic = any(method.declaration.is_automatic_init for method in info.methods)
     if not constructors and (is_automatic or core._lookup_type_attr(info.type_index, INIT)):
         constructors = [Prototype.of_fields(info)]
     overridable = bool(core._lookup_type_attr(info.type_index, "__ffi_overridable__"))
@@ -187,7 +184,7 @@ def describe_class(key: str) -> Class:
 
 
 def _members(info: core.TypeInfo) -> list[str] | None:
-    if "ffi.Enum" not in lineage(info.type_key):
+    if not is_enum(info):
         return None
     state = core._lookup_type_attr(info.type_index, "__ffi_enum__")
     return [member._str_index for member in state.entries] if state is not None else []
@@ -195,7 +192,7 @@ def _members(info: core.TypeInfo) -> list[str] | None:
 
 def type_key_of(value: object) -> str | None:
     """The key of the type that `value` is the class of, if it is one."""
-    info = vars(value).get("__tvm_ffi_type_info__") if isinstance(value, type) else None
+    info = own_info(value)
     return info.type_key if info else None
 
 

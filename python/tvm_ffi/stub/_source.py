@@ -19,7 +19,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from .. import Function
+from ..core import Function
 from . import _reflect
 from ._files import Text
 from ._names import offered_members, offered_names

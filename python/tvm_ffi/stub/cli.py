@@ -13,8 +13,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import load_module
 from .._signature.names import python_name
+from ..module import load_module
 from . import _files, _inline, _library, _package, _reflect, _scaffold
 
 

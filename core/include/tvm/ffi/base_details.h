@@ -75,23 +75,28 @@ TVM_FFI_COLD_FUNC std::string JoinText(std::initializer_list<std::string_view> p
   return text;
 }
 
+// Calls a global that only Tether's core has. The result is owned, and None under another runtime.
+TVM_FFI_COLD_FUNC TVMFFIAny CallCoreIfItCan(std::string_view name, TVMFFIAny* args, int32_t count) {
+  const TVMFFIByteArray key{name.data(), name.size()};
+  TVMFFIObjectHandle function = nullptr;
+  TVMFFIAny result{};
+  TVMFFIFunctionGetGlobal(&key, &function);
+  if (function == nullptr) return result;
+  TVMFFIFunctionCall(function, args, count, &result);
+  TVMFFIObjectDecRef(function);
+  return result;
+}
+
 // An exception must not cross the dynamic loader. If a module is being loaded, the core takes the
 // message and fails the load once the loader has returned.
 TVM_FFI_COLD_FUNC bool RunStaticInit(void (*body)()) {
   try {
     body();
   } catch (const std::exception& error) {
-    constexpr std::string_view kName = "ffi._DeferLoadError";
-    const TVMFFIByteArray name{kName.data(), kName.size()};
-    TVMFFIObjectHandle defer = nullptr;
     TVMFFIAny message{};
-    TVMFFIAny deferred{};
     message.type_index = kTVMFFIRawStr;
     message.v_c_str = error.what();
-    TVMFFIFunctionGetGlobal(&name, &defer);
-    if (defer != nullptr) TVMFFIFunctionCall(defer, &message, 1, &deferred);
-    TVMFFIObjectDecRef(defer);
-    if (deferred.v_int64 == 0) throw;
+    if (CallCoreIfItCan("ffi._DeferLoadError", &message, 1).v_int64 == 0) throw;
   }
   return true;
 }

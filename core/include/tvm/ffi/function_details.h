@@ -34,7 +34,6 @@ struct Callee {
   TextMaker signature;
 };
 
-// The Python binding parses these two messages to restate them in Python's terms.
 TVM_FFI_COLD_FUNC Error ArgumentCountError(Callee callee, int32_t expected, int32_t got) {
   MessageDraft draft;
   draft.stream() << "Mismatched number of arguments when calling: `" << callee.name
@@ -52,15 +51,21 @@ TVM_FFI_COLD_FUNC Error ArgumentError(Callee callee, size_t index, const Mismatc
   return ErrorOfKind(why.kind(), {draft.text()});
 }
 
-[[noreturn]] TVM_FFI_COLD_FUNC void ThrowArgumentCount(Callee callee, int32_t expected,
-                                                       int32_t got) {
-  throw ArgumentCountError(callee, expected, got);
+[[noreturn]] TVM_FFI_COLD_FUNC void ThrowArgumentCount(Callee callee, const TVMFFIAny* args,
+                                                       int32_t expected, int32_t got) {
+  throw WithMisfit(ArgumentCountError(callee, expected, got), {"count", args, expected, "", ""});
+}
+
+[[noreturn]] TVM_FFI_COLD_FUNC void ThrowMismatch(Callee callee, const TVMFFIAny* args,
+                                                  size_t index, const Mismatch& why) {
+  throw WithMisfit(ArgumentError(callee, index, why),
+                   why.Record(args, static_cast<int64_t>(index)));
 }
 
 template <typename T>
 [[noreturn]] TVM_FFI_COLD_FUNC void ThrowArgument(Callee callee, size_t index,
                                                   const TVMFFIAny* args) {
-  throw ArgumentError(callee, index, DescribeMismatch<T>(args + index));
+  ThrowMismatch(callee, args, index, DescribeMismatch<T>(args + index));
 }
 
 template <typename T>
@@ -192,7 +197,7 @@ struct Prototype {
                                   [[maybe_unused]] TVMFFIAny* result) {
     const Callee callee{name, Sig};
     constexpr auto kCount = static_cast<int32_t>(sizeof...(A));
-    if (TVM_FFI_PREDICT_FALSE(count != kCount)) ThrowArgumentCount(callee, kCount, count);
+    if (TVM_FFI_PREDICT_FALSE(count != kCount)) ThrowArgumentCount(callee, args, kCount, count);
     Parameters<std::index_sequence_for<A...>, A...> parameters(callee, args);
     if constexpr (std::is_void_v<R>) {
       parameters.template Apply<R>(f);

@@ -14,7 +14,7 @@ namespace tvm::ffi {
 inline constexpr int kAnyRank = -1;
 // Row-major without gaps.
 struct Contiguous {};
-// Host memory, pinned or not.
+// The CPU's memory, pinned or not.
 struct OnCPU {};
 // CUDA device memory, or managed memory.
 struct OnCUDA {};

@@ -6,6 +6,7 @@
 #ifndef TVM_FFI_DETAILS_TRAITS_BASE_H_
 #define TVM_FFI_DETAILS_TRAITS_BASE_H_
 
+#include <tvm/ffi/details/misfit.h>
 #include <tvm/ffi/details/throw.h>
 
 #include <string>
@@ -157,6 +158,9 @@ struct TVM_FFI_LOCAL Mismatch {
   }
 
   const char* kind() const { return out_of_range ? "OverflowError" : "TypeError"; }
+  Misfit Record(const TVMFFIAny* arguments, int64_t index) const {
+    return {out_of_range ? "range" : "type", arguments, index, expected.c_str(), got.c_str()};
+  }
 
   std::string expected;
   std::string got;
@@ -175,12 +179,12 @@ TVM_FFI_COLD_FUNC Mismatch DescribeMismatch(const TVMFFIAny* value) {
 
 // `verb` and `link` word the TypeError: "Cannot {verb} type `a` {link} `b`".
 TVM_FFI_COLD_FUNC Error CastError(const Mismatch& why, const char* verb, const char* link) {
-  if (why.out_of_range) {
-    return ErrorOfKind(
-        why.kind(), {"Value out of range. Expected `", why.expected, "` but got `", why.got, "`"});
-  }
-  return ErrorOfKind(why.kind(),
-                     {"Cannot ", verb, " type `", why.got, "` ", link, " `", why.expected, "`"});
+  Error error = why.out_of_range
+                    ? ErrorOfKind(why.kind(), {"Value out of range. Expected `", why.expected,
+                                               "` but got `", why.got, "`"})
+                    : ErrorOfKind(why.kind(), {"Cannot ", verb, " type `", why.got, "` ", link,
+                                               " `", why.expected, "`"});
+  return WithMisfit(std::move(error), why.Record(nullptr, 0));
 }
 
 template <typename T>

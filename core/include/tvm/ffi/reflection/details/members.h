@@ -66,24 +66,51 @@ constexpr int32_t FieldStaticTypeIndex() {
   }
 }
 
+// The types whose bytes are a TVMFFIAny or a handle of their value. A subclass may have TypeTraits
+// of its own, so it does not count.
+template <typename T>
+inline constexpr bool is_stored_value_v =
+    std::is_same_v<T, Any> || std::is_same_v<T, String> || std::is_same_v<T, Bytes>;
+template <typename T>
+inline constexpr bool is_stored_value_v<Optional<T>> = storage_enabled_v<T>;
+template <typename... T>
+inline constexpr bool is_stored_value_v<Variant<T...>> = true;
+
+// The member of a field's metadata that tells the core whether its bytes are its value, if that is
+// known. A "plain" field may also be written in place.
+struct StorageNote {
+  const char* key;
+  const char* json;
+};
+
+template <typename T>
+constexpr StorageNote NoteOnStorage() {
+  constexpr int32_t kIndex = FieldStaticTypeIndex<T>();
+  if ((std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) <= 8) || std::is_same_v<T, bool> ||
+      std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    return {"plain", "true"};
+  }
+  if (is_stored_value_v<T> || std::is_same_v<T, DLDataType> || std::is_same_v<T, DLDevice>) {
+    return {"as_is", "true"};
+  }
+  const bool is_converted = std::is_class_v<T> && kIndex > kTVMFFINone && kIndex < kTVMFFIObject;
+  return {is_converted ? "as_is" : nullptr, "false"};
+}
+
 struct FieldLayout {
   int64_t size, alignment;
   TVMFFIFieldGetter getter;
   TVMFFIFieldSetter setter;
   TextMaker schema;
   int32_t static_type_index;
-  // A binding may read and write the memory itself.
-  bool plain;
+  StorageNote note;
 };
 
 template <typename T>
 constexpr FieldLayout LayoutOf() {
-  constexpr bool kPlain = (std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) <= 8) ||
-                          std::is_same_v<T, bool> || std::is_same_v<T, float> ||
-                          std::is_same_v<T, double>;
   return {sizeof(T),  // NOLINT(bugprone-sizeof-expression): T may be a pointer
-          alignof(T), GetField<T>, SetField<T>, TypeSchema<T>::v, FieldStaticTypeIndex<T>(),
-          kPlain};
+          alignof(T),        GetField<T>, SetField<T>, TypeSchema<T>::v, FieldStaticTypeIndex<T>(),
+          NoteOnStorage<T>()};
 }
 
 // From the header, which is not at the start of a polymorphic class.

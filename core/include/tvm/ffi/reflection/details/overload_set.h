@@ -106,8 +106,10 @@ class TVM_FFI_LOCAL OverloadSet : public FunctionObj {
       const Error why = Explain(overloads_[i], args, count);
       reasons += JoinText({"\nOverload #", std::to_string(i), ": ", why.what()});
     }
-    throw ErrorOfKind("TypeError", {"No matching overload found when calling: `", name_, "` with ",
-                                    std::to_string(count), " arguments:", reasons});
+    throw WithMisfit(
+        ErrorOfKind("TypeError", {"No matching overload found when calling: `", name_, "` with ",
+                                  std::to_string(count), " arguments:", reasons}),
+        {"overloads", args, 0, "", ""});
   }
 
   Error Explain(const Overload& overload, const TVMFFIAny* args, int32_t count) const {

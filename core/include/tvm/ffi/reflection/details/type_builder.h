@@ -102,9 +102,9 @@ class TVM_FFI_LOCAL TypeBuilder {
                                                     const FieldLayout& layout,
                                                     std::string_view doc) const {
     reflection::Signature signature(layout.schema());
-    if (layout.plain && info->getter == layout.getter &&
+    if (layout.note.key != nullptr && info->getter == layout.getter &&
         info->setter == reinterpret_cast<void*>(layout.setter)) {
-      signature.AddKey("plain", "true");
+      signature.AddKey(layout.note.key, layout.note.json);
     }
     const std::string metadata = FinishMetadata(&signature, info->metadata_);
     info->metadata = reflection::AsByteArray(metadata);

@@ -1,27 +1,6 @@
 # From an array of any library to a native tensor on the same memory. Each function returns a new
 # reference.
 
-# By NumPy's type number. No bits means that DLPack has no such type, or that it is not built in.
-cdef DLDataType numpy_dtypes[24]
-cdef int numpy_shifts[24]  # log2 of the bytes
-# NumPy still calls a broadcast array writable, and warns if anything writes to it.
-cdef unsigned int NUMPY_WARNS_ON_WRITE = 0x80000000U
-
-
-cdef int list_numpy_dtypes() except -1:
-    sizes = [(kDLBool, 0)]
-    sizes += [(code, shift) for shift in (0, 1, 2, 3, 3) for code in (kDLInt, kDLUInt)]
-    known = dict(enumerate(sizes + [(kDLFloat, 2), (kDLFloat, 3)]))
-    known.update({14: (kDLComplex, 3), 15: (kDLComplex, 4), 23: (kDLFloat, 1)})
-    for number, (code, shift) in known.items():
-        numpy_dtypes[number] = DLDataType(code, 8 << shift, 1)
-        numpy_shifts[number] = shift
-    return 0
-
-
-list_numpy_dtypes()
-
-
 cdef TensorLoan* lend_strided(object owner, char* data, int ndim, const int64_t* shape,
                               const int64_t* byte_strides, DLDataType element,
                               bint read_only) except NULL:
@@ -35,49 +14,6 @@ cdef TensorLoan* lend_strided(object owner, char* data, int ndim, const int64_t*
     for axis in range(ndim):
         loan.tensor.shape[axis] = shape[axis]
         loan.tensor.strides[axis] = byte_strides[axis] // size
-    return loan
-
-
-cdef TensorLoan* lend_unusual_numpy(object value, bint read_only) except NULL:
-    cdef PyArrayObject_fields* array = <PyArrayObject_fields*>value
-    cdef DLDataType element = DLDataType(0, 0, 0)
-    numpy_dtype = <object><PyObject*>array.descr
-    if array.descr.byteorder == NPY_OPPBYTE:
-        raise BufferError(f"expected a tensor in this machine's byte order, got a "
-                          f"{name_of_class(type(value))} of dtype {numpy_dtype}")
-    try:
-        element = parsed(dtype_from_framework(numpy_dtype))
-    except ValueError:
-        pass
-    if element.bits == 0 or element.bits != 8 * numpy_dtype.itemsize:
-        raise BufferError(f"expected a tensor of numbers that DLPack can describe, got a "
-                          f"{name_of_class(type(value))} of dtype {numpy_dtype}")
-    return lend_strided(value, array.data, array.nd, array.dimensions, array.strides, element,
-                        read_only)
-
-
-cdef inline TensorLoan* lend_numpy "lend_numpy"(PyObject* value, Frame* frame) except NULL:
-    cdef PyArrayObject_fields* array = <PyArrayObject_fields*>value
-    cdef unsigned int number = array.descr.type_num
-    cdef int axis, ndim = array.nd
-    cdef bint read_only = (
-        array.flags & (NPY_ARRAY_WRITEABLE | NUMPY_WARNS_ON_WRITE) != NPY_ARRAY_WRITEABLE)
-    if unlikely(read_only) and frame.depth == 0:
-        frame.flags |= GOT_READ_ONLY
-    # An aligned array's strides are whole elements, unless those are complex.
-    if unlikely(number >= 24 or numpy_dtypes[number].bits == 0
-                or numpy_dtypes[number].code == kDLComplex or array.descr.byteorder == NPY_OPPBYTE
-                or not array.flags & NPY_ARRAY_ALIGNED):
-        return lend_unusual_numpy(<object>value, read_only)
-    cdef int shift = numpy_shifts[number]
-    cdef TensorLoan* loan = LendTensor(value, ndim, read_only)
-    cdef int64_t* shape = loan.tensor.shape
-    loan.tensor.data = array.data
-    loan.tensor.device = DLDevice(kDLCPU, 0)
-    loan.tensor.dtype = numpy_dtypes[number]
-    for axis in range(ndim):
-        shape[axis] = array.dimensions[axis]
-        shape[ndim + axis] = array.strides[axis] >> shift
     return loan
 
 
@@ -99,34 +35,12 @@ cdef TVMFFIObject* import_buffer(object value, Frame* frame) except NULL:
         DLDataType(code, 8 * buffer.itemsize, 1), buffer.readonly).header
 
 
-cdef int refuse_lazy_torch(object value) except -1:
-    """torch leaves these signs for later, and exports the memory as if it had not."""
-    for test, cure in (("is_conj", "resolve_conj"), ("is_neg", "resolve_neg")):
-        if getattr(value, test)():
-            raise BufferError(f"the memory of this torch.Tensor holds other values than it "
-                              f"shows; pass tensor.{cure}()")
-    return 0
-
-
 cdef int refuse_export(object value, Framework framework) except -1:
     cause = None if PyErr_Occurred() == NULL else take_exception()
-    problem = f"cannot pass this {name_of_class(type(value))}"
-    if framework.is_torch:
-        problem += f" ({value.dtype}, {value.layout}, on {value.device})"
+    problem = f"cannot pass this {name_of_class(type(value))}{framework.details(value)}"
     if cause is not None:
         restore_exception(<PyObject*>cause)
     return refuse_exchange(problem)
-
-
-cdef bint may_have_lazy_sign(DLTensor* view) noexcept:
-    """Only a complex tensor can, or a part of one, which steps over the other part."""
-    cdef int32_t axis
-    if view.dtype.code != kDLFloat:
-        return view.dtype.code == kDLComplex
-    for axis in range(view.ndim if view.strides != NULL else 0):
-        if view.shape[axis] > 1 and view.strides[axis] & 1:
-            return False
-    return True
 
 
 cdef int check_exchanged(object value, Framework framework, DLTensor* view) except -1:
@@ -134,8 +48,10 @@ cdef int check_exchanged(object value, Framework framework, DLTensor* view) exce
         raise BufferError(f"this {name_of_class(type(value))} exported an invalid shape")
     if view.data == NULL and 0 not in tuple_of(view.shape, view.ndim):
         raise BufferError(f"this {name_of_class(type(value))} has no memory")
-    if framework.is_torch and may_have_lazy_sign(view):
-        refuse_lazy_torch(value)
+    # The view points into the tensor, which Python code may have changed.
+    if framework.check_view(value, view) and framework.table.dltensor_from_py_object_no_sync(
+            <void*>value, view) != 0:
+        refuse_export(value, framework)
     return 0
 
 
@@ -151,14 +67,11 @@ cdef TensorLoan* lend_exchanged(PyObject* value, Framework framework, Frame* fra
     cdef int64_t row_major = 1
     if unlikely(framework.table.dltensor_from_py_object_no_sync(value, &view) != 0):
         refuse_export(<object>value, framework)
-    # A real tensor with adjacent elements has no lazy sign.
+    # Real numbers in adjacent elements need no check.
     if unlikely(view.data == NULL or view.ndim <= 0 or view.shape == NULL or view.strides == NULL
                 or view.strides[view.ndim - 1] != 1 or view.shape[view.ndim - 1] == 1
                 or view.dtype.code == kDLComplex):
         check_exchanged(<object>value, framework, &view)
-        # That ran Python code, and the view borrows from the tensor.
-        if framework.is_torch and framework.table.dltensor_from_py_object_no_sync(value, &view):
-            refuse_export(<object>value, framework)
     cdef TensorLoan* loan = LendTensor(value, view.ndim, False)
     loan.framework = <PyObject*>framework
     loan.next, frame.exchanged = frame.exchanged, loan
@@ -186,7 +99,7 @@ cdef TVMFFIObject* import_managed(DLManagedTensorVersioned* managed, int32_t ali
         error = take_error()
         if managed.deleter != NULL:
             managed.deleter(managed)
-        raise_error(error, None, NULL, 0)
+        raise_error(error, None)
     return <TVMFFIObject*>tensor
 
 

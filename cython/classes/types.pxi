@@ -1,14 +1,5 @@
 # Native types and their Python classes: which class wraps which type, and what is installed on it.
 
-# The package's own classes that are defined in modules which it imports late.
-cdef dict modules_by_type_key = {
-    "ffi.reflection.AccessPath": "access_path", "ffi.reflection.AccessStep": "access_path",
-    "ffi.StructuralKey": "structural", "ffi.StructuralVisitor": "structural",
-    "ffi.VisitInterrupt": "structural",
-    "ffi.Enum": "dataclasses", "ffi.IntEnum": "dataclasses", "ffi.StrEnum": "dataclasses",
-}
-
-
 @cython.final
 cdef class TypeMethod:
     """An entry of a type's method table. Overloads have one each, with the same `func`."""
@@ -23,6 +14,11 @@ cdef class TypeMethod:
     def metadata(self):
         """The parsed metadata."""
         return parse_metadata(self.metadata_text)
+
+    @property
+    def declaration(self):
+        """What the metadata says."""
+        return read_declaration(self.metadata_text)
 
 
 @cython.final
@@ -39,6 +35,7 @@ cdef class TypeInfo:
     cdef readonly str type_key
     cdef readonly int32_t type_index
     cdef readonly TypeInfo parent_type_info
+    cdef readonly tuple lineage  # the type and its ancestors, nearest first
     cdef readonly bint is_host  # Python defined it
     cdef public object construct_base
     cdef CFunction make_blank
@@ -55,6 +52,11 @@ cdef class TypeInfo:
     def type_cls(self):
         """The class that wraps the type, or None if it has none yet."""
         return None if self.cls == NULL else <object>self.cls
+
+    @property
+    def native_base(self):
+        """The type itself or its nearest ancestor that Python did not define."""
+        return next(each for each in self.lineage if not each.is_host)
 
     @property
     def doc(self):
@@ -77,7 +79,9 @@ cdef class TypeInfo:
         """The type's own fields."""
         cdef Py_ssize_t known
         while (known := len(self.own_fields)) < self.native.num_fields:
-            self.own_fields[known:known + 1] = [new_field(self.native, &self.native.fields[known])]
+            storage = storage_of(self.type_index, known)
+            self.own_fields[known:known + 1] = [
+                new_field(self.native, &self.native.fields[known], storage)]
         return self.own_fields[:]
 
     @property
@@ -87,10 +91,6 @@ cdef class TypeInfo:
             self.own_methods = read_methods(self)
         return self.own_methods[:]
 
-    cdef list lineage(self):
-        """The type and its ancestors, nearest first."""
-        return [self] + (self.parent_type_info.lineage() if self.parent_type_info else [])
-
     cdef CFunction native_constructor(self):
         cdef TypeMethod method
         for method in self.methods:
@@ -99,7 +99,7 @@ cdef class TypeInfo:
         automatic = _lookup_type_attr(self.type_index, "__ffi_init__")
         if isinstance(automatic, CFunction):
             signature = new_signature(self.type_key, (), "")
-            signature.takes_keywords = True
+            signature.traits = kMatchesKeywords
             describe(automatic, signature)
             return automatic
         return None
@@ -130,7 +130,6 @@ cdef list read_methods(TypeInfo info):
             f"{info.type_key}.{name}", tuple([(<TypeMethod>each).metadata_text for each in group]),
             "\n\n".join(dict.fromkeys([each.doc for each in group if each.doc])))
         signature.is_method = not method.is_static
-        signature.takes_keywords = signature.mentions('"auto_init":true')
         describe(method.func, signature)
         method.descriptor = new_method(info.type_key, name, method.func)
     return methods
@@ -155,6 +154,7 @@ def _lookup_type_info(key_or_index):
         if info.native.type_depth > 0:
             info.parent_type_info = _lookup_type_info(
                 info.native.type_ancestors[info.native.type_depth - 1].type_index)
+        info.lineage = (info, *(info.parent_type_info.lineage if info.parent_type_info else ()))
         with cython.critical_section(edit_lock):
             if type_infos.Get(index) == NULL:
                 if not type_infos.Set(index, Py_NewRef(<PyObject*>info)):
@@ -190,8 +190,8 @@ def _class_of(int32_t type_index):
     cdef TypeInfo info = _lookup_type_info(type_index)
     if type_index < kTVMFFIObject:
         raise ValueError(f"`{info.type_key}` is not an object type")
-    if info.cls == NULL and info.type_key in modules_by_type_key:
-        helper(modules_by_type_key[info.type_key])
+    if info.cls == NULL:
+        import_own_class(info.type_key)
     if info.cls == NULL:
         cls = new_fallback(info)
         with cython.critical_section(edit_lock):
@@ -213,14 +213,13 @@ cdef int use_class(TypeInfo info, object cls, bint is_fallback) except -1:
 
 cdef int note_ownership(TypeInfo info) except -1:
     cdef TypeInfo each
-    cdef int32_t i, declared
-    for each in info.lineage()[::-1]:
-        for i in range(each.native.num_fields):
-            declared = each.native.fields[i].field_static_type_index
-            if declared <= kTVMFFINone or declared >= kTVMFFIObject:
+    cdef TypeField field
+    for each in info.lineage[::-1]:
+        for field in each.fields:
+            if MayHoldObject(field.storage):
                 info.may_own_objects = True
                 if each.is_host and info.python_fields == 0:
-                    info.python_fields = each.native.fields[i].offset
+                    info.python_fields = field.info.offset
     return 0
 
 
@@ -293,7 +292,7 @@ cdef bint is_reflected(object cls, str name) except -1:
         if name in vars(base):
             info = vars(base).get(INFO_ATTRIBUTE)
             return (base is not cls and info is not None
-                    and any([method.name == name for each in info.lineage()
+                    and any([method.name == name for each in info.lineage
                              for method in each.methods]))
     return True
 
@@ -318,13 +317,13 @@ def _install_members(TypeInfo info not None, cls, init=True):
     covered = {vars(base).get(INFO_ATTRIBUTE) for base in cls.__mro__[1:]}
     install_own_members(info, cls, False)
     # The class need not derive from those of the type's ancestors.
-    for each in info.lineage()[1:]:
+    for each in info.lineage[1:]:
         if each not in covered:
             install_own_members(each, cls, True)
     note_ownership(info)
     if _lookup_type_attr(info.type_index, "__ffi_overridable__"):
         info.is_overridable = True
-        for each in info.lineage():
+        for each in info.lineage:
             for method in each.methods:
                 if method.descriptor is not None:
                     method.descriptor.is_overridable = True
@@ -336,3 +335,8 @@ def _install_members(TypeInfo info not None, cls, init=True):
         install(cls, "__ffi_init__", constructor)
     if init and INIT not in vars(cls):
         install(cls, INIT, new_constructor(info, True))
+
+
+def _set_class_tensor(cls):
+    """Choose the subclass of Tensor that later results have."""
+    _bind_class(_lookup_type_info(kTVMFFITensor), cls)

@@ -1,0 +1,42 @@
+// What the core tells Tether's own binding. It is no part of the ABI: the two are built together.
+#ifndef TETHER_BINDING_API_H_
+#define TETHER_BINDING_API_H_
+
+#include <cstdint>
+
+namespace tether {
+
+// How a field's bytes relate to its value. `ffi._FieldStorage(type, position)` gives it.
+enum FieldStorage : uint8_t {
+  // The bytes are the value, and may be read in place.
+  kInInt64,
+  kInInt32,
+  kInDouble,
+  kInBool,
+  kInDataType,
+  kInPayload,  // another scalar, as the first bytes of a TVMFFIAny's payload
+  kInHandle,   // an owned reference, or null for None
+  kInAny,
+  // Only the getter knows. The first two may be as those above, depending on the library's headers.
+  kMaybeInHandle,
+  kMaybeInAny,
+  kUnknownStorage,
+  kConvertedStorage,  // the bytes are known to be something other than the value
+};
+
+constexpr bool IsInPlace(FieldStorage storage) { return storage <= kInAny; }
+constexpr bool MayHoldObject(FieldStorage storage) {
+  return storage >= kInHandle && storage <= kMaybeInAny;
+}
+
+// What a function's metadata means for a call. `ffi._CallTraits(metadata)` gives a combination.
+enum CallTrait : uint8_t {
+  kHasDefaults = 1,
+  kHoldsGil = 2,
+  kMatchesKeywords = 4,  // an automatic constructor
+  kIsBuiltin = 8,
+};
+
+}  // namespace tether
+
+#endif  // TETHER_BINDING_API_H_

@@ -1,0 +1,40 @@
+# Tells a call that its function refused from one whose body failed. See details/misfit.h.
+
+# The result of a call with TRIES_OVERLOAD that no overload takes.
+cdef object NO_OVERLOAD = object()
+
+
+cdef inline bint begins_with(const TVMFFIByteArray& text, const char* start) noexcept:
+    return text.size >= strlen(start) and memcmp(text.data, start, strlen(start)) == 0
+
+
+cdef object misfit_of(TVMFFIObject* error, CFunction function, TVMFFIAny* values, Py_ssize_t count):
+    """The record of why this very call was refused, or None."""
+    if error == NULL or AsCarriedError(error) != NULL or PyErr_Occurred() != NULL:
+        return None
+    cdef TVMFFIObject* context = <TVMFFIObject*>extra_context_of(error)
+    cdef TVMFFIErrorCell* cell = TVMFFIErrorGetCellPtr(error)
+    if context != NULL:
+        record = wrap(context) if context.type_index == kTVMFFIMap else {}
+        return record if record.get("arguments") == <uintptr_t>values else None
+    # Older headers, and Apache TVM FFI's, attach no record.
+    if (begins_with(cell.message, "Mismatched ") or begins_with(cell.message, "Value out of range")
+            or begins_with(cell.message, "No matching overload")):
+        return misfit_from_words(text_of(cell.message), signature_of(function), count)
+    return None
+
+
+cdef object fail_call(TVMFFIObject* error, CFunction function, PyObject** args, Py_ssize_t count,
+                      TVMFFIAny* values, bint tries_overload):
+    """Take over `error`, which may be NULL, and raise it or return NO_OVERLOAD."""
+    cdef TVMFFIObject* unraised = error
+    reworded = None
+    try:
+        if (misfit := misfit_of(error, function, values, count)) is not None:
+            if tries_overload and misfit["misfit"] == "overloads":
+                return NO_OVERLOAD
+            reworded = restate_misfit(misfit, signature_of(function), positional(args, count))
+        unraised = NULL
+    finally:
+        TVMFFIObjectDecRef(unraised)
+    raise_error(error, reworded)

@@ -1,0 +1,97 @@
+# What torch needs beyond its exchange table, and its dtypes, devices and streams.
+
+@cython.final
+cdef class TorchFramework(Framework):
+    cdef bint check_view(self, value, const DLTensor* view) except -1:
+        if not may_have_lazy_sign(view):
+            return False
+        refuse_lazy_torch(value)
+        return True
+
+    cdef str details(self, value):
+        return f" ({value.dtype}, {value.layout}, on {value.device})"
+
+    cdef bint can_import(self, const DLTensor* tensor) noexcept:
+        """torch aborts on a negative stride."""
+        cdef int32_t axis
+        for axis in range(tensor.ndim if tensor.strides != NULL else 0):
+            if tensor.strides[axis] < 0:
+                return False
+        return True
+
+    cdef int keep_memory(self, TensorLoan* loan) except -1:
+        cdef PyObject* lender = loan.owner
+        # `t.data = other` would free the memory, but not from under an alias.
+        alias = (<object>lender).detach()
+        loan.owner = Py_NewRef(<PyObject*>alias)
+        Py_DECREF(lender)
+        return 0
+
+    cdef object exportable(self, value):
+        refuse_lazy_torch(value)
+        return value.detach()
+
+
+cdef Framework torch_framework(object cls):
+    if not is_torch_tensor(cls):
+        return None
+    cdef Framework made = TorchFramework()
+    made.hooks = framework_hooks("torch")
+    made.takes_precedence = made.leaks_refused_imports = True
+    return made
+
+
+cdef inline bint is_torch_tensor(object cls) except -1:
+    return derives_from(cls, "torch", "Tensor")
+
+
+cdef bint is_fake_torch_tensor(object cls) except -1:
+    return (derives_from(cls, "torch._subclasses.fake_tensor", "FakeTensor")
+            or derives_from(cls, "torch._subclasses.functional_tensor", "FunctionalTensor"))
+
+
+cdef int refuse_lazy_torch(object value) except -1:
+    """torch leaves these signs for later, and exports the memory as if it had not."""
+    for test, cure in (("is_conj", "resolve_conj"), ("is_neg", "resolve_neg")):
+        if getattr(value, test)():
+            raise BufferError(f"the memory of this torch.Tensor holds other values than it "
+                              f"shows; pass tensor.{cure}()")
+    return 0
+
+
+cdef bint may_have_lazy_sign(const DLTensor* view) noexcept:
+    """Only a complex tensor can, or a part of one, which steps over the other part."""
+    cdef int32_t axis
+    if view.dtype.code != kDLFloat:
+        return view.dtype.code == kDLComplex
+    for axis in range(view.ndim if view.strides != NULL else 0):
+        if view.shape[axis] > 1 and view.strides[axis] & 1:
+            return False
+    return True
+
+
+cdef object refuse_fake_tensor(value):
+    raise BufferError(f"this {name_of_class(type(value))} has no memory of its own")
+
+
+cdef object device_from_torch(value):
+    if value.type == "cuda" and value.index is None:
+        return Device("cuda", _sys.modules["torch"].cuda.current_device())
+    if value.type == "cuda" and _sys.modules["torch"].version.hip:
+        return Device("rocm", value.index)
+    return Device(value.type, value.index)
+
+
+cdef dict torch_adapters = {
+    "torch stream": lambda value: pointer_to(value.cuda_stream),
+    "torch device": lambda value: device_from_torch(value),
+    "fake tensor": lambda value: refuse_fake_tensor(value),
+}
+
+
+cdef object torch_value_route(object cls):
+    for module, name, route in (("torch", "dtype", "dtype"), ("torch", "device", "torch device"),
+                                ("torch.cuda", "Stream", "torch stream")):
+        if derives_from(cls, module, name):
+            return route
+    return None

@@ -1,0 +1,40 @@
+"""Questions about registered types. `TypeInfo.lineage` is the one walk of a type's ancestors."""
+
+from __future__ import annotations
+
+from . import core
+from .core import CObject, TypeField, TypeInfo
+
+
+def own_info(cls: object) -> TypeInfo | None:
+    """The type that `cls` itself is registered for. None for a plain subclass."""
+    return vars(cls).get("__tvm_ffi_type_info__") if isinstance(cls, type) else None
+
+
+def find_type(key: str) -> TypeInfo | None:
+    """The type that has this key now."""
+    try:
+        return core._lookup_type_info(key)
+    except ValueError:
+        return None
+
+
+def descends_from(info: TypeInfo, key: str) -> bool:
+    """Whether the type or an ancestor has that key, or had it until it was defined again."""
+    return any(each.type_key == key for each in info.lineage)
+
+
+def all_fields(info: TypeInfo) -> list[TypeField]:
+    """The fields of a type, its ancestors' first."""
+    return [field for each in reversed(info.lineage) for field in each.fields]
+
+
+def is_enum(info: TypeInfo) -> bool:
+    """Whether the type's instances are members of an enum."""
+    return descends_from(info, "ffi.Enum")
+
+
+def is_enum_member(obj: CObject) -> bool:
+    """Whether the wrapper's class is that of an enum."""
+    info = getattr(type(obj), "__tvm_ffi_type_info__", None)
+    return info is not None and is_enum(info)

@@ -1,0 +1,49 @@
+"""The one reader of a function's JSON metadata.
+
+A keyword call comes here, so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+
+def parse(text: str) -> dict[str, Any]:
+    """The metadata of a function or a field, which may be empty."""
+    parsed: dict[str, Any] = json.loads(text) if text else {}
+    return parsed
+
+
+def _value(literal: Any) -> Any:
+    if isinstance(literal, list):
+        return tuple(map(_value, literal))
+    return bytes.fromhex(literal["bytes"]) if isinstance(literal, dict) else literal
+
+
+class Declaration:
+    """What the metadata of a function, or of one overload, says."""
+
+    def __init__(self, metadata: Mapping[str, Any]) -> None:
+        # As `schema.parse` takes it, or None.
+        self.schema: str | Mapping[str, Any] | None = metadata.get("type_schema") or None
+        self.has_names = "arg_names" in metadata
+        self.names: tuple[str, ...] = tuple(metadata.get("arg_names") or ())
+        # By name. All are immutable, as calls share them.
+        self.defaults = {
+            name: _value(literal) for name, literal in metadata.get("arg_defaults", {}).items()
+        }
+        # By position: what a TensorOf demands, or None for any other parameter. It may be empty.
+        self.tensors: tuple[Mapping[str, Any] | None, ...] = tuple(
+            metadata.get("arg_tensors") or ()
+        )
+        # The headers of 0.1.10 register the automatic constructor as a method.
+        self.is_automatic_init = bool(metadata.get("auto_init"))
+
+    @classmethod
+    def of(cls, text: str) -> Declaration:
+        return cls(parse(text))
