@@ -52,7 +52,7 @@ lint-style: $(call needs,lint)
 	@clang-format --dry-run --Werror $(CXX_FILES)
 
 lint-layers: core $(call needs,lint)
-	lint-imports --no-cache
+	lint-imports --no-cache --no-logo
 	python tools/layers.py
 
 # The build lays the stubs beside the extension module.

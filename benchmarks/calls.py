@@ -19,6 +19,7 @@ from typing import NamedTuple
 import contenders
 
 CONTENDERS = ["tether", "reference", "nanobind", "pybind11"]
+CONTENDERS += ["baseline"] if "TETHER_BASELINE" in os.environ else []
 UNROLLED, SECONDS_PER_ROUND = 10, 0.002
 
 
@@ -146,7 +147,7 @@ def measure(rows, names, rounds):
                     print(json.dumps(row), file=worker.stdin, flush=True)
                     answer = worker.stdout.readline() or sys.exit(f"{name} failed on: {row.label}")
                     times[row][name].append(json.loads(answer))
-                elif name in ("tether", "reference") and number % 12 == 0:
+                elif name in contenders.WITH_FFI and number % 12 == 0:
                     times[row][name].append(time_import(name))
     for worker in workers.values():
         worker.communicate()
@@ -166,8 +167,8 @@ def shown(nanoseconds):
 
 def report(best):
     print(f"CPython {platform.python_version()}{'t' * contenders.FREE_THREADED}, nanoseconds\n")
-    print("| Operation | Tether | Reference | nanobind | pybind11 | Ratio | Target |")
-    print("|---" * 7 + "|")
+    print(f"| Operation | {' | '.join(CONTENDERS)} | Ratio | Target |")
+    print("|---" * (len(CONTENDERS) + 3) + "|")
     for row, times in best.items():
         ratio = times["tether"] / times[row.peer] if {"tether", row.peer} <= set(times) else None
         missed = ", **missed**" if ratio and row.target and ratio > row.target else ""

@@ -15,17 +15,19 @@ FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 # What nanobind's CMake rules give a release build that is tuned for speed.
 FLAGS = ["-std=c++17", "-O3", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden"]
 FLAGS += ["-fno-strict-aliasing", "-fno-stack-protector"]
+# The baseline is another build of Tether, in the folder that TETHER_BASELINE names.
+WITH_FFI = ("tether", "baseline", "reference")
 
 
 def package_folder(contender):
     """Where this contender's process finds `tvm_ffi`. Tether may also be an installed one."""
-    if contender == "reference":
-        return os.environ["TETHER_REFERENCE"]
+    if contender in ("reference", "baseline"):
+        return os.environ[f"TETHER_{contender.upper()}"]
     return str(Path(importlib.util.find_spec("tvm_ffi").origin).parents[1])
 
 
 def _inputs(contender):
-    if contender in ("tether", "reference"):
+    if contender in WITH_FFI:
         include = Path(package_folder(contender), "tvm_ffi", "include")
         theirs = ["-DWITH_REFERENCE_HEADERS"] if contender == "reference" else []
         return [SOURCES / "with_ffi.cc", f"-I{include}", *theirs], list(include.rglob("*.h"))
@@ -72,14 +74,14 @@ def _load_with_ffi(contender):
         b: int
 
     names.update(Pair=Pair, Point=Point)
-    if contender == "tether":
+    if contender != "reference":
         names["Cost"] = tvm_ffi.register_object("bench.Cost")(type("Cost", (tvm_ffi.Object,), {}))
     return names
 
 
 def load(contender):
     """The contender's functions and classes, by name. Those that it cannot offer are absent."""
-    if contender in ("tether", "reference"):
+    if contender in WITH_FFI:
         return _load_with_ffi(contender)
     sys.path.insert(0, str(PRODUCTS))
     return dict(vars(importlib.import_module(f"with_{contender}")))

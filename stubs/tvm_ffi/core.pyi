@@ -348,6 +348,7 @@ def _env_set_current_stream(
 
 # The compiled bases of modules and containers
 
+@disjoint_base
 class CModule(CObject): ...
 
 class CSequence(CObject):

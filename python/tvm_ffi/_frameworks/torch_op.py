@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._signature.prototype import REQUIRED, Prototype
+from .._signature.type_names import SPELLINGS
 from ..core import Function, Tensor
 from ..schema import NONE, Schema
 
@@ -44,7 +45,8 @@ def _torch_type(schema: Schema, what: str) -> str:
         return _LEAVES[schema.origin]
     if schema.origin in _SUFFIXES:
         return _torch_type(schema.args[0], what) + _SUFFIXES[schema.origin]
-    raise TypeError(f"{what} has the type {schema}, which a torch op cannot carry")
+    native = SPELLINGS.get(schema.origin, (schema.origin,))[0]
+    raise TypeError(f"{what} has the type {native}, which a torch op cannot carry")
 
 
 def _result_type(schema: Schema, what: str) -> str:

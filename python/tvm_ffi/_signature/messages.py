@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
     from ..core import Signature
 
-    Misfit = Mapping[str, Any]
-
 # The words of libraries whose headers attach no record.
 _CALLEE = r" when calling: `(?P<name>[^(`]*)\([^`]*`\. Expected "
 _VALUE = rf" on argument #(?P<index>\d+){_CALLEE}`(?P<expected>.*)` but got `(?P<got>.*)`"
@@ -84,7 +82,9 @@ def placed(exception: BaseException, place: str) -> str:
     return f"{place}: expected {_in_python(misfit['expected'])}, got {_in_python(misfit['got'])}"
 
 
-def misfit_from_words(message: str, signature: Signature | None, count: int) -> Misfit | None:
+def misfit_from_words(
+    message: str, signature: Signature | None, count: int
+) -> Mapping[str, Any] | None:
     """For an error without a record, if its words are about a call of this function."""
     for problem, words in _WORDS.items():
         if (found := re.fullmatch(words, message, re.DOTALL)) is None:
@@ -100,7 +100,9 @@ def _is_same(native: str, ours: str) -> bool:
     return bool(native) and (f".{ours}".endswith(f".{native}") or native.endswith(f".{ours}"))
 
 
-def restate(misfit: Misfit, signature: Signature | None, args: Sequence[object]) -> str | None:
+def restate(
+    misfit: Mapping[str, Any], signature: Signature | None, args: Sequence[object]
+) -> str | None:
     """The message for a refused call, or None to keep the native one."""
     problem, index = misfit["misfit"], misfit["index"]
     if signature is None or problem == "overloads":

@@ -1,6 +1,6 @@
 """The one table of what C++ calls the types, by the origin that a schema has for each."""
 
-_SPELLINGS = {
+SPELLINGS = {
     "Any": ("ffi.OpaquePyObject",),
     "str": ("ffi.String", "ffi.SmallStr", "std::string", "const char*"),
     "bytes": ("ffi.Bytes", "ffi.SmallBytes", "TVMFFIByteArray*"),
@@ -18,4 +18,4 @@ _SPELLINGS = {
     "Union": ("Variant", "std::variant", "Expected"),
     "Callable": ("ffi.Function", "std::function"),
 }
-ORIGINS = {name: origin for origin, names in _SPELLINGS.items() for name in names}
+ORIGINS = {name: origin for origin, names in SPELLINGS.items() for name in names}
