@@ -11,16 +11,19 @@ Any other origin is an object's type key, such as "ffi.Shape" or "demo.Pair".
 
 from __future__ import annotations
 
-import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ._signature.type_names import ORIGINS
+from . import core
+from ._signature.type_names import ORIGINS, SPELLINGS
 
-__all__ = ["ANY", "NONE", "Schema", "from_metadata", "parse", "union"]
+__all__ = ["ANY", "NONE", "Schema", "from_metadata", "parse", "union", "unknown_keys"]
 
-_ARITY = {"Array": 1, "List": 1, "Map": 2, "Dict": 2, "Optional": 1, "ObjectRValueRef": 1}
+# Python sees these as their one argument.
+_WRAPPERS = ("ObjectRValueRef", "UnchangedOr")
+_ARITY = {**dict.fromkeys(("Array", "List", "Optional", *_WRAPPERS), 1), "Map": 2, "Dict": 2}
+_BUILT_IN = {"None", "float", "bool", "Device", *SPELLINGS, *_WRAPPERS}
 
 
 class Schema(NamedTuple):
@@ -79,42 +82,87 @@ def union(members: Iterable[Schema]) -> Schema:
     return Schema("Optional", (joined,)) if NONE in flat else joined
 
 
-def parse(schema: str | Mapping[str, Any]) -> Schema:
-    """Normalise a schema, given as JSON text or already decoded. ValueError if it is malformed."""
-    return _parse_text(schema) if isinstance(schema, str) else _normalise(schema)
+def parse(schema: str | Mapping[str, Any], *, fallback: bool = True) -> Schema:
+    """Normalise a schema, given as JSON text or already decoded. ValueError if it is malformed.
+
+    A type that is not registered may name a "fallback" to show in its place. That says nothing of
+    how a value is stored or converted, so code that does either turns `fallback` off.
+    """
+    return _normalise(_decoded(schema), fallback)
 
 
-def from_metadata(metadata: Mapping[str, Any] | None) -> Schema | None:
+def from_metadata(metadata: Mapping[str, Any] | None, *, fallback: bool = True) -> Schema | None:
     """The schema in the metadata of a field or function, if it has one."""
     schema = metadata.get("type_schema") if metadata else None
-    return parse(schema) if schema else None
+    return parse(schema, fallback=fallback) if schema else None
 
 
-@functools.lru_cache(maxsize=1024)
-def _parse_text(text: str) -> Schema:
+def unknown_keys(schema: str | Mapping[str, Any]) -> list[str]:
+    """The keys within a schema that `parse` passes over, as it must those of a later format."""
+    return sorted(set(_unknown_keys(_decoded(schema))))
+
+
+def _decoded(schema: str | Mapping[str, Any]) -> object:
     try:
-        return _normalise(json.loads(text))
+        return json.loads(schema) if isinstance(schema, str) else schema
     except json.JSONDecodeError as error:
-        raise ValueError(f"The type schema {text!r} is not JSON: {error}") from None
+        raise ValueError(f"The type schema {schema!r} is not JSON: {error}") from None
 
 
-def _normalise(node: object) -> Schema:
+def _unknown_keys(node: object) -> Iterator[str]:
+    if isinstance(node, list):
+        for each in node:
+            yield from _unknown_keys(each)
+    elif isinstance(node, Mapping):
+        yield from node.keys() - {"type", "args", "named_args", "fallback"}
+        groups = node.get("named_args", {})
+        is_function = ORIGINS.get(node["type"], node["type"]) == "Callable"
+        yield from groups.keys() - ({"return", "params"} if is_function else set())
+        yield from _unknown_keys([node.get("args"), node.get("fallback"), *groups.values()])
+
+
+def _is_known(origin: str) -> bool:
+    try:
+        return origin in _BUILT_IN or core._lookup_type_info(origin) is not None
+    except ValueError:
+        return False
+
+
+def _listed(node: Mapping[str, Any], key: str, name: str) -> list[Any]:
+    given = node.get(key, [])
+    if not isinstance(given, list):
+        raise ValueError(f'The "{key}" of the type schema {name} must be a list, got {given!r}')
+    return given
+
+
+def _arguments(node: Mapping[str, Any], name: str, origin: str) -> list[Any]:
+    given, groups = _listed(node, "args", name), node.get("named_args", {})
+    if not isinstance(groups, Mapping):
+        raise ValueError(f'The "named_args" of the type schema {name} must be an object')
+    if origin == "Callable" and "params" in groups:
+        results = _listed(groups, "return", name)
+        if len(results) != 1:
+            raise ValueError(f'The type schema {name} takes one "return", got {len(results)}')
+        return [*results, *_listed(groups, "params", name)]
+    if name == "std::array":
+        return given[:1]  # The rest is its length.
+    if name == "std::function" and given and isinstance(given[-1], list):
+        return [*given[:-1], *given[-1]]
+    return given
+
+
+def _normalise(node: object, fallback: bool) -> Schema:
     if not isinstance(node, Mapping) or not isinstance(name := node.get("type"), str):
         raise ValueError(f'A type schema must be an object with a "type" name, got {node!r}')
-    given = node.get("args", [])
-    if not isinstance(given, list):
-        raise ValueError(f'The "args" of the type schema {name} must be a list, got {given!r}')
-    if name == "std::array":
-        given = given[:1]  # The rest is its length.
-    elif name == "std::function" and given and isinstance(given[-1], list):
-        given = [*given[:-1], *given[-1]]
     origin = ORIGINS.get(name, name)
-    args = tuple(map(_normalise, given))
+    if fallback and "fallback" in node and not _is_known(origin):
+        return _normalise(node["fallback"], fallback)
+    args = tuple(_normalise(each, fallback) for each in _arguments(node, name, origin))
     if origin in _ARITY:
         args = args or (ANY,) * _ARITY[origin]
         if len(args) != _ARITY[origin]:
             raise ValueError(f"The type schema {name} takes {_ARITY[origin]} args, got {len(args)}")
-    if origin == "ObjectRValueRef":
+    if origin in _WRAPPERS:
         return args[0]
     if origin == "Optional":
         return union([args[0], NONE])

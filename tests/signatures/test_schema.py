@@ -2,11 +2,15 @@
 
 import pytest
 
-from tvm_ffi.schema import ANY, NONE, Schema, from_metadata, parse, union
+from tvm_ffi.schema import ANY, NONE, Schema, from_metadata, parse, union, unknown_keys
 
 
 def node(name, *args):
     return {"type": name, "args": list(args)} if args else {"type": name}
+
+
+def function(name="ffi.Function", **groups):
+    return {"type": name, "named_args": {key.rstrip("_"): each for key, each in groups.items()}}
 
 
 INT, STR = node("int"), node("ffi.String")
@@ -29,6 +33,15 @@ INT, STR = node("int"), node("ffi.String")
         (node("ffi.Function"), "Callable"),
         (node("std::function", node("None"), [INT, STR]), "Callable[[int, str], None]"),
         (node("std::function", INT, []), "Callable[[], int]"),
+        (function(return_=[STR], params=[INT, INT]), "Callable[[int, int], str]"),
+        (function("std::function", return_=[INT], params=[]), "Callable[[], int]"),
+        (function(return_=[INT]), "Callable"),
+        (node("ffi.List", function(return_=[INT], params=[STR])), "List[Callable[[str], int]]"),
+        (node("Variant", node("ffi.BigInt"), INT), "int"),
+        (node("UnchangedOr", STR), "str"),
+        ({"type": "demo.Absent", "fallback": {"type": "demo.Gone", "fallback": STR}}, "str"),
+        ({"type": "ffi.Module", "fallback": STR}, "ffi.Module"),
+        ({"type": "float", "fallback": STR}, "float"),
         (node("Expected", INT, node("ffi.Error")), "int | ffi.Error"),
         (node("Variant", node("Optional", STR), node("std::string"), INT), "str | int | None"),
         (node("Optional", node("std::optional", INT)), "int | None"),
@@ -39,6 +52,17 @@ def test_native_spellings_are_normalised_and_survive_being_stored(given, meaning
     schema = parse(given)
     assert str(schema) == meaning
     assert parse(schema.to_json()) == schema
+
+
+def test_a_fallback_is_only_for_display():
+    given = node("ffi.Array", {"type": "demo.Absent", "fallback": INT})
+    assert str(parse(given, fallback=False)) == "Array[demo.Absent]"
+
+
+def test_keys_of_a_later_format_are_passed_over_and_can_be_listed():
+    later = function(return_=[{**INT, "bits": 8}], params=[], raises=[STR])
+    assert (str(parse(later)), unknown_keys(later)) == ("Callable[[], int]", ["bits", "raises"])
+    assert unknown_keys(function(return_=[node("std::array", INT, 3)], params=[STR])) == []
 
 
 def test_a_union_with_none_is_an_optional_of_the_rest():
@@ -60,6 +84,8 @@ def test_metadata_may_hold_the_schema_as_text_or_as_an_object_or_not_at_all():
         ("[]", 'with a "type" name'),
         ('{"type":"ffi.Array","args":1}', "must be a list"),
         ('{"type":"ffi.Map","args":[{"type":"int"}]}', "takes 2 args, got 1"),
+        ('{"type":"ffi.Function","named_args":[]}', "must be an object"),
+        ('{"type":"ffi.Function","named_args":{"params":[]}}', 'takes one "return", got 0'),
     ],
 )
 def test_a_malformed_schema_is_refused_with_the_cause(text, cause):
