@@ -193,7 +193,6 @@ IS(kTVMFFIOpaquePyObject, 74);
 IS(kTVMFFIList, 75);
 IS(kTVMFFIDict, 76);
 IS(kTVMFFIVisitInterrupt, 77);
-IS(kTVMFFIStaticObjectEnd, 78);
 IS(kTVMFFIDynObjectBegin, 128);
 
 IS(kTVMFFIObjectDeleterFlagBitMaskStrong, 1);
@@ -205,7 +204,6 @@ IS(kTVMFFIFieldFlagBitMaskWritable, 1 << 0);
 IS(kTVMFFIFieldFlagBitMaskHasDefault, 1 << 1);
 IS(kTVMFFIFieldFlagBitMaskIsStaticMethod, 1 << 2);
 IS(kTVMFFIFieldFlagBitMaskSEqHashIgnore, 1 << 3);
-IS(kTVMFFIFieldFlagBitMaskSEqHashDefRecursive, 1 << 4);
 IS(kTVMFFIFieldFlagBitMaskDefaultFromFactory, 1 << 5);
 IS(kTVMFFIFieldFlagBitMaskReprOff, 1 << 6);
 IS(kTVMFFIFieldFlagBitMaskCompareOff, 1 << 7);
@@ -213,7 +211,6 @@ IS(kTVMFFIFieldFlagBitMaskHashOff, 1 << 8);
 IS(kTVMFFIFieldFlagBitMaskInitOff, 1 << 9);
 IS(kTVMFFIFieldFlagBitMaskKwOnly, 1 << 10);
 IS(kTVMFFIFieldFlagBitSetterIsFunctionObj, 1 << 11);
-IS(kTVMFFIFieldFlagBitMaskSEqHashDefNonRecursive, 1 << 12);
 IS(kTVMFFISEqHashKindUnsupported, 0);
 IS(kTVMFFISEqHashKindTreeNode, 1);
 IS(kTVMFFISEqHashKindFreeVar, 2);
@@ -221,8 +218,6 @@ IS(kTVMFFISEqHashKindDAGNode, 3);
 IS(kTVMFFISEqHashKindConstTreeNode, 4);
 IS(kTVMFFISEqHashKindUniqueInstance, 5);
 IS(kTVMFFIDefRegionKindNone, 0);
-IS(kTVMFFIDefRegionKindRecursive, 1);
-IS(kTVMFFIDefRegionKindNonRecursive, 2);
 
 IS(kDLCPU, 1);
 IS(kDLCUDA, 2);
@@ -262,6 +257,30 @@ IS(DLPACK_FLAG_BITMASK_READ_ONLY, 1 << 0);
 IS(DLPACK_FLAG_BITMASK_IS_COPIED, 1 << 1);
 IS(DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED, 1 << 2);
 IS(DLPACK_MAJOR_VERSION, 1);
+
+#if DLPACK_MINOR_VERSION >= 4
+IS(kDLTPU, 19);
+IS(kDLTPUHost, 20);
+IS(kDLAscend, 21);
+IS(kDLBcomplex, 18);
+#endif
+
+#if TVM_FFI_VERSION_PATCH >= 16
+IS(kTVMFFIUnchanged, 13);
+IS(kTVMFFIBigInt, 78);
+IS(kTVMFFIStaticObjectEnd, 79);
+IS(kTVMFFIFieldFlagBitMaskSEqHashDefPattern, 1 << 4);
+IS(kTVMFFIFieldFlagBitMaskSEqHashDefSimple, 1 << 12);
+IS(kTVMFFIDefRegionKindPattern, 1);
+IS(kTVMFFIDefRegionKindSimple, 2);
+#endif
+
+#if TVM_FFI_VERSION_PATCH <= 13 || !defined(WITH_REFERENCE_HEADERS)
+IS(kTVMFFIFieldFlagBitMaskSEqHashDefRecursive, 1 << 4);
+IS(kTVMFFIFieldFlagBitMaskSEqHashDefNonRecursive, 1 << 12);
+IS(kTVMFFIDefRegionKindRecursive, 1);
+IS(kTVMFFIDefRegionKindNonRecursive, 2);
+#endif
 
 #ifndef WITH_REFERENCE_HEADERS
 IS(kTVMFFITensorReadOnlyMark, 0x4C4E4F52);

@@ -20,10 +20,11 @@ DTYPES = """
     float8_e4m3 float8_e4m3b11fnuz float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
     float8_e8m0fnu float6_e2m3fn float6_e3m2fn float4_e2m1fn f8_e4m3fn fp8_e5m2 fp6_e2m3fn f4_e2m1fn
     float32x4 int8xvscalex4 boolx2 float4_e2m1fnx2 i32x8
+    int0 float0 float0x4 float4_e2m1fn_x2 bcomplex bcomplex32x2 bcomplex64
 """
 MALFORMED_DTYPES = """
-    int0 int256 int99999999999 int-8 i f float32x float32x0 float32x65537 float32xvscalex1
-    float8_e4m3fn8 float8_e9m9 bool_ Float32 custom[ custom[posit]8 voidx2
+    int256 int99999999999 int-8 i f float32x float32x0 float32x65537 float32xvscalex1
+    float8_e4m3fn8 float8_e9m9 bool_ Float32 custom[ custom[posit]8 voidx2 float32_x2
 """
 C_TESTS = re.findall(r"^ +TEST\((\w+)\)", (TESTS / "abi/client.c").read_text(), re.MULTILINE)
 

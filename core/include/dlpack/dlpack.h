@@ -1,5 +1,5 @@
 /*
- * Tether's declarations of the DLPack 1.3 ABI (https://dmlc.github.io/dlpack/).
+ * Tether's declarations of the DLPack 1.4 ABI (https://dmlc.github.io/dlpack/).
  *
  * They stand in for the official header where it is not installed. The include guard is the
  * official one, so whichever of the two a program includes first wins and the other is skipped.
@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define DLPACK_MAJOR_VERSION 1
-#define DLPACK_MINOR_VERSION 3
+#define DLPACK_MINOR_VERSION 4
 #define DLPACK_DLL
 
 /* Bits of DLManagedTensorVersioned.flags. */
@@ -49,7 +49,10 @@ typedef enum DLPACK_ENUM_BASE_ {
   kDLWebGPU,
   kDLHexagon,
   kDLMAIA,
-  kDLTrn
+  kDLTrn,
+  kDLTPU,
+  kDLTPUHost, /* pinned host memory */
+  kDLAscend
 } DLDeviceType;
 #undef DLPACK_ENUM_BASE_
 
@@ -76,7 +79,8 @@ typedef enum {
   kDLFloat8_e8m0fnu,
   kDLFloat6_e2m3fn,
   kDLFloat6_e3m2fn,
-  kDLFloat4_e2m1fn
+  kDLFloat4_e2m1fn,
+  kDLBcomplex /* two bfloats; `bits` covers both */
 } DLDataTypeCode;
 
 /* An element is `lanes` values of `bits` bits each, in the machine's byte order. */

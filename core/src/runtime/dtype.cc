@@ -1,5 +1,6 @@
 // Data types as text: a name, then the bits unless the name implies them, then the lanes.
 // Codes from 129 on are `custom[name]`, resolved by global functions that a client registers.
+#include <algorithm>
 #include <charconv>
 
 #include "runtime/support.h"
@@ -14,7 +15,7 @@ struct Family {
   uint8_t default_bits;
 };
 
-// By type code. From kDLFloat8_e3m4 on, the name fixes the width.
+// By type code.
 constexpr Family kFamilies[] = {{"int", 32},           {"uint", 32},
                                 {"float", 32},         {"handle", 64},
                                 {"bfloat", 16},        {"complex", 64},
@@ -23,7 +24,10 @@ constexpr Family kFamilies[] = {{"int", 32},           {"uint", 32},
                                 {"float8_e4m3fn", 8},  {"float8_e4m3fnuz", 8},
                                 {"float8_e5m2", 8},    {"float8_e5m2fnuz", 8},
                                 {"float8_e8m0fnu", 8}, {"float6_e2m3fn", 6},
-                                {"float6_e3m2fn", 6},  {"float4_e2m1fn", 4}};
+                                {"float6_e3m2fn", 6},  {"float4_e2m1fn", 4},
+                                {"bcomplex", 32}};
+
+bool NameFixesWidth(uint8_t code) { return code >= kDLFloat8_e3m4 && code <= kDLFloat4_e2m1fn; }
 
 bool Skip(std::string_view* text, std::string_view prefix) {
   bool matches = text->substr(0, prefix.size()) == prefix;
@@ -35,12 +39,12 @@ bool StartsWithDigit(std::string_view text) {
   return !text.empty() && text[0] >= '0' && text[0] <= '9';
 }
 
-// 0 unless the text starts with a number from 1 to `most`.
+// -1 unless the text starts with a number up to `most`.
 int SkipNumber(std::string_view* text, int most) {
-  int number = 0;
-  if (!StartsWithDigit(*text)) return 0;
+  int number = -1;
+  if (!StartsWithDigit(*text)) return -1;
   text->remove_prefix(std::from_chars(text->begin(), text->end(), number).ptr - text->begin());
-  return number <= most ? number : 0;
+  return number <= most ? number : -1;
 }
 
 std::string ExpandAlias(std::string_view text) {
@@ -96,15 +100,19 @@ int CustomName(uint8_t code, std::string* text) {
 
 // Reads what follows the name. False if it is not well formed.
 bool ParseWidth(std::string_view rest, DLDataType* dtype) {
-  bool is_fixed = dtype->code >= kDLFloat8_e3m4 && dtype->code < kFirstCustomCode;
-  if (!is_fixed && StartsWithDigit(rest)) dtype->bits = SkipNumber(&rest, UINT8_MAX);
+  if (!NameFixesWidth(dtype->code) && StartsWithDigit(rest)) {
+    const int bits = SkipNumber(&rest, UINT8_MAX);
+    if (bits < 0) return false;
+    if (bits > 0) dtype->bits = bits;  // TVM writes `float0` for the default width
+  }
   if (Skip(&rest, "xvscalex")) {
     int factor = SkipNumber(&rest, INT16_MAX);
     dtype->lanes = factor > 1 ? static_cast<uint16_t>(-factor) : 0;
-  } else if (Skip(&rest, "x")) {
-    dtype->lanes = SkipNumber(&rest, INT16_MAX);
+  } else if (Skip(&rest, "x") || (dtype->code == kDLFloat4_e2m1fn && Skip(&rest, "_x"))) {
+    // The second is torch's spelling.
+    dtype->lanes = std::max(SkipNumber(&rest, INT16_MAX), 0);
   }
-  return rest.empty() && dtype->bits != 0 && dtype->lanes != 0;
+  return rest.empty() && dtype->lanes != 0;
 }
 
 int Parse(std::string_view given, DLDataType* out) {
@@ -139,7 +147,7 @@ int Format(DLDataType dtype, std::string* text) {
     const Family& family = kFamilies[dtype.code];
     *text = family.name;
     bool is_bare = dtype.code == kDLOpaqueHandle || dtype.code == kDLBool;
-    shows_bits = dtype.code < kDLFloat8_e3m4 && !(is_bare && dtype.bits == family.default_bits);
+    shows_bits = !NameFixesWidth(dtype.code) && !(is_bare && dtype.bits == family.default_bits);
   } else if (dtype.code < kFirstCustomCode) {
     return Raise("ValueError", {"unknown dtype code ", std::to_string(dtype.code)});
   } else if (CustomName(dtype.code, text) != 0) {

@@ -32,9 +32,9 @@ class TypeTable {
  public:
   TypeTable() {
     int32_t index = kTVMFFINone;
-    for (const char* key :
-         {"None", "int", "bool", "float", "void*", "DataType", "Device", "DLTensor*", "const char*",
-          "TVMFFIByteArray*", "ObjectRValueRef", "ffi.SmallStr", "ffi.SmallBytes"}) {
+    for (const char* key : {"None", "int", "bool", "float", "void*", "DataType", "Device",
+                            "DLTensor*", "const char*", "TVMFFIByteArray*", "ObjectRValueRef",
+                            "ffi.SmallStr", "ffi.SmallBytes", "ffi.Unchanged"}) {
       Bind(Add({key, -1, 0, false}, index++, nullptr));
     }
     index = kTVMFFIObject;
@@ -44,6 +44,7 @@ class TypeTable {
                             "ffi.OpaquePyObject", "ffi.List", "ffi.Dict", "ffi.VisitInterrupt"}) {
       Bind(Add({key, -1, 0, true}, index++, object));
     }
+    Bind(Add({"ffi.BigInt", -1, 0, false}, index, object));
   }
 
   TypeEntry* Find(std::string_view key) const {

@@ -1,7 +1,8 @@
-// The simple values: strings and bytes, opaque objects, and turning a view into an owned value.
-// Also the allocator that libraries built with the 0.1.13 headers ask for.
+// The simple values: strings and bytes, big integers, opaque objects, and turning a view into an
+// owned value. Also the allocator that libraries built with the 0.1.13 headers ask for.
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 
 #include "runtime/support.h"
 
@@ -11,6 +12,13 @@ namespace {
 struct TextObject {
   TVMFFIObject header;
   TVMFFIByteArray cell;
+
+  void Destroy() const {}
+};
+
+struct BigIntObject {
+  TVMFFIObject header;
+  size_t size;  // of the words that follow
 
   void Destroy() const {}
 };
@@ -86,6 +94,42 @@ int TVMFFIStringFromByteArray(const TVMFFIByteArray* content, TVMFFIAny* out) {
 int TVMFFIBytesFromByteArray(const TVMFFIByteArray* content, TVMFFIAny* out) {
   if (!content || !out) return RaiseNull(__func__);
   return CopyText(View(content), kTVMFFISmallBytes, kTVMFFIBytes, out);
+}
+
+int TVMFFIBigIntFromByteArray(const TVMFFIByteArray* words, TVMFFIAny* out) {
+  if (!words || !out) return RaiseNull(__func__);
+  const std::string_view bytes = View(words);
+  if (bytes.size() % sizeof(int64_t) != 0) {
+    *out = {};
+    return Raise("ValueError", {"The size of an integer's words must be a multiple of 8 bytes"});
+  }
+  const auto word = [&](size_t index) {
+    int64_t value = 0;
+    std::memcpy(&value, bytes.data() + index * sizeof(value), sizeof(value));
+    return value;
+  };
+  size_t size = bytes.size() / sizeof(int64_t);
+  while (size > 1 && word(size - 1) == (word(size - 2) < 0 ? -1 : 0)) --size;
+  TVMFFIAny value{};
+  if (size <= 1) {
+    value.type_index = kTVMFFIInt;
+    value.v_int64 = size == 0 ? 0 : word(0);
+  } else {
+    auto* object = NewObject<BigIntObject>(kTVMFFIBigInt, size * sizeof(int64_t));
+    if (!object) return RaiseOutOfMemory();
+    object->size = size;
+    std::memcpy(object + 1, bytes.data(), size * sizeof(int64_t));
+    value.type_index = kTVMFFIBigInt;
+    value.v_ptr = object;
+  }
+  *out = value;
+  return 0;
+}
+
+TVMFFIByteArray TVMFFIBigIntGetContentByteArray(const TVMFFIAny* value) {
+  if (value->type_index != kTVMFFIBigInt) return {value->v_bytes, sizeof(value->v_bytes)};
+  const auto* object = static_cast<const BigIntObject*>(value->v_ptr);
+  return {reinterpret_cast<const char*>(object + 1), object->size * sizeof(int64_t)};
 }
 
 int TVMFFIAnyViewToOwnedAny(const TVMFFIAny* view, TVMFFIAny* out) {

@@ -126,4 +126,9 @@ inline uint64_t StableHashBytes(const void* data, size_t size) {
 
 }  // namespace tvm::ffi::details
 
+// The reference's name for it from 0.1.15 on. Not an alias, so that a client can reopen either.
+namespace tvm::ffi::detail {
+using namespace details;  // NOLINT(google-build-using-namespace)
+}
+
 #endif  // TVM_FFI_BASE_DETAILS_H_

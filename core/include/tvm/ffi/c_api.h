@@ -16,7 +16,7 @@
 
 #define TVM_FFI_VERSION_MAJOR 0
 #define TVM_FFI_VERSION_MINOR 1
-#define TVM_FFI_VERSION_PATCH 14
+#define TVM_FFI_VERSION_PATCH 16
 
 #ifndef TVM_FFI_DLL_EXPORT
 #define TVM_FFI_DLL_EXPORT __attribute__((visibility("default")))
@@ -52,6 +52,7 @@ typedef TVM_FFI_ENUM32_(TVMFFITypeIndex){
     kTVMFFIObjectRValueRef, /* points at a handle that the callee may take, leaving NULL */
     kTVMFFISmallStr,        /* up to 7 bytes, inline */
     kTVMFFISmallBytes,
+    kTVMFFIUnchanged, /* what a rewrite gives for "no replacement"; the payload is zero */
 
     kTVMFFIStaticObjectBegin = 64,
     kTVMFFIObject = kTVMFFIStaticObjectBegin,
@@ -68,6 +69,7 @@ typedef TVM_FFI_ENUM32_(TVMFFITypeIndex){
     kTVMFFIList,
     kTVMFFIDict,
     kTVMFFIVisitInterrupt,
+    kTVMFFIBigInt, /* an integer that 64 bits cannot hold */
     kTVMFFIStaticObjectEnd,
 
     kTVMFFIDynObjectBegin = 128,
@@ -164,6 +166,16 @@ TVM_FFI_DLL int TVMFFIAnyViewToOwnedAny(const TVMFFIAny* view, TVMFFIAny* out);
 /* Copy `content`. Up to 7 bytes give the small form. `*out` is overwritten, not released. */
 TVM_FFI_DLL int TVMFFIStringFromByteArray(const TVMFFIByteArray* content, TVMFFIAny* out);
 TVM_FFI_DLL int TVMFFIBytesFromByteArray(const TVMFFIByteArray* content, TVMFFIAny* out);
+
+/* An integer of any size is a run of 64-bit words in two's complement, least significant first. A
+ * BigInt object has their number at offset 24 and the words from 32. It has no redundant sign word,
+ * and a value that fits one word is always an Int.
+ *
+ * Copies `words` into an Int or a BigInt; no words are 0. A size that is not a multiple of 8 is a
+ * ValueError, and leaves None. `*out` is overwritten, not released. */
+TVM_FFI_DLL int TVMFFIBigIntFromByteArray(const TVMFFIByteArray* words, TVMFFIAny* out);
+/* Borrows the words of a BigInt, or of an Int from inside `*value`. The type is not checked. */
+TVM_FFI_DLL TVMFFIByteArray TVMFFIBigIntGetContentByteArray(const TVMFFIAny* value);
 
 /* Reads text such as "float32x4". Anything else is a ValueError. */
 TVM_FFI_DLL int TVMFFIDataTypeFromString(const TVMFFIByteArray* text, DLDataType* out);
@@ -286,7 +298,7 @@ typedef TVM_FFI_ENUM32_(TVMFFIFieldFlagBitMask){
     kTVMFFIFieldFlagBitMaskHasDefault = 0x2,
     kTVMFFIFieldFlagBitMaskIsStaticMethod = 0x4,
     kTVMFFIFieldFlagBitMaskSEqHashIgnore = 0x8,
-    kTVMFFIFieldFlagBitMaskSEqHashDefRecursive = 0x10,
+    kTVMFFIFieldFlagBitMaskSEqHashDefPattern = 0x10,
     kTVMFFIFieldFlagBitMaskDefaultFromFactory = 0x20, /* the default is a Function to call */
     kTVMFFIFieldFlagBitMaskReprOff = 0x40,
     kTVMFFIFieldFlagBitMaskCompareOff = 0x80,
@@ -294,7 +306,11 @@ typedef TVM_FFI_ENUM32_(TVMFFIFieldFlagBitMask){
     kTVMFFIFieldFlagBitMaskInitOff = 0x200,
     kTVMFFIFieldFlagBitMaskKwOnly = 0x400,
     kTVMFFIFieldFlagBitSetterIsFunctionObj = 0x800,
-    kTVMFFIFieldFlagBitMaskSEqHashDefNonRecursive = 0x1000,
+    kTVMFFIFieldFlagBitMaskSEqHashDefSimple = 0x1000,
+
+    /* Their names up to 0.1.13. */
+    kTVMFFIFieldFlagBitMaskSEqHashDefRecursive = kTVMFFIFieldFlagBitMaskSEqHashDefPattern,
+    kTVMFFIFieldFlagBitMaskSEqHashDefNonRecursive = kTVMFFIFieldFlagBitMaskSEqHashDefSimple,
 } TVMFFIFieldFlagBitMask;
 
 /* How structural equality and hashing treat a type. */
@@ -309,8 +325,12 @@ typedef TVM_FFI_ENUM32_(TVMFFISEqHashKind){
 /* Whether the variables under a field are being defined. */
 typedef TVM_FFI_ENUM32_(TVMFFIDefRegionKind){
     kTVMFFIDefRegionKindNone,
-    kTVMFFIDefRegionKindRecursive,
-    kTVMFFIDefRegionKindNonRecursive, /* but not those in a variable's own fields */
+    kTVMFFIDefRegionKindPattern, /* all of them: nothing below can change the region */
+    kTVMFFIDefRegionKindSimple,  /* but not those in a variable's own fields */
+
+    /* Their names up to 0.1.13. */
+    kTVMFFIDefRegionKindRecursive = kTVMFFIDefRegionKindPattern,
+    kTVMFFIDefRegionKindNonRecursive = kTVMFFIDefRegionKindSimple,
 } TVMFFIDefRegionKind;
 #undef TVM_FFI_ENUM32_
 

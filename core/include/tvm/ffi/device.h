@@ -16,12 +16,16 @@ struct DeviceName {
   int32_t type;
 };
 
-// A type's first name is the one that is printed.
+// A type's first name is the one that is printed. The numbers are those that DLPack 1.3 does
+// not name, since its header may be the one in use.
 constexpr DeviceName kDeviceNames[] = {
-    {"cpu", kDLCPU},        {"cuda", kDLCUDA},       {"opencl", kDLOpenCL}, {"vulkan", kDLVulkan},
-    {"metal", kDLMetal},    {"mps", kDLMetal},       {"vpi", kDLVPI},       {"rocm", kDLROCM},
-    {"ext_dev", kDLExtDev}, {"hexagon", kDLHexagon}, {"webgpu", kDLWebGPU}, {"wgpu", kDLWebGPU},
-    {"maia", kDLMAIA},      {"trn", kDLTrn}};
+    {"cpu", kDLCPU},         {"cuda", kDLCUDA},     {"opencl", kDLOpenCL},
+    {"vulkan", kDLVulkan},   {"metal", kDLMetal},   {"mps", kDLMetal},
+    {"vpi", kDLVPI},         {"rocm", kDLROCM},     {"ext_dev", kDLExtDev},
+    {"hexagon", kDLHexagon}, {"webgpu", kDLWebGPU}, {"wgpu", kDLWebGPU},
+    {"maia", kDLMAIA},       {"trn", kDLTrn},       {"oneapi", kDLOneAPI},
+    {"xpu", kDLOneAPI},      {"tpu", 19},           {"tpu_host", 20},
+    {"ascend", 21}};
 
 // Reads `name[:id]`, up to the first space.
 TVM_FFI_COLD_FUNC std::optional<DLDevice> ParseDeviceText(std::string_view text) {

@@ -27,7 +27,8 @@ struct StaticTypeKey {
   static constexpr const char *kTVMFFINone = "None", *kTVMFFIBool = "bool", *kTVMFFIInt = "int",
                               *kTVMFFIFloat = "float", *kTVMFFIDataType = "DataType",
                               *kTVMFFIDevice = "Device", *kTVMFFISmallStr = "ffi.SmallStr",
-                              *kTVMFFISmallBytes = "ffi.SmallBytes";
+                              *kTVMFFISmallBytes = "ffi.SmallBytes",
+                              *kTVMFFIUnchanged = "ffi.Unchanged";
   // Pointers that someone else owns.
   static constexpr const char *kTVMFFIOpaquePtr = "void*", *kTVMFFIRawStr = "const char*",
                               *kTVMFFIByteArrayPtr = "TVMFFIByteArray*",
@@ -41,7 +42,8 @@ struct StaticTypeKey {
                               *kTVMFFITensor = "ffi.Tensor", *kTVMFFIFunction = "ffi.Function",
                               *kTVMFFIModule = "ffi.Module", *kTVMFFIError = "ffi.Error",
                               *kTVMFFIOpaquePyObject = "ffi.OpaquePyObject",
-                              *kTVMFFIVisitInterrupt = "ffi.VisitInterrupt";
+                              *kTVMFFIVisitInterrupt = "ffi.VisitInterrupt",
+                              *kTVMFFIBigInt = "ffi.BigInt";
   // Only ever an annotation.
   static constexpr const char* kTVMFFIAny = "Any";
 };
@@ -160,6 +162,9 @@ struct TVM_FFI_LOCAL TypeIndexCache {
     static_assert(T::_type_child_slots == 0 || Parent::_type_child_slots == 0 ||
                       T::_type_child_slots < Parent::_type_child_slots,
                   "A type must reserve fewer child slots than its parent");
+    static_assert(!Parent::_type_s_eq_hash_subclass_kind_fixed ||
+                      T::_type_s_eq_hash_kind == Parent::_type_s_eq_hash_kind,
+                  "This type's parent does not let subtypes change its structural kind");
     const TVMFFIByteArray key{T::_type_key, std::strlen(T::_type_key)};
     const int32_t allocated = TVMFFITypeGetOrAllocIndex(
         &key, static_index, T::_type_depth, T::_type_child_slots, T::_type_child_slots_can_overflow,
@@ -191,7 +196,10 @@ class Object {
   uint64_t GetTypeKeyHash() const { return TVMFFIGetTypeInfo(header_.type_index)->type_key_hash; }
   static std::string TypeIndex2Key(int32_t type_index) { return TypeIndexToTypeKey(type_index); }
   uint64_t use_count() const { return details::StrongCount(&header_); }
-  bool unique() const { return use_count() == 1; }
+  // Whether the caller's is the only reference. A weak one counts, as it could be locked mid-edit.
+  bool unique() const {
+    return __atomic_load_n(&header_.combined_ref_count, __ATOMIC_ACQUIRE) == details::kSoleOwner;
+  }
 
   static constexpr const char* _type_key = StaticTypeKey::kTVMFFIObject;
   // Whether references hand out non-const pointers.
@@ -201,6 +209,8 @@ class Object {
   static constexpr uint32_t _type_child_slots = 0;
   static constexpr bool _type_child_slots_can_overflow = true;
   static constexpr TVMFFISEqHashKind _type_s_eq_hash_kind = kTVMFFISEqHashKindUnsupported;
+  // Whether subclasses must keep that kind.
+  static constexpr bool _type_s_eq_hash_subclass_kind_fixed = false;
   static constexpr int32_t _type_index = kTVMFFIObject;
   static constexpr int32_t _type_depth = 0;
   static int32_t RuntimeTypeIndex() { return kTVMFFIObject; }

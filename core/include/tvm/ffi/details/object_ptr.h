@@ -56,7 +56,7 @@ class ObjectPtr {
   void reset() noexcept { ObjectPtr().swap(*this); }
   void swap(ObjectPtr& other) noexcept { std::swap(data_, other.data_); }
   int use_count() const { return data_ != nullptr ? static_cast<int>(data_->use_count()) : 0; }
-  bool unique() const { return use_count() == 1; }
+  bool unique() const { return data_ != nullptr && data_->unique(); }
 
   bool operator==(const ObjectPtr& other) const noexcept { return data_ == other.data_; }
   bool operator!=(const ObjectPtr& other) const noexcept { return data_ != other.data_; }
