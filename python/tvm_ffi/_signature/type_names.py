@@ -2,7 +2,7 @@
 
 SPELLINGS = {
     "Any": ("ffi.OpaquePyObject",),
-    "int": ("ffi.BigInt",),
+    "int": ("int", "ffi.BigInt"),
     "str": ("ffi.String", "ffi.SmallStr", "std::string", "const char*"),
     "bytes": ("ffi.Bytes", "ffi.SmallBytes", "TVMFFIByteArray*"),
     "dtype": ("DataType",),
