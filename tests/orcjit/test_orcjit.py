@@ -276,9 +276,18 @@ def test_code_that_registers_a_class_stays_for_good(compiled):
     assert run_python(code, compiled("object_class.cc", "gcc-debug")) == "7\n"
 
 
-def test_headers_have_no_thread_local_that_the_loader_does_not_replace():
-    headers = [path.read_text() for path in (PACKAGE / "include/tvm").rglob("*.h")]
-    assert sum(text.count("thread_local ") for text in headers) == len(THREAD_STATE_GETTERS)
+def test_headers_put_no_thread_local_storage_into_an_object(compiled):
+    headers = (PACKAGE / "include/tvm").rglob("*.h")
+    assert [path.name for path in headers if "thread_local " in path.read_text()] == []
+    symbols = run_tool(["readelf", "-sW", compiled("object_kernel.cc")]).decode()
+    assert all(getter in symbols for getter in THREAD_STATE_GETTERS)
+    assert " TLS " not in symbols
+
+
+def test_object_with_the_thread_local_storage_of_earlier_headers_loads(compiled):
+    module = orcjit.load(compiled("object_thread_local.cc"))
+    with ThreadPoolExecutor(1) as pool:
+        assert module.slot() == module.slot() != pool.submit(module.slot).result()
 
 
 def test_initialiser_that_throws_fails_the_load(compiled, monkeypatch):

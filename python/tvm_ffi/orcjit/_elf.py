@@ -31,7 +31,8 @@ _TLS_SYMBOL, _IFUNC = 6, 10
 _INTERNAL, _HIDDEN = 1, 2
 _ABSOLUTE_32_BIT = {10, 11}  # R_X86_64_32 and R_X86_64_32S
 
-# Our own headers have two thread-local variables, each behind a function that the core replaces.
+# Our headers keep two variables for each thread, each behind a function that the core replaces.
+# In objects built with the headers of 0.1.14 they are in thread-local storage.
 THREAD_STATE_GETTERS: tuple[str, ...] = tuple(get_global_func("ffi._ObjectCodeThreadGetters")())
 # The assembler for aarch64 also puts a marker, "$d", in the section of such a variable.
 _EMULATED = (*(f"_ZZ{getter[2:]}E" for getter in THREAD_STATE_GETTERS), "$d")

@@ -11,6 +11,7 @@
 #define TVM_FFI_MEMORY_H_
 
 #include <tvm/ffi/details/object_ref.h>
+#include <tvm/ffi/details/per_thread.h>
 
 #include <cstddef>
 #include <cstdlib>
@@ -45,11 +46,10 @@ class TVM_FFI_LOCAL NestedDeleters {
     int flags;
   };
 
-  // Out of line, or the compiler looks the thread's storage up again after every call. The
-  // loader of object files, which has no thread-local storage, replaces this function by its name.
+  // Tether's loader of object files replaces this function by its name, to see deleters that run.
   TVM_FFI_NO_INLINE static NestedDeleters* Current() noexcept {
-    static thread_local NestedDeleters state;
-    return &state;
+    static PerThread<NestedDeleters> state;
+    return &state.Get();
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE bool Postpone(TVMFFIObject* header, int flags,

@@ -68,10 +68,10 @@ class TVM_FFI_LOCAL MessageDraft {
     std::ostringstream* stream;
   };
 
-  // The loader of object files has no thread-local storage, and replaces this function by its name.
+  // Tether's loader of object files replaces this function by its name, so a load leaves nothing.
   TVM_FFI_NO_INLINE static std::ostream*& Slot() noexcept {
-    static thread_local std::ostream* latest = nullptr;
-    return latest;
+    static PerThread<std::ostream*> latest;
+    return latest.Get();
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static std::ostringstream* Borrow() {
