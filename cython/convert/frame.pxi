@@ -22,6 +22,7 @@ cdef enum:
     SETTLED_STREAM = 8  # see streams.pxi
     DIRECT_STREAM = 16  # the stream is that of the arrays which `Framework.lend` has taken
     TRIES_OVERLOAD = 32
+    GOT_TRACKED = 64  # see calls/tracked.pxi
 
 cdef struct Frame "Frame":
     Cleanup* next_cleanup  # only a call's own frame has cleanups
