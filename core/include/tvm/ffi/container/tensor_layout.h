@@ -11,7 +11,7 @@ namespace tvm::ffi {
 inline bool IsDirectAddressDevice(const DLDevice& device) {
   DLDeviceType type = device.device_type;
   return type == kDLCPU || type == kDLCUDA || type == kDLCUDAHost || type == kDLCUDAManaged ||
-         type == kDLROCM || type == kDLROCMHost;
+         type == kDLROCM || type == kDLROCMHost || type == kDLOneAPI;
 }
 
 namespace details {
