@@ -73,14 +73,16 @@ class AttachFieldFlag : public InfoTrait {
   static constexpr AttachFieldFlag SEqHashIgnore() {
     return AttachFieldFlag(kTVMFFIFieldFlagBitMaskSEqHashIgnore);
   }
-  static constexpr AttachFieldFlag SEqHashDefRecursive() {
-    return AttachFieldFlag(kTVMFFIFieldFlagBitMaskSEqHashDefRecursive);
+  static constexpr AttachFieldFlag SEqHashDefPattern() {
+    return AttachFieldFlag(kTVMFFIFieldFlagBitMaskSEqHashDefPattern);
   }
-  static constexpr AttachFieldFlag SEqHashDefNonRecursive() {
-    return AttachFieldFlag(kTVMFFIFieldFlagBitMaskSEqHashDefNonRecursive);
+  static constexpr AttachFieldFlag SEqHashDefSimple() {
+    return AttachFieldFlag(kTVMFFIFieldFlagBitMaskSEqHashDefSimple);
   }
-  // The name that SEqHashDefRecursive had up to 0.1.11.
-  static constexpr AttachFieldFlag SEqHashDef() { return SEqHashDefRecursive(); }
+  // Their earlier names.
+  static constexpr AttachFieldFlag SEqHashDef() { return SEqHashDefPattern(); }
+  static constexpr AttachFieldFlag SEqHashDefRecursive() { return SEqHashDefPattern(); }
+  static constexpr AttachFieldFlag SEqHashDefNonRecursive() { return SEqHashDefSimple(); }
 
   void Apply(TVMFFIFieldInfo* info) const { info->flags |= flag_; }
 
