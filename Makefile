@@ -5,7 +5,7 @@ PYTHON ?= python3
 SETUP ?= yes
 # TORCH= leaves torch out, and skips its tests.
 TORCH ?= torch
-REFERENCE := apache-tvm-ffi==0.1.13.post3
+REFERENCE := apache-tvm-ffi==0.1.16
 export TETHER_REFERENCE ?= $(VENV)/reference
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/python
@@ -75,7 +75,7 @@ $(VENV)/bin/python:
 	$@ -m pip install -q 'pip>=25.1'
 
 # The reference has our import name, so it lives apart and runs in processes of its own.
-$(VENV)/.has-reference: | $(VENV)/bin/python
+$(VENV)/.has-reference: Makefile | $(VENV)/bin/python
 	$(if $(REFERENCE),$(INSTALL) --upgrade --target $(TETHER_REFERENCE) $(REFERENCE))
 	touch $@
 

@@ -71,8 +71,8 @@ from .registry import (
 )
 from .stream import StreamContext, get_raw_stream, use_raw_stream, use_torch_stream
 
-__version__ = "0.1.14"
-__version_tuple__ = (0, 1, 14)
+__version__ = "0.1.16"
+__version_tuple__ = (0, 1, 16)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
