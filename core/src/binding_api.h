@@ -35,6 +35,7 @@ enum CallTrait : uint8_t {
   kHoldsGil = 2,
   kMatchesKeywords = 4,  // an automatic constructor
   kIsBuiltin = 8,
+  kIsKernel = 128,  // it declares shapes, outputs or dtypes
 };
 
 }  // namespace tether

@@ -101,6 +101,10 @@ cdef object framework_hooks(str name):
     return late("_frameworks." + name)
 
 
+cdef object check_tracked_call(signature, tuple args):
+    return late("_frameworks.tracking").check_call(signature, args)
+
+
 cdef dict numpy_dtype_names():
     return late("_frameworks.numpy").dtype_names()
 

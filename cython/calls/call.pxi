@@ -7,6 +7,7 @@
 
 ctypedef int (*ArgumentPacker)(PyObject*, TVMFFIAny*, Frame*) noexcept
 ctypedef int (*ReadOnlyCheck)(CFunction, Py_ssize_t, Frame*) noexcept
+ctypedef int (*TrackedCheck)(PyObject*, PyObject**, Py_ssize_t, Frame*) noexcept
 
 
 cdef inline int run "run"(
@@ -28,7 +29,7 @@ cdef inline int run "run"(
 
 
 cdef int run_in_context(PyObject* function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
-                        Frame* frame) noexcept:
+                        Frame* frame, bint release_gil) noexcept:
     cdef DLPackManagedTensorAllocator allocator = NULL
     cdef DLPackManagedTensorAllocator earlier_allocator = NULL
     cdef void* earlier_stream = NULL
@@ -40,7 +41,7 @@ cdef int run_in_context(PyObject* function, TVMFFIAny* values, int32_t count, TV
         allocator = (<Framework>frame.framework).allocator
     if allocator != NULL:
         TVMFFIEnvSetDLPackManagedTensorAllocator(allocator, False, &earlier_allocator)
-    cdef int status = run(function, values, count, result, (<CFunction>function).release_gil)
+    cdef int status = run(function, values, count, result, release_gil)
     if allocator != NULL:
         TVMFFIEnvSetDLPackManagedTensorAllocator(earlier_allocator, False, NULL)
     if frame.flags & HAS_STREAM:
@@ -69,6 +70,12 @@ cdef object refuse_argument(CFunction function, Py_ssize_t position, Cleanup* fi
     exception = take_exception()
     release_arguments(first, frame)
     raise_with_place(exception, argument_place(signature_of(function), position))
+
+
+cdef object refuse_call(Cleanup* first, Frame* frame):
+    exception = take_exception()
+    release_arguments(first, frame)
+    raise exception
 
 
 cdef object finish_unusual_call(PyObject* function, PyObject** args, Py_ssize_t count, int status,
@@ -121,7 +128,7 @@ cdef inline object call_in "call_in"(
     open_frame(&frame)
     frame.next_cleanup = cleanups
     frame.flags = flags
-    if adopter == NULL and not (<CFunction>function).is_builtin:
+    if not (<CFunction>function).is_builtin:
         frame.flags |= WANTS_CONTEXT
     for i in range(count):
         if pack_scalar(args[i], &values[i]):
@@ -130,8 +137,12 @@ cdef inline object call_in "call_in"(
                 unlikely(frame.flags & GOT_READ_ONLY)
                 and (<ReadOnlyCheck>check_read_only)(<CFunction>function, i, &frame) != 0):
             return refuse_argument(<CFunction>function, i, cleanups, &frame)
+    if frame.flags & GOT_TRACKED and unlikely(
+            (<TrackedCheck>check_tracked)(function, args, count, &frame) != 0):
+        return refuse_call(cleanups, &frame)
     if frame.flags & WANTS_CONTEXT and (frame.framework != NULL or frame.flags & HAS_STREAM):
-        status = run_in_context(function, values, count, &result, &frame)
+        status = run_in_context(function, values, count, &result, &frame,
+                                (<CFunction>function).release_gil and adopter == NULL)
     else:
         status = run(function, values, count, &result,
                      (<CFunction>function).release_gil and adopter == NULL)

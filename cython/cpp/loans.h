@@ -118,6 +118,7 @@ struct TensorLoan {
   PyObject* framework;
   TensorLoan* next;
   DLManagedTensorVersioned* exported;
+  void* storage;  // of such a tensor, if it is torch's and the frame holds it (torch_api.h)
 
   void Destroy() const {
     if (exported != nullptr && exported->deleter != nullptr) exported->deleter(exported);

@@ -188,4 +188,4 @@ cdef extern from "binding_api.h" namespace "tether" nogil:
         kConvertedStorage
     bint MayHoldObject(FieldStorage)
     enum:
-        kHasDefaults, kHoldsGil, kMatchesKeywords, kIsBuiltin
+        kHasDefaults, kHoldsGil, kMatchesKeywords, kIsBuiltin, kIsKernel

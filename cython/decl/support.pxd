@@ -131,6 +131,7 @@ cdef extern from "loans.h" namespace "tether":
         PyObject* framework
         TensorLoan* next
         DLManagedTensorVersioned* exported
+        void* storage
     TensorLoan* LendTensor(PyObject*, int32_t, bint) except NULL
     void EndTensorLoan(TensorLoan*)
 
