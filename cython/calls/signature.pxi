@@ -15,7 +15,8 @@ cdef class Signature:
     cdef list declared
     # Set by `prepare`. The first two are empty for overloads.
     cdef tuple names, defaults, tensors
-    cdef Py_ssize_t most_parameters
+    cdef Py_ssize_t most_parameters  # a call with fewer arguments has to be arranged
+    cdef Py_ssize_t most_positional
 
     @property
     def takes_keywords(self):
@@ -27,6 +28,7 @@ cdef class Signature:
         """What the metadata says, for each overload. There is at least one."""
         if self.declared is None:
             declared = [read_declaration(text) for text in self.texts or ("",)]
+            declared = declared[0].overloads or declared
             with cython.critical_section(self):
                 if self.declared is None:
                     self.declared = declared
@@ -38,6 +40,9 @@ cdef class Signature:
         values = tuple([declared[0].defaults.get(name, NO_DEFAULT) for name in names])
         tensors = tuple([each.tensors for each in declared])
         most = max([len(each.names) for each in declared])
+        if any([each.positional_count < len(each.names) for each in declared]):
+            most = INT32_MAX
+        self.most_positional = declared[0].positional_count
         names = tuple([_sys.intern(name) for name in names])
         with cython.critical_section(self):
             if self.names is None:
@@ -105,7 +110,7 @@ cdef inline Py_ssize_t arrange(Signature signature, PyObject** args, Py_ssize_t 
     cdef Py_ssize_t total = Py_SIZE(<PyObject*>signature.names)
     cdef Py_ssize_t given = 0 if keywords == NULL else Py_SIZE(keywords)
     cdef Py_ssize_t i, k, used = 0
-    if total > USUAL_COUNT or count + given > total:
+    if total > USUAL_COUNT or count + given > total or count > signature.most_positional:
         return -1
     for i in range(count):
         out[i] = args[i]

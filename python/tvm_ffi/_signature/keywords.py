@@ -56,6 +56,9 @@ def _bind(declared: Declaration, args: _Arguments, kwargs: dict[str, object]) ->
             raise TypeError("takes no keyword arguments: its parameters have no names")
         return args
     names = declared.names
+    if len(args) > declared.positional_count < len(names):
+        first = names[declared.positional_count]
+        raise TypeError(f"takes {first!r} and the arguments after it only by keyword")
     if len(args) > len(names):
         raise TypeError(f"takes at most {len(names)} arguments, got {len(args)}")
     spellings = dict(zip(python_names(names), names, strict=True))

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import json
 
+from ..core import _call_builtin
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -22,7 +24,11 @@ def parse(text: str) -> dict[str, Any]:
 def _value(literal: Any) -> Any:
     if isinstance(literal, list):
         return tuple(map(_value, literal))
-    return bytes.fromhex(literal["bytes"]) if isinstance(literal, dict) else literal
+    if not isinstance(literal, dict):
+        return literal
+    if "object" in literal:
+        return _call_builtin("ffi._KeptDefault", literal["object"])
+    return bytes.fromhex(literal["bytes"])
 
 
 class Declaration:
@@ -33,7 +39,11 @@ class Declaration:
         self.schema: str | Mapping[str, Any] | None = metadata.get("type_schema") or None
         self.has_names = "arg_names" in metadata
         self.names: tuple[str, ...] = tuple(metadata.get("arg_names") or ())
-        # By name. All are immutable, as calls share them.
+        # The parameters after these are keyword-only.
+        self.positional_count: int = metadata.get("kw_only_from", len(self.names))
+        # A global function that is overloaded has one for each, and says nothing itself.
+        self.overloads = [Declaration(each) for each in metadata.get("overloads", ())]
+        # By name. Calls share them.
         self.defaults = {
             name: _value(literal) for name, literal in metadata.get("arg_defaults", {}).items()
         }

@@ -96,10 +96,12 @@ def _named(declared: Declaration, schemas: tuple[Schema, ...]) -> list[Parameter
     names = declared.names
     if len(names) != len(schemas):
         raise ValueError(f"The metadata has the names {list(names)} for {len(schemas)} parameters")
-    return [
+    made = [
         _parameter(name, usable, schema, declared.defaults.get(name, REQUIRED))
         for name, usable, schema in zip(names, python_names(names), schemas, strict=True)
     ]
+    split = declared.positional_count
+    return made[:split] + [each._replace(kind=_Kinds.KEYWORD_ONLY) for each in made[split:]]
 
 
 def _parameter(name: str, usable: str, schema: Schema, default: Any) -> Parameter:

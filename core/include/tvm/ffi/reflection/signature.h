@@ -12,6 +12,11 @@
 
 #include <string>
 
+// Define it as 1, in every file of a library, to give all of its functions `hold_gil()`.
+#ifndef TVM_FFI_HOLD_GIL_BY_DEFAULT
+#define TVM_FFI_HOLD_GIL_BY_DEFAULT 0
+#endif
+
 namespace tvm::ffi::reflection {
 
 struct DefaultedArg {
@@ -23,7 +28,7 @@ struct DefaultedArg {
 struct arg {
   constexpr explicit arg(const char* parameter) : name(parameter) {}
 
-  // A default is None, a number, a string, bytes, a dtype, a device, or a sequence of those.
+  // A default is evaluated once, so all calls share one that is an object.
   // NOLINTBEGIN(misc-unconventional-assign-operator): this spells Python's `name=value`.
   template <typename T>
   DefaultedArg operator=(const T& value) const {
@@ -40,6 +45,13 @@ struct arg {
 
 // Python keeps its lock during the call. That is quicker for a short function that never waits.
 struct hold_gil {};
+// The exception for one function, where its class or library holds the lock.
+struct release_gil {};
+
+// Among the arg()s, `kw_only()` makes those after it keyword-only. traits.h defines it.
+template <int32_t kFlag, bool kWhen>
+struct FieldSwitch;
+using kw_only = FieldSwitch<kTVMFFIFieldFlagBitMaskKwOnly, true>;
 
 // A function's docstring and metadata, as DescribeSignature collects them.
 class Signature {
@@ -80,15 +92,28 @@ inline constexpr bool is_docstring_v =
 // Whether T is one of the extras that DescribeSignature understands.
 template <typename T>
 inline constexpr bool is_signature_extra_v =
-    is_arg_v<T> || is_docstring_v<T> || std::is_same_v<T, reflection::hold_gil>;
+    is_arg_v<T> || is_docstring_v<T> || std::is_same_v<T, reflection::hold_gil> ||
+    std::is_same_v<T, reflection::release_gil> || std::is_same_v<T, reflection::kw_only>;
+
+template <typename Extra, typename... Extras>
+inline constexpr bool has_extra_v = (std::is_same_v<Extra, Extras> || ...);
+
+template <typename... Extras>
+constexpr size_t NamedBeforeKeywordOnly() {
+  size_t count = 0;
+  static_cast<void>(
+      ((count += is_arg_v<Extras>, std::is_same_v<Extras, reflection::kw_only>) || ...));
+  return count;
+}
 
 template <typename... Extras>
 constexpr bool DefaultsComeLast() {
   [[maybe_unused]] bool defaulted = false;
   bool ordered = true;
-  ((defaulted = defaulted || is_defaulted_arg_v<Extras>,
-    ordered = ordered && !(defaulted && std::is_same_v<Extras, reflection::arg>)),
-   ...);
+  static_cast<void>(((defaulted = defaulted || is_defaulted_arg_v<Extras>,
+                      ordered = ordered && !(defaulted && std::is_same_v<Extras, reflection::arg>),
+                      std::is_same_v<Extras, reflection::kw_only>) ||
+                     ...));
   return ordered;
 }
 
@@ -165,7 +190,15 @@ TVM_FFI_COLD_CODE Signature DescribeSignature(const Extras&... extras) {
   if constexpr (kNamed != 0)
     details::AddNames(&signature, kAddSelf, {details::NamedParameter(extras)...});
   details::AddTensorsOf(Proto{}, &signature);
-  if constexpr ((std::is_same_v<Extras, hold_gil> || ...)) signature.AddKey("hold_gil", "true");
+  if constexpr (details::has_extra_v<kw_only, Extras...>) {
+    constexpr size_t kBefore = details::NamedBeforeKeywordOnly<Extras...>();
+    static_assert(kBefore < kNamed, "kw_only() must be followed by an arg()");
+    signature.AddKey("kw_only_from", std::to_string(kBefore + kAddSelf));
+  }
+  if constexpr (details::has_extra_v<hold_gil, Extras...> ||
+                (TVM_FFI_HOLD_GIL_BY_DEFAULT && !details::has_extra_v<release_gil, Extras...>)) {
+    signature.AddKey("hold_gil", "true");
+  }
   (details::TakeDocstring(&signature.doc, extras), ...);
   return signature;
 }
