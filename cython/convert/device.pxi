@@ -10,10 +10,10 @@ cdef class Device:
     _DEVICE_TYPE_TO_NAME = {
         1: "cpu", 2: "cuda", 3: "cuda_host", 4: "opencl", 7: "vulkan", 8: "metal", 9: "vpi",
         10: "rocm", 11: "rocm_host", 12: "ext_dev", 13: "cuda_managed", 14: "oneapi",
-        15: "webgpu", 16: "hexagon", 17: "maia", 18: "trn",
+        15: "webgpu", 16: "hexagon", 17: "maia", 18: "trn", 19: "tpu", 20: "tpu_host", 21: "ascend",
     }
     _DEVICE_NAME_TO_TYPE = {
-        **dict(map(reversed, _DEVICE_TYPE_TO_NAME.items())), "mps": 8, "wgpu": 15}
+        **dict(map(reversed, _DEVICE_TYPE_TO_NAME.items())), "mps": 8, "xpu": 14, "wgpu": 15}
 
     def __init__(self, device_type, index=None):
         if isinstance(device_type, str):

@@ -13,6 +13,14 @@ cdef class DataType:
         cdef TVMFFIByteArray view = view_of(encoded)
         check(TVMFFIDataTypeFromString(&view, &self.value))
 
+    def __getattr__(self, name):
+        if name in ("type_code", "bits", "lanes", "itemsize"):
+            return getattr(dtype_of(self.value), name)
+        raise AttributeError(f"a DataType has no attribute {name!r}")
+
+    def __str__(self):
+        return str(dtype_of(self.value))
+
     def __reduce__(self):
         return _create_cdtype_from_tuple, (
             DataType, self.value.code, self.value.bits, self.value.lanes)
@@ -114,6 +122,8 @@ class dtype(str):
 
 
 cdef dict dtypes_by_value = {}
+cdef enum:
+    FIRST_CUSTOM_CODE = 129
 
 
 cdef DLDataType parsed(object element_type) except *:
@@ -132,7 +142,8 @@ cdef object dtype_of(DLDataType value):
         known = str.__new__(dtype, unpack_owned(&text, NULL))
         known._tvm_ffi_dtype = _create_cdtype_from_tuple(DataType, value.code, value.bits,
                                                          value.lanes)
-        if value.code <= kDLFloat4_e2m1fn and len(dtypes_by_value) < 1024:
+        # A client can rename a custom type.
+        if value.code < FIRST_CUSTOM_CODE and len(dtypes_by_value) < 1024:
             dtypes_by_value[key] = known
     return known
 

@@ -22,14 +22,33 @@ cdef inline bint pack_scalar "pack_scalar"(PyObject* value, TVMFFIAny* out) noex
     return True
 
 
+cdef extern from "tvm/ffi/c_api.h":
+    enum: kTVMFFIBigInt
+    int TVMFFIBigIntFromByteArray(const TVMFFIByteArray* words, TVMFFIAny* out)
+    TVMFFIByteArray TVMFFIBigIntGetContentByteArray(const TVMFFIAny* value)
+
+
+class _IntOverflow(OverflowError, TypeError):
+    """An int beyond 64 bits where none fits. Natively, it is a value of another type."""
+
+
+cdef inline bint is_big_int(PyObject* value) noexcept:
+    cdef int overflow = 0
+    cdef int64_t number
+    if Py_TYPE(value) == &PyLong_Type and unlikely(not ReadSmallInt(value, &number)):
+        PyLong_AsLongLongAndOverflow(value, &overflow)
+    return overflow != 0
+
+
 cdef int pack_int(PyObject* value, TVMFFIAny* out) except -1:
     cdef int overflow
     SetValue(out, kTVMFFIInt, PyLong_AsLongLongAndOverflow(value, &overflow))
-    if overflow != 0:
-        bits = int.bit_length(<object>value)
-        shown = int.__repr__(<object>value) if bits <= 256 else f"an int of {bits} bits"
-        raise OverflowError(f"{shown} does not fit in int64")
-    return 0
+    if likely(overflow == 0):
+        return 0
+    size = (int.bit_length(<object>value) // 64 + 1) * 8
+    words = int.to_bytes(<object>value, size, "little", signed=True)
+    cdef TVMFFIByteArray view = view_of(words)
+    return check(TVMFFIBigIntFromByteArray(&view, out))
 
 
 cdef inline void pack_small_text(TVMFFIByteArray text, int32_t type_index, TVMFFIAny* out) noexcept:
@@ -59,6 +78,9 @@ cdef int pack_str(PyObject* value, TVMFFIAny* out) except -1:
 
 cdef int pack_shape(object extents, TVMFFIAny* out) except -1:
     cdef Frame frame
+    for extent in extents:
+        if is_big_int(<PyObject*>extent):
+            raise OverflowError("an extent of this Shape does not fit in int64")
     open_frame(&frame)
     try:
         return pack_through_builtin(shape_maker, <PyObject*>extents, out, &frame)

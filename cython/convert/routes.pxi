@@ -38,6 +38,9 @@ cdef object wrapper_from_protocol(value):
     return wrapper
 
 
+# From an exact class to a function that gives an instance's address. Add a class before passing it.
+_OPAQUE_PTR_HANDLERS = {}
+
 # Routes do not own their adapters, so all of them are here.
 cdef dict adapters = {
     "__tvm_ffi_object__": lambda value: wrapper_from_protocol(value),
@@ -52,6 +55,8 @@ cdef dict adapters = {
     "__fspath__": _os.fspath,
     "asobject": _operator.methodcaller("asobject"),
     "driver stream": lambda value: pointer_to(int(value)),
+    "pointer handler": lambda value: pointer_to(_OPAQUE_PTR_HANDLERS[type(value)](value)),
+    "parsed dtype": lambda value: dtype_of((<DataType>value).value),
     "dtype": lambda value: dtype_from_framework(value),
     "bool": bool, "int": int, "float": float, "bytes": bytes, "tuple": tuple,
     **torch_adapters,
@@ -81,6 +86,7 @@ cdef object builtin_route(object cls):
         (Device, AS_DEVICE), (Shape, AS_SHAPE), (str, AS_STR), (bytes, AS_BYTES),
         (bytearray, "bytes"), (tuple, AS_SEQUENCE), (list, AS_SEQUENCE), (range, "tuple"),
         (dict, AS_DICT), (_ctypes.c_void_p, AS_POINTER), (type, AS_CLASS),
+        (DataType, "parsed dtype"),
     ):
         if PyType_IsSubtype(<PyTypeObject*>cls, <PyTypeObject*>base):
             return route
@@ -98,6 +104,8 @@ cdef object library_route(object cls):
 cdef object protocol_route(object cls):
     if hasattr(cls, "__tvm_ffi_opaque_ptr__"):
         return "__tvm_ffi_opaque_ptr__"
+    if cls in _OPAQUE_PTR_HANDLERS:
+        return "pointer handler"
     if (<PyTypeObject*>cls).tp_call != NULL:
         return AS_CALLBACK
     for name in ("__dlpack_data_type__", "__dlpack_device__", "__tvm_ffi_int__",
@@ -143,8 +151,31 @@ cdef int learn_route(PyTypeObject* cls, Route* out) except -1:
     return 0
 
 
+# On CPython 3.10, sys._clear_type_cache() takes every version tag back, to give it out again.
+cdef object tag_witness = type("TagWitness", (), {})
+cdef uint32_t witnessed_tag = 0xFFFFFFFFU
+
+
+cdef void forget_version_tags() noexcept:
+    global witnessed_tag
+    cdef uint32_t version
+    for version in range(256):
+        RouteSlot(version).version = 0
+        OverrideSlot(version, NULL).version = 0
+    Py_XDECREF(LookUpOnType(<PyTypeObject*>tag_witness, INFO_ATTRIBUTE))
+    witnessed_tag = (<PyTypeObject*>tag_witness).tp_version_tag
+
+
+cdef inline uint32_t version_of(PyTypeObject* cls) noexcept:
+    """The class's key in the caches that go by version tag, or 0."""
+    if PY_VERSION_HEX < 0x030B0000 and unlikely(
+            (<PyTypeObject*>tag_witness).tp_version_tag != witnessed_tag):
+        forget_version_tags()
+    return cls.tp_version_tag
+
+
 cdef inline int find_route(PyObject* value, Route* out) except -1:
-    cdef uint32_t version = Py_TYPE(value).tp_version_tag
+    cdef uint32_t version = version_of(Py_TYPE(value))
     out[0] = RouteSlot(version)[0]
     return 0 if likely(out.version == version and version != 0) else learn_route(
         Py_TYPE(value), out)

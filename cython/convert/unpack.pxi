@@ -15,6 +15,13 @@ cdef object unpack_text(TVMFFIObject* handle):
     return PyBytes_FromStringAndSize(text.data, text.size)
 
 
+cdef object unpack_big_int(TVMFFIObject* handle):
+    cdef TVMFFIAny value
+    SetObject(&value, handle)
+    cdef TVMFFIByteArray words = TVMFFIBigIntGetContentByteArray(&value)
+    return int.from_bytes(PyBytes_FromStringAndSize(words.data, words.size), "little", signed=True)
+
+
 cdef object tag_container(TVMFFIObject* handle, PyObject* framework):
     container = wrap(handle)
     cdef Wrapper* wrapper = <Wrapper*>container
@@ -38,6 +45,8 @@ cdef object unpack_builtin_object(TVMFFIObject* handle, PyObject* framework):
     if type_index == kTVMFFIShape:
         shape = TVMFFIShapeGetCellPtr(handle)
         return (<object>tuple).__new__(Shape, tuple_of(shape.data, shape.size))
+    if type_index == kTVMFFIBigInt:
+        return unpack_big_int(handle)
     if framework != NULL and type_index == kTVMFFITensor:
         return framework_tensor(<Framework>framework, handle)
     if framework != NULL and is_container(type_index):

@@ -26,8 +26,10 @@ class DataTypeCode(IntEnum):
     Float6E2M3FN = 15
     Float6E3M2FN = 16
     Float4E2M1FN = 17
+    BCOMPLEX = 18
 
 
+bcomplex32 = dtype("bcomplex32")
 bfloat16 = dtype("bfloat16")
 bool = dtype("bool")
 float4_e2m1fn = dtype("float4_e2m1fn")

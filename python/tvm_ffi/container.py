@@ -45,7 +45,7 @@ def _is_sequence(value: object) -> bool:
 def _deep_equal(value: object, other: object) -> bool:
     try:
         return bool(_call_builtin("ffi.RecursiveEq", value, other))
-    except (OverflowError, BufferError):
+    except BufferError:
         return False  # It holds a value that no native container can.
 
 
@@ -78,7 +78,7 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
         try:
             if _call_builtin(f"{self._MAKER}Contains", self, value):
                 return True
-        except (OverflowError, BufferError):
+        except BufferError:
             return False
         if _is_sequence(value):
             return any(

@@ -4,6 +4,7 @@
 classes do either.
 """
 
+import sys as _sys
 from dataclasses import KW_ONLY
 
 from ..core import MISSING, Object
@@ -14,6 +15,10 @@ from ._field import Field, field, init_property
 from ._functions import asdict, astuple, fields, is_dataclass, replace
 from ._methods import method
 from ._py_class import py_class
+
+# Clients also import these names from submodules, which as files would hide their namesakes.
+for _name in ("c_class", "common", "enum", "field", "gen_abi_cpp", "py_class"):
+    _sys.modules[f"{__name__}.{_name}"] = _sys.modules[__name__]
 
 __all__ = [
     "KW_ONLY",

@@ -99,14 +99,11 @@ def _select(patterns: Iterable[str]) -> Iterator[TypeInfo]:
     keys = list(get_registered_type_keys())
     for pattern in patterns:
         matching = (key for key in keys if key == pattern or fnmatch.fnmatchcase(key, pattern))
-        found = [
-            info
-            for info in map(core._lookup_type_info, matching)
-            if info.type_index >= TypeIndex.FIRST_DYNAMIC
-        ]
-        if not found:
+        found = list(map(core._lookup_type_info, matching))
+        if not any(info.type_index >= TypeIndex.OBJECT for info in found):
             raise ValueError(f"No registered object type matches {pattern!r}")
-        yield from found
+        # The headers have the built-in types already.
+        yield from (info for info in found if info.type_index >= TypeIndex.FIRST_DYNAMIC)
 
 
 class _Header:

@@ -30,6 +30,7 @@ def _take_declarations(cls: type, fields: dict[str, Field]) -> dict[str, Field]:
     for name, value in list(vars(cls).items()):
         if name in native_name and not hasattr(value, "__get__"):
             taken[native_name[name]] = _field.declared(value)
+            _field.refuse_unknown_options(cls, name, taken[native_name[name]])
             delattr(cls, name)
         elif _field.is_declaration(value):
             raise TypeError(f"{cls.__qualname__}.{name} is not a field of the C++ type")

@@ -18,6 +18,7 @@ from ..schema import Schema
 
 _REFUSED: Any = object()
 _UNDISGUISED = (type(None), bool, int, float, str, bytes, list, tuple, dict)
+_INT64 = range(-(2**63), 2**63)
 _CONVERT = "__ffi_convert__"
 _NOT_OBJECTS = (int, float, str, bytes, core.Device, ctypes.c_void_p)
 
@@ -46,6 +47,7 @@ class _Mismatch(Exception):
         self.problem = f"must be {expected}, got {given}" + (f" ({detail})" if detail else "")
         self.path = ""
         self.is_key = False
+        self.is_overflow = isinstance(detail, OverflowError)
 
     def within(self, index: object, is_key: bool = False) -> _Mismatch:
         if is_key:
@@ -81,7 +83,7 @@ class Coercer:
 
     def fit(self, value: Any) -> Any:
         """What to store. Raises _Mismatch."""
-        if type(value) in self.exact:
+        if self.takes(value):
             return value
         fitted = self.convert(value)
         if fitted is _REFUSED and (native := _as_native(value)) is not value:
@@ -90,12 +92,18 @@ class Coercer:
             raise _Mismatch(self.schema, value)
         return fitted
 
+    def takes(self, value: Any) -> bool:
+        """Whether it is plain that `value` is stored as it is."""
+        return type(value) in self.exact and (type(value) is not int or value in _INT64)
+
     def takes_all(self, values: list[Any]) -> bool:
-        """Whether their classes alone show that all of them are stored as they are."""
-        return all(
+        """The same for many, among which may be instances of subclasses."""
+        classes = set(map(type, values))
+        ints = values if classes == {int} else [v for v in values if type(v) is int]
+        return (not ints or (min(ints) in _INT64 and max(ints) in _INT64)) and all(
             cls in self.exact
             or (CObject in cls.__mro__ and not set(cls.__mro__).isdisjoint(self.exact))
-            for cls in set(map(type, values))
+            for cls in classes
         )
 
     def for_field(self, name: str) -> Callable[[Any], Any]:
@@ -105,15 +113,23 @@ class Coercer:
             try:
                 return self.fit(value)
             except _Mismatch as mismatch:
-                raise TypeError(mismatch.describe(name)) from mismatch.__cause__
+                kind = core._IntOverflow if mismatch.is_overflow else TypeError
+                raise kind(mismatch.describe(name)) from mismatch.__cause__
 
         return coerce
+
+
+def as_int64(value: int) -> int:
+    """The exact int, or OverflowError."""
+    if int.__int__(value) not in _INT64:
+        raise OverflowError("it does not fit in int64")
+    return int.__int__(value)
 
 
 # The class that is stored, the other classes that are accepted, and how those are converted.
 _LEAVES: dict[str, tuple[type, tuple[type, ...], Callable[[Any], Any]]] = {
     "None": (type(None), (), lambda value: value),
-    "int": (int, (), int.__int__),
+    "int": (int, (), as_int64),
     "float": (float, (int,), float),
     "bool": (bool, (int,), bool),
     "str": (str, (), str.__str__),
@@ -135,7 +151,7 @@ class _Leaf(Coercer):
     def convert(self, value: Any) -> Any:
         try:
             return self._make(value) if isinstance(value, self._accepted) else _REFUSED
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             raise _Mismatch(self.schema, value, error) from None
 
 
@@ -249,7 +265,7 @@ class _Union(Coercer):
         self.exact = tuple(cls for member in self._members for cls in member.exact)
 
     def convert(self, value: Any) -> Any:
-        if type(value) in self.exact:
+        if self.takes(value):
             return value
         closest = None
         bases = type(value).__mro__
@@ -259,7 +275,7 @@ class _Union(Coercer):
                     return fitted
             except _Mismatch as mismatch:
                 closest = closest or mismatch
-        if closest is not None and (closest.path or closest.is_key):
+        if closest is not None and (closest.path or closest.is_key or closest.is_overflow):
             raise closest
         return _REFUSED
 

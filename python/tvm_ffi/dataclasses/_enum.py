@@ -60,7 +60,35 @@ def auto() -> Any:
 def _state_of(cls: EnumMeta) -> EnumState:
     info = own_info(cls)
     state: EnumState | None = core._lookup_type_attr(info.type_index, _STATE) if info else None
-    return EnumState(List(), Dict(), Dict()) if state is None else state
+    older = _older_entries(info) if info and not info.is_host else None
+    if state is None:
+        state = EnumState(List(), Dict(), Dict())
+        if info and older is not None:
+            core._register_attr(info.type_index, _STATE, state)
+    if info and older is not None and len(older) != len(state.entries):
+        _take_older_members(info, older, state)
+    return state
+
+
+def _older_entries(info: TypeInfo) -> Dict[str, Any] | None:
+    """The members by name, where a library built with the headers of 0.1.11 or 0.1.12 has them."""
+    entries: Dict[str, Any] | None = core._lookup_type_attr(info.type_index, "__ffi_enum_entries__")
+    return entries
+
+
+def _take_older_members(info: TypeInfo, older: Dict[str, Any], state: EnumState) -> None:
+    columns = core._lookup_type_attr(info.type_index, "__ffi_enum_attrs__") or {}
+    for name, member in older.items():
+        if name not in state.indexes:
+            _enter(state, member)
+            for attribute, values in columns.items():
+                if member._int_index < len(values) and values[member._int_index] is not None:
+                    state.attrs.setdefault(attribute, Dict())[member] = values[member._int_index]
+
+
+def _enter(state: EnumState, member: Any) -> None:
+    state.entries.append(member)
+    state.indexes[member._int_index] = state.indexes[member._str_index] = member
 
 
 def _lasting_state_of(cls: EnumMeta) -> EnumState:
@@ -76,10 +104,7 @@ def _find(cls: EnumMeta, index: Any) -> Any:
     """The member, or None."""
     if isinstance(index, cls):
         return index
-    try:
-        return _state_of(cls).indexes.get(index)
-    except OverflowError:
-        return None
+    return _state_of(cls).indexes.get(index)
 
 
 class EnumAttrMap:
@@ -360,8 +385,9 @@ class _Builder:
         member = _new_object(self._cls)
         _initialize(member, _INDEX_FIELDS, number, text)
         self._fill(name, member, given)
-        self._state.entries.append(member)
-        self._state.indexes[number] = self._state.indexes[text] = member
+        _enter(self._state, member)
+        if (older := _older_entries(self._info)) is not None:
+            older[text] = member
         if not self._info.is_host:
             _added.add(member.__chandle__())
         return member

@@ -26,7 +26,9 @@ _STRUCTURAL = {
     "ignore": FieldFlag.STRUCTURAL_IGNORE,
     "def-recursive": FieldFlag.DEF_RECURSIVE,
     "def": FieldFlag.DEF_RECURSIVE,
+    "def-pattern": FieldFlag.DEF_RECURSIVE,
     "def-non-recursive": FieldFlag.DEF_NON_RECURSIVE,
+    "def-simple": FieldFlag.DEF_NON_RECURSIVE,
 }
 
 
@@ -54,6 +56,8 @@ class Field:
     doc: str | None = None
     converter: Callable[[Any], Any] = identity
     metadata: Mapping[Any, Any] = standard.field(default_factory=dict)
+    # The options that `field` does not know. A field hook must take each of them out.
+    extra_kwargs: dict[str, Any] = standard.field(default_factory=dict)
     # The TypeField, once there is one.
     _slot: Any = standard.field(default=None, repr=False)
     # The method of an init property.
@@ -61,7 +65,11 @@ class Field:
     # False if it is C++ that gives the field its first value.
     _from_python: bool = standard.field(default=True, repr=False)
 
+    def __copy__(self) -> Field:
+        return standard.replace(self)
+
     def __post_init__(self) -> None:
+        self.metadata, self.extra_kwargs = dict(self.metadata or {}), dict(self.extra_kwargs)
         if self.default_factory is None:
             self.default_factory = MISSING
         if self.default_factory is not MISSING:
@@ -95,12 +103,14 @@ def field(
     doc: str | None = None,
     converter: Callable[[Any], Any] = identity,
     metadata: Mapping[Any, Any] | None = None,
+    **extra_kwargs: Any,
 ) -> Any:
     """Give a field options. Those of the standard `dataclasses.field` mean what they do there.
 
     `frozen` forbids assignment. `converter` is applied to the default and to each value that Python
     gives the field, before its type is checked. `structural_eq` is "ignore", or says that the field
-    defines the variables in it: "def-recursive" (or "def") all, "def-non-recursive" the outermost.
+    defines the variables in it: "def-pattern" (or "def") all, "def-simple" the outermost. Any other
+    keyword is for a field hook.
     """
     return Field(
         default=default,
@@ -114,7 +124,8 @@ def field(
         structural_eq=structural_eq,
         doc=doc,
         converter=converter,
-        metadata=dict(metadata or {}),
+        metadata=metadata or {},
+        extra_kwargs=extra_kwargs,
     )
 
 
@@ -152,6 +163,13 @@ def declared(value: object) -> Field:
 def is_declaration(value: object) -> bool:
     """Whether `value` can only be meant to describe a field."""
     return isinstance(value, (Field, standard.Field, init_property))
+
+
+def refuse_unknown_options(cls: type, name: str, field: Field) -> None:
+    """TypeError if `field` has options that nothing has used."""
+    if field.extra_kwargs:
+        unknown = ", ".join(field.extra_kwargs)
+        raise TypeError(f"{cls.__qualname__}.{name} has unrecognized field options: {unknown}")
 
 
 def has_default(field: Field) -> bool:

@@ -1,13 +1,13 @@
-"""Publishes the methods and hooks of a `py_class`, so that native code can call them."""
+"""Publishes the methods of a `py_class`, so that native code can call them."""
 
 from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .. import core, schema
+from .. import core
 from ..core import TypeInfo
 from ..schema import ANY, Schema
 from ._annotations import Translator
@@ -16,22 +16,6 @@ from ._scope import Unresolved, annotations_of
 _F = TypeVar("_F")
 
 _MARK = "__tvm_ffi_method__"
-_ACCEPTED = "__ffi_convert_type_schema__"
-_HOOKS = (
-    "__ffi_repr__",
-    "__ffi_hash__",
-    "__ffi_eq__",
-    "__ffi_compare__",
-    "__any_hash__",
-    "__any_equal__",
-    "__s_equal__",
-    "__s_hash__",
-    "__s_visit__",
-    "__data_to_json__",
-    "__data_from_json__",
-    "__ffi_convert__",
-    _ACCEPTED,
-)
 
 
 def _function_of(member: Any) -> Any:
@@ -87,15 +71,3 @@ def register_method(info: TypeInfo, name: str, member: Any, metadata: str) -> No
     function, is_static = _function_of(member), isinstance(member, staticmethod)
     target = function if is_static else _virtual(name)
     core._register_method(info, name, target, is_static, function.__doc__ or "", metadata)
-
-
-def hooks_of(cls: type, body: Mapping[str, object]) -> dict[str, object]:
-    """The type attributes that the body defines."""
-    hooks = {name: getattr(cls, name) for name in _HOOKS if body.get(name) is not None}
-    for name, hook in hooks.items():
-        if name == _ACCEPTED:
-            hooks[name] = hook if isinstance(hook, str) else json.dumps(hook)
-            schema.parse(hooks[name])
-        elif not callable(hook):
-            raise TypeError(f"{cls.__qualname__}.{name} must be a function, got {hook!r}")
-    return hooks

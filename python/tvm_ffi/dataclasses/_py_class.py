@@ -1,11 +1,11 @@
 """`py_class`, and the two phases in which it defines a native type.
 
 Phase 1 gives the class its type index, so that annotations can name it. Phase 2 registers its
-fields, methods and hooks. It runs at once if it can. Otherwise it is tried again after each later
-class, and at the latest when the class is used.
+fields, methods and hooks. It runs at once if it can. Otherwise it is tried again as later classes
+appear, and at the latest when the class is used.
 
 Native registrations are for good, so whatever can fail is done before them: a definition that
-raises leaves the one before it in force.
+raises leaves the one before it in force, unless it is a field hook that raises.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ import abc
 import json
 import os
 import threading
-from collections.abc import Callable, Collection
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar, overload
 
 from .. import core
@@ -28,6 +29,7 @@ from ._field import Field, field
 from ._members import Options
 from ._scope import SCRIPTS, Scope, Statement, Unresolved
 from ._transform import dataclass_transform
+from ._waiting import WaitingList
 
 _C = TypeVar("_C", bound=type)
 
@@ -42,13 +44,19 @@ _STRUCTURAL_KINDS = {
 # The class attribute that holds a Definition between the phases.
 WAITING = "__tvm_ffi_definition__"
 
-# By type key, parents before their children.
-_waiting: dict[str, Definition] = {}
+_waiting: WaitingList[Definition] = WaitingList()
 # Held while a phase registers, but not while annotations are evaluated.
 _lock = threading.RLock()
 os.register_at_fork(
     before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
 )
+
+
+def _structural_kind(name: str | None) -> int:
+    if name not in list(_STRUCTURAL_KINDS):
+        choices = ", ".join(f"{kind!r}" for kind in _STRUCTURAL_KINDS)
+        raise ValueError(f"structural_eq must be one of {choices}, got {name!r}")
+    return _STRUCTURAL_KINDS[name]
 
 
 def _registered_parent(cls: type) -> type:
@@ -75,7 +83,7 @@ def _check_replaceable(key: str, cls: type) -> bool:
         raise ValueError(f"The type key {key!r} belongs to a C++ type; bind that with c_class")
     modules = {old.__module__, cls.__module__}
     is_same = old.__name__ == cls.__name__ and (len(modules) == 1 or modules & set(SCRIPTS))
-    if not is_same and not (key in _waiting and _waiting[key].has_failed):
+    if not is_same and not (WAITING in vars(old) and vars(old)[WAITING].has_failed):
         raise ValueError(f"The type key {key!r} belongs to {old.__module__}.{old.__qualname__}")
     return True
 
@@ -98,7 +106,8 @@ class Definition:
         if own_info(self.cls) is not None:
             raise ValueError(f"{self.cls.__qualname__} is registered already")
         self._scope, self._key, self._options = scope, key, options
-        self._kind = _STRUCTURAL_KINDS[structural_eq]
+        self._kind = _structural_kind(structural_eq)
+        self._arguments = {**options._asdict(), "kw_only": kw_only, "structural_eq": structural_eq}
         self._parent: type[Any] = _registered_parent(self.cls)
         self._parent_info: TypeInfo = self._parent.__tvm_ffi_type_info__
         self._body = Body(scope, self._parent, options.frozen, kw_only, skipped)
@@ -111,11 +120,13 @@ class Definition:
         _check_replaceable(self._key, self.cls)
         try:
             resolved = self._resolve(is_urgent=False)
-        except Unresolved:
-            resolved = None
-        with _lock:
-            self._allocate()
-            if resolved is not None:
+        except Unresolved as unresolved:
+            with _lock:
+                self._allocate()
+                self._wait(unresolved)
+        else:
+            with _lock:
+                self._allocate()
                 self._finish(resolved)
         announce(self._scope)
 
@@ -124,9 +135,15 @@ class Definition:
         try:
             self._finish(self._resolve(is_urgent=False))
         except Unresolved as unresolved:
-            self._binder = unresolved.binder
-        except (TypeError, OverflowError):
+            self._wait(unresolved)
+        except Exception:  # A field hook can raise anything.
             self.has_failed = True
+
+    def _wait(self, unresolved: Unresolved) -> None:
+        with _lock:
+            self._binder = unresolved.binder
+            if WAITING in vars(self.cls):
+                _waiting.put(self, unresolved.need)
 
     def finish_now(self) -> None:
         """Raises TypeError if a name is still missing. The class can then be tried again later."""
@@ -136,29 +153,30 @@ class Definition:
             self._finish(self._resolve(is_urgent=True))
         except Unresolved as error:
             raise TypeError(f"Cannot resolve the annotation of {error}") from None
+        _retry(_needing(self.cls), None)
 
-    def notice(self, scope: Scope) -> None:
-        """Try again, now that there is one more class."""
-        if scope.precedes(self._binder):
-            return
-        for each in self._body.scopes:
-            each.notice(scope)
+    def notice(self, scope: Scope | None) -> None:
+        """Try again, now that there may be one more class."""
+        if scope is not None:
+            if scope.precedes(self._binder):
+                return
+            for each in self._body.scopes:
+                each.notice(scope)
         self.try_to_finish()
 
     def _resolve(self, is_urgent: bool) -> Resolved:
         if WAITING in vars(self._parent):
-            raise Unresolved(f"the parent of {self.cls.__qualname__}")
+            raise Unresolved(f"the parent of {self.cls.__qualname__}", self._parent)
         for scope in self._body.scopes:
             scope.is_urgent = is_urgent
-        return self._body.resolve(self._key, _field.fields_by_name(self._parent_info))
+        return self._body.resolve(self._key)
 
     def _allocate(self) -> None:
         cls = self.cls
         if _check_replaceable(self._key, cls):
+            _waiting.discard(vars(core._class_of_key(self._key)).get(WAITING, self))
             _call_builtin("ffi._RetireTypeKey", self._key)
         core._bind_class(core._allocate_type(self._key, self._parent_info), cls)
-        _waiting.pop(self._key, None)
-        _waiting[self._key] = self
         setattr(cls, WAITING, self)
 
         def init(obj: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -169,7 +187,8 @@ class Definition:
         # A field can be what implements an abstract property.
         for name, each in self._body.fields.items():
             setattr(cls, name, each)
-        _members.add_operators(cls, self._options)
+        if not self._body.field_hooks:
+            _members.add_operators(cls, self._options)
         abc.update_abstractmethods(cls)
 
     def _finish(self, resolved: Resolved) -> None:
@@ -177,11 +196,25 @@ class Definition:
             if WAITING not in vars(self.cls):
                 return
             info = self.cls.__tvm_ffi_type_info__
+            self.has_failed = True
+            info._decorator_args = {**self._arguments, "field_markers": self._body.markers()}
+            if self._body.field_hooks:
+                resolved = self._run_field_hooks(info, resolved)
             self._register(info, resolved)
             self._install(info, resolved)
             delattr(self.cls, WAITING)
-            if _waiting.get(self._key) is self:
-                del _waiting[self._key]
+            _waiting.discard(self)
+
+    def _run_field_hooks(self, info: Any, resolved: Resolved) -> Resolved:
+        resolved = self._body.run_field_hooks(info, resolved)
+        self._kind = _structural_kind(info._decorator_args["structural_eq"])
+        options = Options(*(info._decorator_args[name] for name in Options._fields))
+        if options.frozen and not self._options.frozen:
+            for each in resolved.fields():
+                each.frozen = True
+        self._options = options
+        _members.add_operators(self.cls, options)
+        return resolved
 
     def _register(self, info: TypeInfo, resolved: Resolved) -> None:
         end = _call_builtin("ffi._HostFieldsOffset", self._parent_info.type_index)
@@ -189,8 +222,8 @@ class Definition:
             end = self._register_field(info, each, schema, end)
         for name, member, metadata in resolved.methods:
             _methods.register_method(info, name, member, metadata)
-        for name, hook in self._body.hooks.items():
-            core._register_attr(info.type_index, name, hook)
+        for name, value in {**resolved.attributes, "__ffi_type_final__": False}.items():
+            core._register_attr(info.type_index, name, value)
         size = _round_up(end, 8)
         core._register_metadata(info, size, self._kind, self.cls.__doc__ or "")
         _call_builtin("ffi._PyClassRegisterTypeAttrColumns", info.type_index, size)
@@ -217,7 +250,7 @@ class Definition:
 
     def _install(self, info: TypeInfo, resolved: Resolved) -> None:
         cls = self.cls
-        own = {f.name: f for f in (*resolved.changed, *(each for each, _ in resolved.added))}
+        own = {each.name: each for each in resolved.fields()}
         for name in self._body.fields.keys() - own.keys():
             delattr(cls, name)  # It only repeats an ancestor's annotation.
         taken = {*vars(cls), *own}
@@ -242,11 +275,28 @@ def _round_up(size: int, alignment: int) -> int:
     return -(-size // alignment) * alignment
 
 
+def _needing(parent: type) -> list[Definition]:
+    with _lock:
+        return _waiting.needing(parent)
+
+
+def _retry(definitions: Iterable[Definition], newcomer: Scope | None) -> None:
+    """Each that is completed gives its children their turn."""
+    queue = deque(definitions)
+    while queue:
+        definition = queue.popleft()
+        if WAITING in vars(definition.cls):
+            definition.notice(newcomer)
+            if WAITING not in vars(definition.cls):
+                queue += _needing(definition.cls)
+
+
 def announce(scope: Scope) -> None:
     """Make a newly registered class known to annotations, and finish those that waited for it."""
     scope.publish()
-    for definition in list(_waiting.values()):
-        definition.notice(scope)
+    with _lock:
+        woken = dict.fromkeys(_waiting.needing(scope.cls.__name__) + _waiting.next_in_turn())
+    _retry(woken, scope)
 
 
 def complete(cls: type) -> None:
@@ -258,8 +308,9 @@ def complete(cls: type) -> None:
 
 def complete_all() -> None:
     """Run phase 2 wherever it can be done, before native code makes objects by their type keys."""
-    for definition in list(_waiting.values()):
-        definition.try_to_finish()
+    with _lock:
+        everyone = list(_waiting)
+    _retry(everyone, None)
 
 
 @overload
@@ -313,9 +364,7 @@ def py_class(
         raise ValueError(f"py_class got two type keys, {given!r} and {type_key!r}")
     if order and not eq:
         raise ValueError("order=True needs eq=True")
-    if structural_eq not in list(_STRUCTURAL_KINDS):
-        choices = ", ".join(f"{kind!r}" for kind in _STRUCTURAL_KINDS)
-        raise ValueError(f"structural_eq must be one of {choices}, got {structural_eq!r}")
+    _structural_kind(structural_eq)
     options = Options(frozen, init, repr, eq, order, unsafe_hash, match_args)
 
     def define(cls: Any) -> Any:

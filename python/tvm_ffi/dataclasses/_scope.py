@@ -6,12 +6,14 @@ It is dropped as soon as the class is complete.
 
 from __future__ import annotations
 
+import bisect
 import builtins
 import dataclasses as standard
 import functools
 import inspect
 import re
 import sys
+from collections.abc import Hashable, Iterable
 from types import CodeType, FrameType
 from typing import Any, ClassVar, ForwardRef, NamedTuple, get_origin
 
@@ -29,11 +31,14 @@ class Statement(NamedTuple):
 
 
 class Unresolved(Exception):
-    """An annotation needs a name that is not bound yet. `binder` will bind it, if that is known."""
+    """An annotation needs a name that is not bound yet.
 
-    def __init__(self, reason: str, binder: Statement | None = None) -> None:
+    `need` is that name, or a class that must be completed. `binder` will bind it, if that is known.
+    """
+
+    def __init__(self, reason: str, need: Hashable, binder: Statement | None = None) -> None:
         super().__init__(reason)
-        self.binder = binder
+        self.need, self.binder = need, binder
 
 
 def annotations_of(owner: Any) -> dict[str, Any]:
@@ -66,6 +71,29 @@ def _may_bind(code: CodeType, name: str) -> bool:
     # Reading a function's f_locals keeps a copy of them alive, so it is best avoided.
     is_function = code.co_flags & inspect.CO_OPTIMIZED
     return not is_function or name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+
+
+class _Code:
+    """Compares by identity: to hash a code object is to hash all the code within it."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+
+    def __hash__(self) -> int:
+        return id(self.code)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Code) and other.code is self.code
+
+
+@functools.lru_cache(maxsize=16)
+def _class_lines(within: _Code) -> dict[str, list[int]]:
+    """Where the class statements start, by name and in order."""
+    lines: dict[str, list[int]] = {}
+    for body in within.code.co_consts:
+        if isinstance(body, CodeType) and not body.co_flags & inspect.CO_OPTIMIZED:
+            bisect.insort(lines.setdefault(body.co_name, []), body.co_firstlineno)
+    return lines
 
 
 class Scope:
@@ -119,14 +147,15 @@ class Scope:
             try:
                 annotation = eval(_compiled(text), {}, self)  # type: ignore[arg-type]
             except AttributeError as error:  # as in a module that is still being imported
-                raise Unresolved(str(error)) from None
+                raise Unresolved(str(error), error.name) from None
             except SyntaxError:
                 raise TypeError(f"{text!r} is not an expression") from None
         return annotation
 
-    def marker(self, annotation: Any) -> object:
-        """ClassVar, KW_ONLY or None. The names in a ClassVar's brackets need not be bound."""
-        markers = {"ClassVar": ClassVar, "KW_ONLY": standard.KW_ONLY}
+    def marker(self, annotation: Any, others: Iterable[type] = ()) -> object:
+        """ClassVar, KW_ONLY, one of `others` or None. Names in brackets need not be bound."""
+        markers: dict[str, object] = {"ClassVar": ClassVar, "KW_ONLY": standard.KW_ONLY}
+        markers |= {each.__name__: each for each in others}
         if isinstance(annotation, str):
             head = re.split(r"[^\w.]", annotation.strip("'\" \n"))[0]
             try:
@@ -142,9 +171,9 @@ class Scope:
         if self._newcomer is not None and self._newcomer.__name__ == name:
             return self._newcomer
         # What the name means now may be left over from an earlier run of the same code.
-        binder = None if self.is_urgent else self._class_statements.get(name)
+        binder = None if self.is_urgent else self._class_statement(name)
         if binder is not None and binder.line > (binder.frame.f_lineno or 0):
-            raise Unresolved(f"name {name!r} is not defined", binder)
+            raise Unresolved(f"name {name!r} is not defined", name, binder)
         for frame in self._frames:
             if _may_bind(frame.f_code, name) and name in frame.f_locals:
                 return frame.f_locals[name]
@@ -153,28 +182,25 @@ class Scope:
                 return names[name]
         return self._dataclass_named(name)
 
-    @functools.cached_property
-    def _class_statements(self) -> dict[str, Statement]:
-        """The first that follows this class's, for each name."""
-        return {
-            body.co_name: Statement(frame, body.co_firstlineno)
-            for frame, start in self._starts.items()
-            for body in reversed(frame.f_code.co_consts)
-            if isinstance(body, CodeType)
-            and body.co_firstlineno > start
-            and not body.co_flags & inspect.CO_OPTIMIZED
-        }
+    def _class_statement(self, name: str) -> Statement | None:
+        """The first for that name which follows this class's."""
+        for frame, start in reversed(self._starts.items()):
+            lines = _class_lines(_Code(frame.f_code)).get(name, [])
+            if (position := bisect.bisect(lines, start)) < len(lines):
+                return Statement(frame, lines[position])
+        return None
 
     def _dataclass_named(self, name: str) -> type:
         by_module = {module: cls for (module, _), cls in _by_name.get(name, {}).copy().items()}
         if self.cls.__module__ in by_module:
             return by_module[self.cls.__module__]
         if len(by_module) > 1:
-            raise Unresolved(f"name {name!r} may mean a class of {' or of '.join(by_module)}")
+            modules = " or of ".join(by_module)
+            raise Unresolved(f"name {name!r} may mean a class of {modules}", name)
         # An interactive session is compiled statement by statement, so its classes come unseen.
         if by_module and (self.is_urgent or self.cls.__module__ not in SCRIPTS):
             return by_module.popitem()[1]
-        raise Unresolved(f"name {name!r} is not defined")
+        raise Unresolved(f"name {name!r} is not defined", name)
 
 
 @functools.lru_cache(maxsize=1024)
