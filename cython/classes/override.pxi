@@ -62,7 +62,7 @@ cdef int find_override(void* self, const TVMFFIAny* args, int32_t count,
         raise TypeError("ffi.host.FindOverride takes an object and the address of a name")
     instance = wrap(args[0].v_obj)
     cdef PyTypeObject* cls = Py_TYPE(<PyObject*>instance)
-    cdef KnownOverride known = OverrideSlot(cls.tp_version_tag, args[1].v_c_str)[0]
+    cdef KnownOverride known = OverrideSlot(version_of(cls), args[1].v_c_str)[0]
     if unlikely(known.version != cls.tp_version_tag or known.version == 0
                 or strcmp(known.text, args[1].v_c_str) != 0):
         learn_override(cls, args[0].type_index, args[1].v_c_str, &known)
