@@ -41,7 +41,8 @@ def main():
         ("an edited kernel", "edited", slice(1, None), "0.5"),
         ("a kernel with another macro", "tuned", slice(1, None), ""),
         ("an unchanged kernel", "cached", slice(1, None), ""),
-        ("the first kernel, with an empty cache", "edited", slice(1), ""),
+        ("the first kernel, with an empty cache", "edited", slice(1), "1.1"),
+        ("the second, which precompiles the headers", "tuned", slice(1), ""),
     ]:
         ours, theirs = (min(answer[key] for answer in side[rounds]) * 1e3 for side in sides)
         print(f"| {label} | {ours:.1f} ms | {theirs:.1f} ms | {ours / theirs:.2f} | {target} |")

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+# The libraries that have a module which is kept alive. Their code stays mapped, so one is enough.
+_kept_files: set[str] = set()
+
 
 class ModulePropertyMask(IntEnum):
     """The bits of `Module.get_property_mask()`."""
@@ -42,11 +45,18 @@ class Module(core.CModule, Object):
 
     def get_function(self, name: str, query_imports: bool = False) -> Function:
         """The function `name`, of this module or optionally its imports; else AttributeError."""
+        function = self._look_up(name, query_imports)
+        if function is None:
+            raise AttributeError(f"the module has no function {name!r}", name=name, obj=self)
+        return function
+
+    def _look_up(self, name: str, query_imports: bool = False) -> Function | None:
+        # A module may give functions that it does not claim to implement, as TVM's do `main`.
         function: Function | None = _call_builtin(
             "ffi.ModuleGetFunction", self, name, query_imports
         )
         if function is None:
-            raise AttributeError(f"the module has no function {name!r}", name=name, obj=self)
+            return None
         metadata = _call_builtin("ffi.ModuleGetFunctionMetadata", self, name, query_imports)
         doc = self.get_function_doc(name, query_imports)
         core._describe_function(function, str(name), metadata or "", doc or "")
@@ -64,12 +74,11 @@ class Module(core.CModule, Object):
         """What attribute access falls back on. `lambda_` finds the function `lambda`."""
         if not self.__chandle__():
             return None
-        if self.implements_function(name):
-            return Module.get_function(self, name)
-        if name.startswith("__") or "_" not in name:
-            return None
+        function = self._look_up(name)
+        if function is not None or name.startswith("__") or "_" not in name:
+            return function
         original = self._function_names().get(name)
-        return None if original is None else Module.get_function(self, original)
+        return None if original is None else self._look_up(original)
 
     def _function_names(self) -> dict[str, str]:
         from ._signature.names import python_names
@@ -153,8 +162,8 @@ class Module(core.CModule, Object):
 def load_module(path: str | os.PathLike[str], keep_module_alive: bool = True) -> Module:
     """Load a shared library, or an object file if the `orcjit` extra is installed.
 
-    With `keep_module_alive` a library's Module lives as long as the process. The code of an object
-    file lives only as long as something uses it.
+    With `keep_module_alive` the first Module of a library lives as long as the process. The code
+    of an object file lives only as long as something uses it.
     """
     name = os.fsdecode(path)
     if name.endswith(".o") and core._get_global_func("ffi.Module.load_from_file.o") is None:
@@ -164,7 +173,9 @@ def load_module(path: str | os.PathLike[str], keep_module_alive: bool = True) ->
         vars(linked)["_file"] = os.path.abspath(name)
         return linked
     module: Module = _call_builtin("ffi.ModuleLoadFromFile", name)
-    if keep_module_alive:
+    if keep_module_alive and (file := module._path()) not in _kept_files:
+        if file is not None:
+            _kept_files.add(file)
         _call_builtin("ffi.ModuleGlobalsAdd", module)
     return module
 

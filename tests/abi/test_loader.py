@@ -50,6 +50,22 @@ def test_relative_path_means_the_current_directory(name, tmp_path, monkeypatch):
     assert builtin("ModuleGetPath", module) == str(tmp_path / name)
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("context", [[], ["-Wl,--defsym=__tvm_ffi__library_ctx=slot"]])
+def test_loading_a_library_again_takes_no_more_memory(context, tmp_path):
+    (tmp_path / "k.c").write_text("void* slot;")
+    run_tool(["cc", "-shared", "-fPIC", tmp_path / "k.c", *context, "-o", tmp_path / "k.so"])
+    code = """
+        import os, sys, tvm_ffi
+        def bytes_after(loads):
+            for _ in range(loads):
+                tvm_ffi.load_module(sys.argv[1])
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        print(-bytes_after(10_000) + bytes_after(10_000))
+    """
+    assert int(run_python(code, tmp_path / "k.so")) < 10_000 * 30
+
+
 def test_bare_name_falls_back_to_the_search_path():
     code = "import tvm_ffi; print(tvm_ffi.load_module('library.so').value())"
     assert run_python(code, env={"LD_LIBRARY_PATH": str(library(2).parent)}) == "2\n"

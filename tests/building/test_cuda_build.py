@@ -57,7 +57,9 @@ def no_toolkit(tmp_path, monkeypatch):
     for variable in ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "ROCM_HOME", "ROCM_PATH"):
         monkeypatch.delenv(variable, raising=False)
     for name, vendor in _toolchain._VENDORS.items():
-        monkeypatch.setitem(_toolchain._VENDORS, name, vendor._replace(default_home="/nowhere"))
+        nowhere = vendor._replace(default_home="/nowhere")
+        monkeypatch.setitem(_toolchain._VENDORS, name, nowhere)
+    monkeypatch.setattr(sys, "path", [p for p in sys.path if not Path(p, "nvidia").exists()])
     return tools
 
 
@@ -136,6 +138,48 @@ def test_cuda_header_in_any_folder_is_tracked(tmp_path):
     built = Path(cpp.build("k", cuda_files=folder / "k.cu"))
     before = built.stat().st_ino
     assert Path(cpp.build("k", cuda_files=folder / "k.cu")).stat().st_ino == before
+
+
+def test_toolkit_from_wheels_uses_cxx_and_leaves_a_cache_that_needs_no_toolkit(
+    request, tmp_path, monkeypatch
+):
+    (tmp_path / "site/nvidia").mkdir(parents=True)
+    (tmp_path / "site/nvidia/cu13").symlink_to(toolkit_home())
+    tools = request.getfixturevalue("no_toolkit")
+    (tools / "c++").rename(tools / "own-c++")
+    monkeypatch.setenv("CXX", "own-c++ -std=c++20 -DN=(1,2)")
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path / "site")])
+    (tmp_path / "K.CU").write_text(KERNEL)
+    (tmp_path / "k.cpp").write_text(
+        f'__global__ void f() {{}}\nextern "C" {{{VALUE % "__cplusplus + N"}}}'
+    )
+
+    def value():
+        return cpp.load("k", sources=tmp_path / "K.CU", cuda_files=tmp_path / "k.cpp").value()
+
+    assert value() == 202004
+    sys.path.pop()
+    monkeypatch.delenv("TVM_FFI_CUDA_ARCH_LIST")
+    monkeypatch.setattr(_toolchain, "_installed_gpus", lambda _: ["9.0"])
+    assert value() == 202004
+    monkeypatch.setattr(_toolchain, "_installed_gpus", lambda _: ["9.0", "8.6"])
+    with pytest.raises(RuntimeError, match=r"Cannot find nvcc.*for the GPU architectures 9\.0"):
+        value()
+
+
+def test_toolkit_under_usr_leaves_the_cpp_headers_working(no_toolkit, tmp_path, monkeypatch):
+    monkeypatch.setattr(_toolchain, "_find_home", lambda _: Path("/usr"))
+    monkeypatch.setattr(_toolchain.Toolkit, "identity", lambda _: "Debian's")
+    (tmp_path / "k.cc").write_text("#include <cstdlib>\n")
+    assert Path(cpp.build("k", sources=tmp_path / "k.cc", backend="cuda", output="k.o")).exists()
+
+
+def test_host_code_among_cuda_files_needs_no_toolkit(no_toolkit, tmp_path):
+    (tmp_path / "k.cpp").write_text(f'extern "C" {{{VALUE % 3}}}')
+    assert cpp.load("k", cuda_files=tmp_path / "k.cpp").value() == 3
+    (tmp_path / "k.cpp").write_text(KERNEL)
+    with pytest.raises(RuntimeError, match=r"GPU code belongs.*\.cu"):
+        cpp.load("k", sources=tmp_path / "k.cpp")
 
 
 def test_object_from_nvcc_loads_without_linking(tmp_path):

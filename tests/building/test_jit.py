@@ -6,6 +6,7 @@ import pty
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,25 +69,26 @@ def test_byte_order_mark_and_crlf_give_the_same_library():
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_edits_and_own_macros_read_the_headers_precompiled(compiler, cache, tmp_path, monkeypatch):
+def test_edits_and_own_macros_read_the_headers_precompiled(compiler, caplog, tmp_path, monkeypatch):
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
     if compiler != "g++":
         monkeypatch.setenv("CXX", compiler)
-    cpp.build_inline("k", cpp_sources=COUNTER % 10)
-    # Only a compiler that reads the text beside the precompiled form would fail now.
-    texts = {p: p.read_bytes() for p in cache.glob("precompiled/*/prelude.h.gch")}
-    texts = {p.with_suffix(""): p.with_suffix("").read_bytes() for p in texts}
-    try:
-        for path, text in texts.items():
-            path.write_bytes(b"#error".ljust(len(text)))
-        assert cpp.load_inline("k", cpp_sources=COUNTER % 30).next() == 31
-        macros = ["-DN=1", "-DM=10", "-DK=100"]
-        tuned = cpp.load_inline("k", cpp_sources=COUNTER % "N + M + K", extra_cflags=macros)
-        assert tuned.next() == 112
-    finally:
-        for path, text in texts.items():
-            path.write_bytes(text)
+    monkeypatch.setenv("TVM_FFI_CPP_EXTENSION_LOG_BUILD", "1")
+    caplog.set_level(logging.INFO)
+    use_cache(tmp_path, monkeypatch)
+
+    def build(start, *flags):
+        caplog.clear()
+        module = cpp.load_inline("k", cpp_sources=COUNTER % start, extra_cflags=["-H", *flags])
+        # -H names the standard headers only if the compiler reads them as text.
+        return module.next(), "cstdio" in caplog.records[-1].message
+
+    assert build(10) == (11, True)
+    assert list(tmp_path.rglob("*.gch")) == []
+    assert build(30) == (31, False)
+    assert build("N + M + K", "-DN=1", "-DM=10", "-DK=100") == (112, False)
+    assert len(list(tmp_path.rglob("*.gch"))) == 1
 
 
 def test_forced_header_is_read_once_and_sees_the_macros(tmp_path):
@@ -120,6 +122,70 @@ def test_files_are_treated_by_suffix(tmp_path):
     assert built == str(tmp_path / "c.o")
     files = {"sources": [tmp_path / "a.c", built], "cpp_files": str(tmp_path / "b.cxx")}
     assert cpp.load("k", **files, extra_cflags=["-std=c++20"]).value() == 321
+
+
+def test_assembly_archives_and_shared_libraries_are_sources(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("k.c").write_text("extern int a, b, c;" + VALUE % "a + b + c")
+    data = ".data\n.globl %s\n%s: .long %s\n"
+    Path("a.S").write_text("#define ONE 1\n" + data % ("a", "a", "ONE"))
+    Path("b.s").write_text(data % ("b", "b", "20"))
+    Path("c.c").write_text("int c = 300;")
+    run_tool(["cc", "-shared", "-fPIC", "c.c", "-o", "libc300.so.1", "-Wl,-soname,libc300.so.1"])
+    run_tool(["ar", "rc", "K.A", cpp.build("k", sources="k.c", output="k.o")])
+    built = cpp.build("k", sources=["K.A", "a.S", "b.s", "libc300.so.1"])
+    assert tvm_ffi.load_module(built).value() == 321
+    assert b"RWE" not in run_tool(["readelf", "-lW", built])
+
+
+def test_debug_build_checks_bounds_and_has_debug_information(value_c):
+    built = cpp.build(
+        "k", sources=value_c, extra_cflags="-DANSWER=TVM_FFI_CHECK_BOUNDS", debug=True
+    )
+    assert tvm_ffi.load_module(built).value() == 1
+    assert b".debug_info" in run_tool(["readelf", "-SW", built])
+
+
+def test_options_in_the_compiler_variable_beat_the_defaults(tmp_path, monkeypatch):
+    (tmp_path / "k.cc").write_text(f'extern "C" {{{VALUE % "__cplusplus + OPTIMIZED"}}}')
+    flags = "-DOPTIMIZED=(sizeof(STRING(__OPTIMIZE__)) == 2)", "-DSTRING(x)=S(x)", "-DS(x)=#x"
+    for compiler, expected in [("c++", 201704), ("c++ -std=c++20 -O0", 202002)]:
+        monkeypatch.setenv("CXX", compiler)
+        assert cpp.load("k", sources=tmp_path / "k.cc", extra_cflags=flags).value() == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_response_file_means_the_same_however_it_was_saved(encoding, value_c, tmp_path):
+    (tmp_path / "f.rsp").write_text("'-DANSWER=N + 1'\r\n-DN=4 -DUNUSED=é\r\n", encoding)
+    assert cpp.load("k", sources=value_c, extra_cflags=[f"@{tmp_path}/f.rsp"]).value() == 5
+
+
+def test_response_file_may_be_longer_than_a_command_line(value_c, tmp_path):
+    (tmp_path / "f.rsp").write_text("-DANSWER=6 " + f"-DUNUSED={'x' * 1000} " * 60)
+    assert cpp.load("k", sources=value_c, extra_cflags=[f"@{tmp_path}/f.rsp"]).value() == 6
+
+
+@pytest.mark.parametrize("name", ["k.c", "n.h"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+def test_source_compiles_or_its_encoding_is_named(name, encoding, tmp_path):
+    for file, text in {"k.c": '#include "n.h"\n' + VALUE % "n", "n.h": "int n = 7; // é"}.items():
+        (tmp_path / file).write_text(text, encoding if file == name else "utf-8", newline="\r\n")
+    if encoding in ("utf-8-sig", "cp1252"):
+        assert cpp.load("k", sources=tmp_path / "k.c").value() == 7
+    else:
+        with pytest.raises(RuntimeError, match=r"UTF-16.*save it as UTF-8"):
+            cpp.load("k", sources=tmp_path / "k.c")
+
+
+def test_compiler_newer_than_the_loaded_cpp_library_is_explained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("new.c").write_text("int from_the_future;")
+    Path("new.map").write_text("GLIBCXX_3.4.99 { from_the_future; };")
+    newer = ["-Wl,-soname,libstdc++.so.6", "-Wl,--version-script=new.map", "-o", "libnew.so"]
+    run_tool(["cc", "-shared", "-fPIC", "new.c", *newer])
+    Path("k.c").write_text("extern int from_the_future;" + VALUE % "from_the_future")
+    with pytest.raises(RuntimeError, match=r"(?s)GLIBCXX_3\.4\.99.*compiler is newer.*LD_PRELOAD"):
+        cpp.load("k", sources="k.c", extra_ldflags=["-L.", "-lnew"])
 
 
 def test_object_output_runs_without_linking():
@@ -175,7 +241,11 @@ def test_libraries_and_archives_link(tmp_path):
         (lambda: cpp.load_inline("k", cpp_sources="x", backend="tpu"), ValueError, "'tpu'"),
         (lambda: cpp.load_inline("k", cpp_sources="x", functions="f); g("), ValueError, "f\\); g"),
         (lambda: cpp.load_inline("k", cpp_sources=b"int x;"), TypeError, "cpp_sources.*bytes"),
-        (lambda: cpp.load("k", sources="k.c", extra_cflags=["-Da\nb"]), ValueError, "line break"),
+        (
+            lambda: cpp.load("k", sources=__file__, extra_cflags=["-Da\nb"]),
+            ValueError,
+            "line break",
+        ),
     ],
 )
 def test_bad_request_names_its_fault(call, error, message):

@@ -64,6 +64,33 @@ def test_library_is_sought_in_the_distribution_then_extra_paths_then_the_loader_
     assert value(extra) == 1
 
 
+@pytest.mark.parametrize("layout", ["copied", "linked", "without a record"])
+def test_library_is_found_in_the_folder_of_its_package(layout, tmp_path, monkeypatch):
+    name = "kernels" if layout == "without a record" else "my_kernels"
+    site = tmp_path / "site"
+    package = place_library((tmp_path if layout == "linked" else site) / name / "a/lib", 2).parents[
+        1
+    ]
+    (package / "__init__.py").write_text("raise ImportError")
+    if layout == "linked":
+        site.mkdir()
+        (site / name).symlink_to(package)
+    if layout == "without a record":
+        (info := site / "my_kernels-1.0.egg-info").mkdir()
+        (info / "PKG-INFO").write_text("Name: my-kernels\nVersion: 1.0\n")
+        (info / "top_level.txt").write_text("kernels\n")
+    monkeypatch.syspath_prepend(site)
+    assert libinfo.load_lib_module("My-Kernels", "k").value() == 2
+
+
+def test_parts_of_the_search_can_be_switched_off(tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(place_library(tmp_path / "lib", 1)))
+    for target, keyword in [("k", "use_env_path"), ("tvm_ffi", "use_fallback_build_path")]:
+        assert libinfo._find_library_by_basename("absent", target, **{keyword: True}).is_file()
+        with pytest.raises(RuntimeError, match="Cannot find"):
+            libinfo._find_library_by_basename("absent", target, **{keyword: False})
+
+
 def test_library_loads_through_ctypes(tmp_path):
     folder = place_library(tmp_path / "lib", 1)
     library = libinfo.load_lib_ctypes("absent", "k", "RTLD_LOCAL", [folder])

@@ -12,6 +12,7 @@ import pytest
 
 import tvm_ffi
 from support.native import PACKAGE
+from tvm_ffi import testing
 from tvm_ffi.testing import run_with_gpu_lock
 from tvm_ffi.utils import FileLock
 from tvm_ffi.utils.kwargs_wrapper import make_kwargs_wrapper, make_kwargs_wrapper_from_signature
@@ -148,3 +149,24 @@ def test_gpu_lock_runs_one_call_at_a_time_and_is_released_on_error(tmp_path, mon
         thread.join()
     assert events == ["in", "out"] * 3
     assert (tmp_path / "gpu.lock").exists()
+
+
+def test_wrapper_has_the_annotations_of_the_parameters_that_it_keeps():
+    def prototype(a: int, b: str) -> bool: ...
+
+    wrapper = make_kwargs_wrapper(print, ["a", "c"], prototype=prototype)
+    assert wrapper.__annotations__ == {"a": int, "return": bool}
+
+
+def test_testing_globals_cross_the_boundary():
+    echo, count, fail = (
+        tvm_ffi.get_global_func(f"testing.{name}")
+        for name in ("echo", "object_use_count", "test_raise_error")
+    )
+    items = echo([1, "a long string"])
+    assert (type(items), items, count(items)) == (tvm_ffi.Array, [1, "a long string"], 1)
+    holder = tvm_ffi.List([items])
+    assert count(holder[0]) == 2
+    assert (testing.apply(testing.add_one, 2), testing.nop(1, 2)) == (3, None)
+    with pytest.raises(IndexError, match="far"):
+        fail("IndexError", "too far")

@@ -19,7 +19,7 @@ using tether::TableMutex;
 using SymbolTable = std::map<std::string, void*>;
 struct ContextSymbols : SymbolTable {};
 struct SystemSymbols : SymbolTable {};
-struct ContextModules : std::vector<Module> {};
+struct ContextModules : std::map<const void*, Module> {};  // by their address
 struct SystemModules : std::map<std::string, Module> {};
 
 template <typename T>
@@ -189,6 +189,18 @@ Module ModuleFromSymbols(const Function& lookup, const Array<String>& names, con
   return OpenLibraryModule({find, list, std::nullopt, /*transient=*/true});
 }
 
+// The module in a library's context variable, if it is as good as new. A context is never freed, so
+// another for each load would pile up.
+std::optional<Module> UnusedContext(void* variable) {
+  if (!variable) return std::nullopt;
+  TableLock lock(TableMutex());
+  auto found = Table<ContextModules>().find(*static_cast<void**>(variable));
+  if (found == Table<ContextModules>().end()) return std::nullopt;
+  const ModuleObj* module = found->second.get();
+  bool is_unused = module->imports().empty() && (module->*ModuleAccess::kLentFunctions).empty();
+  return is_unused ? std::optional(found->second) : std::nullopt;
+}
+
 }  // namespace
 
 Module OpenLibraryModule(SymbolSource symbols) {
@@ -203,13 +215,14 @@ Module OpenLibraryModule(SymbolSource symbols) {
       // The library keeps this pointer, and functions borrowed through it, for as long as it is
       // mapped.
       TableLock lock(TableMutex());
-      if (!library->symbols().transient) Table<ContextModules>().push_back(module);
+      if (!library->symbols().transient) Table<ContextModules>().emplace(module.get(), module);
       library->BecomeContext(variable);
     }
     return module;
   };
-  const void* blob = find(symbol::tvm_ffi_library_bin);
-  return blob ? ReadBlob(blob, get_library) : get_library();
+  if (const void* blob = find(symbol::tvm_ffi_library_bin)) return ReadBlob(blob, get_library);
+  std::optional<Module> earlier = UnusedContext(find(symbol::tvm_ffi_library_ctx));
+  return earlier && library->symbols().path ? *earlier : get_library();
 }
 
 TVM_FFI_STATIC_INIT_BLOCK() {

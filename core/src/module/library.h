@@ -11,6 +11,11 @@
 
 namespace tvm::ffi::details {
 
+struct ModuleAccess {
+  static constexpr auto kImports = &ModuleObj::imports_;
+  static constexpr auto kLentFunctions = &ModuleObj::lent_functions_;
+};
+
 struct SymbolSource {
   // NULL if there is no such symbol.
   std::function<void*(const std::string& symbol)> find;

@@ -17,11 +17,6 @@ using tether::Table;
 using tether::TableLock;
 using tether::TableMutex;
 
-struct ModuleAccess {
-  static constexpr auto kImports = &ModuleObj::imports_;
-  static constexpr auto kLentFunctions = &ModuleObj::lent_functions_;
-};
-
 namespace {
 
 template <typename T>

@@ -1,160 +1,274 @@
 """Turns sources and options into one library, compiling only what the store does not have.
 
-Each object and the library has a key, made of its compiler, flags and source paths. A cache hit
-reads the library's record alone, which stamps the inputs of all its objects too.
+Each object and the library has a key, made of the request alone, so that a build can be found where
+there is no compiler. A cache hit reads only the library's record, which stamps the inputs of all
+its objects too.
 """
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import libinfo
-from . import _prelude
+from ..utils._cubin import cubin_assembly
+from . import _limit, _prelude
+from ._inputs import Setting, Stamp
 from ._ninja import Progress, Workshop, workshop
-from ._store import Product, Stamp, Store, key_of
-from ._toolchain import Compiler, MissingToolkitError, Toolkit, Words, choose_backend, host_compiler
+from ._request import (
+    ARCHIVE,
+    CUBIN,
+    GPU,
+    LINKED_KINDS,
+    OBJECT,
+    SHARED,
+    Options,
+    Source,
+    expand_flags,
+    kind_of,
+    named_files,
+    searched_folder,
+)
+from ._store import Product, Store, cache_folder, key_of
+from ._toolchain import (
+    Compiler,
+    Gpus,
+    MissingToolError,
+    Toolkit,
+    Words,
+    choose_backend,
+    host_compiler,
+    host_options,
+    machine_for,
+    nvcc_options,
+)
 
-OBJECT_SUFFIXES = (".o", ".obj")
-_GPU_SUFFIXES = (".cu", ".hip")
-
-
-@dataclass
-class Options:
-    """What the caller asked for, besides the sources."""
-
-    cflags: list[str]
-    cuda_cflags: list[str]
-    ldflags: list[str]
-    include_paths: list[Path]
-    backend: str | None
-    inline: bool = False
-    # Assembly files that carry cubins, which need no compiler flags.
-    cubins: list[Path] = field(default_factory=list)
+# A library is loaded beside its earlier versions. The loader would give all of them the first one's
+# inline variables and static locals, if gcc marked those as unique.
+_NOT_UNIQUE = "-fno-gnu-unique"
 
 
 class _Unit(NamedTuple):
     compiler: Compiler
-    # Include paths are apart from the flags so that they can share one precompiled prelude.
     flags: Words
-    includes: Words
     source: Path
-    prelude: Path | None = None
+    # Files that the key stands for, and so are no inputs.
+    kept: list[Path]
+    inputs: dict[str, Stamp]
 
 
-def _find_toolkit(sources: list[Path], options: Options) -> Toolkit | None:
-    if any(source.suffix in _GPU_SUFFIXES for source in sources):
-        return Toolkit(choose_backend(options.backend))
-    if not options.cubins and options.backend is None:
-        return None
-    # Host code that launches a cubin needs the runtime, but merely embedding one does not.
-    try:
-        return Toolkit(choose_backend(options.backend))
-    except MissingToolkitError:
-        return None
+def _search_flags(folders: Sequence[str | Path]) -> Words:
+    return [word for folder in folders for word in ("-I", Path(folder))]
 
 
-def _search_flags(folders: list[Path]) -> Words:
-    return [word for folder in folders for word in ("-I", folder)]
+def _defaults(given: Sequence[str], has_standard: bool) -> Words:
+    """Return the first flags of a compilation, less those that would override one of `given`."""
+    defaults = {("-O", "--optimize"): "-O2"}
+    if has_standard:
+        defaults["-std", "--std"] = "-std=c++17"
+    kept = [flag for like, flag in defaults.items() if not any(f.startswith(like) for f in given)]
+    return [*kept, *_search_flags(libinfo.include_paths())]
 
 
-def _plan_unit(source: Path, options: Options, toolkit: Toolkit | None, store: Store) -> _Unit:
-    flags: Words = ["-O2", *_search_flags([Path(path) for path in libinfo.include_paths()])]
-    includes = _search_flags(options.include_paths)
-    # A library is loaded beside its earlier versions. The loader would give all of them the first
-    # one's inline variables and static locals, if gcc marked those as unique.
-    not_unique = ["-fno-gnu-unique"]
-    if toolkit is not None and source.suffix in _GPU_SUFFIXES:
-        compiler = toolkit.compiler()
-        if not any(flag.startswith(("-std", "--std")) for flag in options.cuda_cflags):
-            flags += ["-std=c++17"]
-        if compiler.is_nvcc and "clang" not in f"{options.cuda_cflags}{os.getenv('NVCC_CCBIN')}":
-            flags += ["-Xcompiler", *not_unique]
-        flags += toolkit.device_flags(options.cuda_cflags)
-    else:
-        language = "c" if source.suffix == ".c" else "c++"
-        compiler = host_compiler(language)
-        extra = options.cflags
-        if language == "c":
-            # The same flags serve both languages, and a C compiler rejects a C++ standard.
-            extra = [flag for flag in extra if not (flag.startswith("-std=") and "++" in flag)]
-        else:
-            flags += ["-std=c++17", *(not_unique if compiler.is_gcc else [])]
-        flags += ["-fPIC", "-pipe", *(toolkit.host_flags() if toolkit else []), *extra]
-        includes += ["-x", language]
-    prelude = store.keep(_prelude.NAME, _prelude.TEXT) if options.inline else None
-    return _Unit(compiler, flags, includes, source, prelude)
-
-
-def _link_flags(name: str, options: Options, toolkit: Toolkit | None) -> Words:
-    if name.endswith(OBJECT_SUFFIXES):
-        return ["-r", "-nostdlib"]
-    # With lazy binding, a function that nothing defines would end the process at its first call.
-    flags: Words = ["-shared", "-Wl,-z,now", *options.ldflags]
-    flags += ["-L", Path(libinfo.find_libtvm_ffi()).parent, "-ltvm_ffi"]
-    return flags + (toolkit.link_flags() if toolkit else [])
-
-
-def _prelude_of(unit: _Unit, progress: Progress) -> Product | None:
-    if unit.prelude is None:
-        return None
-    on_host = unit.source.suffix not in _GPU_SUFFIXES
-    precompiled = _prelude.precompiled(unit.compiler, unit.flags, progress) if on_host else None
-    return precompiled or Product(unit.prelude, {})
-
-
-def _plan_compilation(shop: Workshop, unit: _Unit, prelude: Product | None) -> Path:
-    first: Words = ["-include", prelude.path] if prelude else []
-    return shop.compile(unit.compiler, first + unit.flags + unit.includes, unit.source, "unit.o")
+def _host_language(source: Source) -> str:
+    return "c" if source.kind == "c" else "c++"
 
 
 class Build:
     """The commands that make the file `name` from `sources`."""
 
-    def __init__(self, store: Store, name: str, sources: list[Path], options: Options) -> None:
-        toolkit = _find_toolkit(sources, options)
-        self._store = store
-        self._name = name
-        self._given = [source for source in sources if source.suffix in OBJECT_SUFFIXES]
-        self._linker = host_compiler("c++")
-        self._link_flags = _link_flags(name, options, toolkit)
-        units = [_plan_unit(s, options, toolkit, store) for s in sources if s not in self._given]
-        units += [_Unit(self._linker, [], [], source) for source in options.cubins]
-        self._units = {key_of(unit): unit for unit in units}
-        self._key = key_of(name, list(self._units), self._given, self._linker, self._link_flags)
+    def __init__(self, store: Store, name: str, sources: list[Source], options: Options) -> None:
+        self._store, self._name, self._options = store, name, options
+        self._linked = [source for source in sources if source.kind in LINKED_KINDS]
+        kinds = {source.kind for source in sources}
+        # Host code that launches a cubin needs the runtime, but merely embedding one does not.
+        wants_toolkit = options.backend is not None or bool(kinds & {GPU, CUBIN})
+        self._backend = choose_backend(options.backend) if wants_toolkit else None
+        self._missing: list[MissingToolError] = []
+        self._compilers: dict[str, Compiler] = {}
+        self._toolkit: Toolkit | None = None
+        tools = self._find_tools({"c++", *map(_host_language, sources)}, GPU in kinds)
+
+        compiled = [source for source in sources if source.kind not in LINKED_KINDS]
+        link_flags = [*expand_flags(host_options("c++")), *options.ldflags]
+        flags = [*link_flags, *(flag for source in compiled for flag in self._flags(source))]
+        own = [source.path.parent for source in sources if source.data is None]
+        searched = [searched_folder(flags, index) for index in range(len(flags))]
+        self._setting = Setting(
+            tools,
+            [*own, *options.include_paths],
+            list(dict.fromkeys([*filter(None, searched), *map(str, options.include_paths)])),
+            Gpus.wanted(self._backend, options.cuda_cflags) if GPU in kinds else Gpus(),
+            any(flag.startswith(("-g", "-G")) and "gencode" not in flag for flag in flags),
+        )
+        self._units = {self._unit_key(source): source for source in compiled}
+        linked = [self._portable(source) for source in self._linked]
+        self.key = key_of(name, list(self._units), linked, self._flags_key(link_flags))
+
+    def _find_tools(self, languages: set[str], has_gpu_code: bool) -> dict[str, str | None]:
+        tools: dict[str, str | None] = dict.fromkeys(sorted(languages))
+        for language in list(tools):
+            try:
+                self._compilers[language] = host_compiler(language)
+                tools[language] = self._compilers[language].identity
+            except MissingToolError as error:
+                self._missing.append(error)
+        if self._backend is not None:
+            tools["toolkit"] = None
+            try:
+                self._toolkit = Toolkit(self._backend)
+                tools["toolkit"] = self._toolkit.identity()
+            except MissingToolError as error:
+                self._missing += [error] if has_gpu_code else []
+        return tools
+
+    def _flags(self, source: Source) -> list[str]:
+        """Every flag that the caller gives `source`, in whatever way."""
+        host = list(expand_flags(host_options(_host_language(source))))
+        if source.kind == GPU:
+            return [*host, *nvcc_options(), *self._options.cuda_cflags]
+        return host if source.kind == CUBIN else host + self._options.cflags
+
+    def _flags_key(self, flags: list[str]) -> object:
+        words = []
+        for index, flag in enumerate(flags):
+            # A folder to search may move with the sources. Any other path may end up in the code.
+            folder = searched_folder(flags, index)
+            moved = flag.replace(folder, self._setting.portable(folder)) if folder else flag
+            words.append(moved)
+        files = sorted(map(self._setting.portable, named_files(flags)))
+        return words, files, machine_for(flags), self._backend
+
+    def _portable(self, source: Source) -> object:
+        return self._setting.portable(str(source.path)), source.kind, source.digest
+
+    def _unit_key(self, source: Source) -> str:
+        includes = [self._setting.portable(str(path)) for path in self._options.include_paths]
+        return key_of(self._portable(source), includes, self._flags_key(self._flags(source)))
+
+    def _setting_of(self, source: Source) -> Setting:
+        return (
+            self._setting if source.kind == GPU else dataclasses.replace(self._setting, gpus=Gpus())
+        )
 
     def product(self) -> Path:
         """Return the file's path in the store, building it if need be."""
-        found = self._store.find(self._key)
-        if found is None:
-            with Progress(self._name) as progress, self._store.lock():
-                found = self._store.find(self._key) or self._make(progress)
+        if found := self._store.find(self.key, self._setting):
+            return found.path
+        if self._missing:
+            why = self._store.objection or "there is none of these sources with these flags"
+            raise type(self._missing[0])(
+                f"{self._missing[0]} No build in {self._store.root} can be used instead: {why}."
+            )
+        limit = _limit.size_limit()
+        with Progress(self._name) as progress, contextlib.ExitStack() as locked:
+            try:
+                locked.enter_context(self._store.lock(self.key))
+            except OSError as error:
+                advice = "set TVM_FFI_CACHE_DIR or build_directory to a folder that can be written"
+                raise OSError(error.errno, f"{error.strerror}; {advice}", error.filename) from None
+            found = self._store.find(self.key, self._setting) or self._make(progress)
+        for folder in {self._store.root.parent, cache_folder()}:
+            _limit.trim(folder, limit)
         return found.path
 
-    def _make(self, progress: Progress) -> Product:
-        ready = {key: found for key in self._units if (found := self._store.find(key))}
-        stale = {key: unit for key, unit in self._units.items() if key not in ready}
-        preludes = {key: _prelude_of(unit, progress) for key, unit in stale.items()}
-        progress.stage = "compiling"
-        with workshop() as shop:
-            fresh = {key: _plan_compilation(shop, stale[key], preludes[key]) for key in stale}
-            objects = [fresh.get(key) or ready[key].path for key in self._units]
-            words: Words = [*objects, *self._given, *self._link_flags]
-            output = shop.link(self._linker, words, self._name)
-            shop.run(self._name, progress)
+    def _gpu_command(self, toolkit: Toolkit, source: Source) -> tuple[Compiler, Words]:
+        extra = self._options.cuda_cflags
+        compiler = toolkit.compiler()
+        flags = _defaults(self._flags(source) if compiler.is_nvcc else extra, has_standard=True)
+        if compiler.is_nvcc:
+            host_flags, is_gcc = self._compilers["c++"].under_nvcc(extra)
+            flags += [*host_flags, *(["-Xcompiler", _NOT_UNIQUE] if is_gcc else [])]
+        return compiler, flags + toolkit.device_flags(self._setting.gpus, extra)
 
-            for key, built in fresh.items():
-                read = shop.stamp([str(stale[key].source), *shop.included(built)])
-                # A compiler does not list the headers that it got precompiled.
-                prelude = preludes[key]
-                ready[key] = self._store.publish(
-                    key, built, read | (prelude.inputs if prelude else {})
-                )
-            linked = [path for path in shop.linked(output) if Path(path) not in objects]
-            inputs: dict[str, Stamp] = shop.stamp([*linked, *map(str, self._given)])
+    def _host_command(self, source: Source) -> tuple[Compiler, Words]:
+        compiler = self._compilers[_host_language(source)]
+        extra = self._options.cflags
+        flags = _defaults(self._flags(source), has_standard=source.kind == "c++")
+        if source.kind != "c++":
+            # The same flags serve every language, and a C compiler rejects a C++ standard.
+            extra = [flag for flag in extra if not (flag.startswith("-std=") and "++" in flag)]
+            flags += [] if source.kind == "c" else ["-Wa,--noexecstack"]
+        elif compiler.is_gcc:
+            flags += [_NOT_UNIQUE]
+        toolkit_flags = self._toolkit.host_flags() if self._toolkit else []
+        return compiler, [*flags, "-fPIC", "-pipe", *toolkit_flags, *extra]
+
+    def _plan(self, source: Source, progress: Progress) -> _Unit:
+        if source.kind == CUBIN and source.data is not None:
+            image = self._store.keep("image.cubin", source.data)
+            path = self._store.keep("cubin.s", cubin_assembly(source.path.name, image).encode())
+            return _Unit(self._compilers["c++"], [], path, [path, image], {})
+        # Include paths come after the flags so that they can share one precompiled prelude.
+        includes = _search_flags(self._options.include_paths)
+        if source.kind == GPU and self._toolkit is not None:
+            compiler, flags = self._gpu_command(self._toolkit, source)
+        else:
+            compiler, flags = self._host_command(source)
+            includes += ["-x", source.kind]
+        if source.data is None:
+            if not any("input-charset" in flag for flag in self._flags(source)):
+                source.check_encoding()
+            return _Unit(compiler, flags + includes, source.path, [], {})
+        prelude = _prelude.precompiled(compiler, flags, progress) if source.kind != GPU else None
+        header, inputs = prelude or (self._store.keep(_prelude.NAME, _prelude.TEXT), {})
+        path = self._store.keep(source.path.name, source.data)
+        # A compiler does not list the headers that it got precompiled.
+        return _Unit(
+            compiler, ["-include", header, *flags, *includes], path, [path, header], inputs
+        )
+
+    def _link_words(self) -> Words:
+        words: Words = []
+        for path, kind, *_ in self._linked:
+            if kind == ARCHIVE:
+                # Nothing refers to a member that only exports or registers functions.
+                words += ["-Wl,--whole-archive", path, "-Wl,--no-whole-archive"]
+            else:
+                words += [path, *(["-Xlinker", f"-rpath={path.parent}"] if kind == SHARED else [])]
+        if kind_of(self._name) == OBJECT:
+            return [*words, "-r", "-nostdlib"]
+        # With lazy binding, a function that nothing defines would end the process when called.
+        words += ["-shared", "-Wl,-z,now", *self._options.ldflags]
+        words += ["-L", Path(libinfo.find_libtvm_ffi()).parent, "-ltvm_ffi"]
+        return words + (self._toolkit.link_flags() if self._toolkit else [])
+
+    def _publish_unit(self, key: str, unit: _Unit, shop: Workshop, built: Path) -> Product:
+        source = self._units[key]
+        read = [str(unit.source), *shop.included(built), *named_files(self._flags(source))]
+        stamps = shop.stamp([*read, *self._setting.embedded(read)]) | unit.inputs
+        kept = {*map(str, unit.kept), *map(os.path.realpath, unit.kept)}
+        inputs = {path: stamp for path, stamp in stamps.items() if path not in kept}
+        return self._store.publish(key, self._setting_of(source), built, inputs)
+
+    def _make(self, progress: Progress) -> Product:
+        found = {k: self._store.find(k, self._setting_of(s)) for k, s in self._units.items()}
+        ready = {key: product for key, product in found.items() if product}
+        with workshop() as shop:
+            # Another build may evict these before the link.
+            objects = {key: shop.borrow(product.path) for key, product in ready.items()}
+            stale = {k: self._plan(s, progress) for k, s in self._units.items() if k not in ready}
+            progress.stage = "compiling"
+            for key, unit in stale.items():
+                objects[key] = shop.compile(unit.compiler, unit.flags, unit.source, "unit.o")
+            words = [*(objects[key] for key in self._units), *self._link_words()]
+            output = shop.link(self._compilers["c++"], words, self._name)
+            try:
+                shop.run(self._name, progress)
+            finally:
+                # What compiled is kept even if the rest failed.
+                for key, unit in stale.items():
+                    if shop.has_made(objects[key]):
+                        ready[key] = self._publish_unit(key, unit, shop, objects[key])
+
+            linked = [path for path in shop.linked(output) if Path(path) not in objects.values()]
+            linked += [str(source.path) for source in self._linked if source.kind != SHARED]
+            inputs = shop.stamp([*linked, *named_files(self._options.ldflags)])
             # The oldest stamps go last and win, in case a header changed between two objects.
             for product in reversed(ready.values()):
                 inputs |= product.inputs
-            return self._store.publish(self._key, output, inputs)
+            return self._store.publish(self.key, self._setting, output, inputs)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,10 +20,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ._store import Stamp, stamp_inputs
+from ._inputs import Stamp, stamp_inputs
 from ._toolchain import Compiler, Words
 
 _QUIET_SECONDS = 1.0
+# Ninja hands a command to the shell as one argument, which Linux limits to 128 KB.
+_LONGEST_LINE = 30_000
 _STATUS = re.compile(r"\[\d+/\d+\]")
 # nvcc splits its options at commas and hands them to a shell without escaping them.
 _BREAKS_NVCC = re.compile(r"""[$`"'\\,]""")
@@ -34,6 +37,15 @@ _ADVICE = {
     ),
     r"(cannot|unable to) find (library )?-lcuda\b": (
         "Install the NVIDIA driver, or add -L and the toolkit's stubs folder to extra_ldflags."
+    ),
+    r"unsupported (GNU|clang) version|[Hh]ost compiler targets unsupported": (
+        "Set NVCC_CCBIN or CXX to a host compiler that this nvcc supports."
+    ),
+    r"__global__\W+ does not name|unknown type name \W__global__": (
+        "GPU code belongs in cuda_sources, or in a file whose name ends in .cu."
+    ),
+    r"null character(\(s\))? ignored|UTF-16 \(.E\) byte order mark": (
+        "A file named above is UTF-16, UTF-32 or no text at all; save it as UTF-8."
     ),
 }
 
@@ -102,6 +114,10 @@ class Workshop:
         command = f"cd {shlex.quote(os.getcwd())} && {command}"
         if re.search(r"[\n\r\0]", command):
             raise ValueError(f"A path or flag has a line break or a NUL in it: {command!r}")
+        if len(command) > _LONGEST_LINE:
+            script = self._folder / f"job{len(self._jobs)}.sh"
+            script.write_bytes(os.fsencode(command))
+            command = f"/bin/sh {script.name}"
         edge = f"build job{len(self._jobs)}: run {after}"
         self._jobs.append(f"{edge}\n  line = {command.replace('$', '$$')}\n")
 
@@ -123,8 +139,17 @@ class Workshop:
                 words += ["-I", source.parent]
             words = [self._disguise(word) for word in words]
         words += ["-o", output, "-MD", "-MT", "output", "-MF", f"{output}.d"]
-        self._add(shlex.join([*compiler.command, *map(str, words)]))
+        command = shlex.join([*compiler.command, *map(str, words)])
+        self._add(f"{command} && : > {shlex.quote(f'{output}.done')}")
         return output
+
+    def has_made(self, output: Path) -> bool:
+        """Whether the compilation of `output` has run to its end."""
+        return Path(f"{output}.done").exists()
+
+    def borrow(self, path: Path) -> Path:
+        """Return a private copy of a file."""
+        return Path(shutil.copy(path, tempfile.mkdtemp(dir=self._folder)))
 
     def link(self, compiler: Compiler, words: Words, name: str) -> Path:
         """Plan the link that follows every compilation, and return where `name` will be."""

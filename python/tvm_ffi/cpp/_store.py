@@ -1,29 +1,33 @@
 """A folder of build products that many processes share.
 
 A product lies at `<hash of its bytes>/<name>` and never changes, so new code always has a new path
-and the dynamic loader cannot mistake it for a library that it has loaded. `<key>.json` says which
-product a command gave, and stamps every file that the command read. Both appear by rename: readers
-take no lock, and a killed build leaves nothing half written under a name that is looked up.
+and the dynamic loader cannot mistake it for a library that it has loaded. `<key>.json` has a line
+for each product that one request has given, newest first, with the record of how it was made. Both
+appear by rename: readers take no lock, and a killed build leaves nothing half written under a name
+that is looked up. Any entry may be deleted at any time; its modification time is that of its last
+use.
 """
 
 from __future__ import annotations
 
-import functools
-import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-# The hash of a file's contents, and its status when that was taken. An empty hash matches nothing.
-Stamp = tuple[str, str]
-# File systems round times to as much as this, so a younger file may change and keep its status.
-_SETTLED_NS = 2_000_000_000
+from ._inputs import Setting, Stamp, digest, stamp_of
+
+# What is ours in a cache, and in a store. The folder may hold the files of others too.
+STORE_NAME = re.compile(r"precompiled|.+_[0-9a-f]{16}", re.DOTALL)
+ENTRY_NAME = re.compile(r"[0-9a-f]{16}(\.json)?|\.staged-.*")
+# Lines of numbers whose sum is at least the cache's size, which spares most builds a scan.
+TALLY = ".tether-bytes"
+_RECORDS_KEPT = 32
 
 
 class Product(NamedTuple):
@@ -35,51 +39,14 @@ class Product(NamedTuple):
 
 def cache_folder() -> Path:
     """Return the folder that holds every store but those in a caller's `build_directory`."""
-    return Path(os.getenv("TVM_FFI_CACHE_DIR") or "~/.cache/tvm-ffi").expanduser().absolute()
-
-
-def digest(data: bytes) -> str:
-    """Return 16 hexadecimal digits that stand for `data`."""
-    return hashlib.sha256(data).hexdigest()[:16]
+    base = os.getenv("XDG_CACHE_HOME", "")
+    default = os.path.join(base if os.path.isabs(base) else "~/.cache", "tvm-ffi")
+    return Path(os.getenv("TVM_FFI_CACHE_DIR") or default).expanduser().absolute()
 
 
 def key_of(*parts: object) -> str:
     """Return the digest of nested lists of strings and paths."""
     return digest(json.dumps(parts, default=str).encode())
-
-
-@functools.lru_cache(maxsize=4096)
-def _settled_digest(path: str, _status: str) -> str:
-    return digest(Path(path).read_bytes())
-
-
-def _status(stat: os.stat_result) -> str:
-    # ctime moves on every write, and unlike mtime it cannot be set back.
-    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
-
-
-def _stamp(path: str, stat: os.stat_result) -> Stamp:
-    if time.time_ns() - stat.st_ctime_ns < _SETTLED_NS:
-        return digest(Path(path).read_bytes()), ""
-    return _settled_digest(path, _status(stat)), _status(stat)
-
-
-def stamp_inputs(paths: Iterable[str], started_ns: int) -> dict[str, Stamp]:
-    """Stamp the files that a build read, distrusting those that changed since it started."""
-    stamps = dict.fromkeys(paths, ("", ""))
-    for path in stamps:
-        try:
-            stamp = _stamp(path, os.stat(path))
-            if os.stat(path).st_ctime_ns <= started_ns:
-                stamps[path] = stamp
-        except OSError:
-            continue
-    return stamps
-
-
-def _unchanged(path: str, stamp: Stamp) -> bool:
-    stat = os.stat(path)
-    return _status(stat) == stamp[1] or _stamp(path, stat)[0] == stamp[0]
 
 
 @contextmanager
@@ -92,53 +59,98 @@ def _replacing(target: Path) -> Iterator[Path]:
 
 
 def write_atomically(target: Path, data: bytes) -> None:
-    """Give `target` these contents in one step."""
-    with _replacing(target) as staged:
-        staged.write_bytes(data)
+    """Give `target` these contents in one step, unless it has them."""
+    if not (target.is_file() and target.read_bytes() == data):
+        with _replacing(target) as staged:
+            staged.write_bytes(data)
 
 
 def copy_atomically(source: Path, target: Path) -> None:
-    """Make `target` a copy of `source` in one step; a process that maps the old file keeps it."""
-    with _replacing(target) as staged:
-        shutil.copy(source, staged)
+    """As `write_atomically`, from a file. A process that maps the old `target` keeps it."""
+    if not (target.is_file() and target.read_bytes() == source.read_bytes()):
+        with _replacing(target) as staged:
+            shutil.copy(source, staged)
+
+
+def _mark_used(*entries: Path) -> None:
+    with suppress(OSError):  # The cache may be read-only.
+        for entry in entries:
+            os.utime(entry)
 
 
 class Store:
-    """The products under one folder."""
+    """The products under one folder of a cache."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        # Why the latest search passed over the newest build, if there was one.
+        self.objection: str | None = None
 
-    def find(self, key: str) -> Product | None:
-        """Return what the command `key` gave, if all that it read is still the same."""
+    def _records(self, key: str) -> list[bytes]:
         try:
-            name, size, inputs = json.loads((self.root / f"{key}.json").read_bytes())
-            path = self.root / name
-            current = path.stat().st_size == size and all(map(_unchanged, inputs, inputs.values()))
-        except (OSError, ValueError):  # Never built, partly deleted, or cut short by a power loss.
-            return None
-        return Product(path, inputs) if current else None
+            return (self.root / f"{key}.json").read_bytes().splitlines()
+        except OSError:
+            return []
 
-    def publish(self, key: str, built: Path, inputs: dict[str, Stamp]) -> Product:
-        """Record the file `built` as what the command `key` gives for these inputs."""
+    def find(self, key: str, setting: Setting) -> Product | None:
+        """Return an intact product of the request `key` that is right for `setting`."""
+        self.objection = None
+        for line in self._records(key):
+            try:
+                name, record = json.loads(line)
+                path = self.root / name
+                objection = setting.objection(record)
+                if objection is None and stamp_of(str(path))[0] == path.parent.name:
+                    _mark_used(path.parent, self.root / f"{key}.json")
+                    return Product(path, setting.inputs(record))
+            except (
+                OSError,
+                ValueError,
+                TypeError,
+                LookupError,
+            ):  # Evicted, or hit by a power loss.
+                objection = None
+            self.objection = self.objection or objection or "it is damaged or partly deleted"
+        return None
+
+    def publish(self, key: str, setting: Setting, built: Path, inputs: dict[str, Stamp]) -> Product:
+        """Record the file `built` as what the request `key` gives for these inputs."""
         name = f"{digest(built.read_bytes())}/{built.name}"
         copy_atomically(built, self.root / name)
-        record = [name, built.stat().st_size, inputs]
-        write_atomically(self.root / f"{key}.json", json.dumps(record).encode())
+        line = json.dumps([name, setting.record(inputs)]).encode()
+        lines = list(dict.fromkeys([line, *self._records(key)]))[:_RECORDS_KEPT]
+        write_atomically(self.root / f"{key}.json", b"\n".join(lines))
+        self._added(self.root / name, built.stat().st_size + len(line) + 1)
         return Product(self.root / name, inputs)
 
     def keep(self, name: str, data: bytes) -> Path:
         """Return the path of a file called `name` that holds `data`."""
         path = self.root / digest(data) / name
-        if not path.exists() or path.read_bytes() != data:
-            write_atomically(path, data)
+        write_atomically(path, data)
+        self._added(path, len(data))
         return path
 
+    def was_asked_for(self, key: str) -> bool:
+        """Whether this has been called for `key` before."""
+        records = self.root / f"{key}.json"
+        known = records.exists()
+        records.touch()
+        return known
+
+    def _added(self, path: Path, size: int) -> None:
+        _mark_used(path.parent)
+        # A cache without a tally is scanned, so none is begun here.
+        with suppress(OSError):
+            tally = os.open(self.root.parent / TALLY, os.O_WRONLY | os.O_APPEND)
+            with open(tally, "w") as lines:
+                print(size, file=lines)
+
     @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Wait for other builders, so that work is done once. The lock dies with its process."""
+    def lock(self, key: str) -> Iterator[None]:
+        """Wait for other builders of `key`, so that work is done once. It dies with its process."""
         # Importing filelock costs more than a whole cache hit.
         from ..utils import FileLock
 
-        with FileLock(self.root / "lock"):
+        # Lock files cannot be deleted safely while others wait, so keys share a few.
+        with FileLock(self.root / f"lock{key[:2]}"):
             yield

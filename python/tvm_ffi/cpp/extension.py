@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..module import Module, load_module
-from ..utils._cubin import check_identifier, cubin_assembly, quote_c
-from ._build import Build, Options
+from ..utils._cubin import check_identifier, quote_c
+from ._build import Build
+from ._request import CUBIN, Options, Source, expand_flags, kind_of
 from ._store import Store, cache_folder, copy_atomically, key_of
-from ._toolchain import choose_backend
+from ._toolchain import choose_backend, explain_load_failure
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath] | None
@@ -21,6 +22,7 @@ Functions = str | Sequence[str] | Mapping[str, str | None] | None
 
 # "-Xcompiler -fPIC", "-gencode arch=..." or "-L/x -lfoo"; but not "-I/my files" or "-DS=a b".
 _SEVERAL_FLAGS = re.compile(r"""-(?![DIL]\S)[\w+-]+\s|(-[^\s"']+\s+)+-[^\s"']+$""")
+_DEBUG_FLAGS = ["-g", "-DTVM_FFI_CHECK_BOUNDS=1"]
 
 
 def _listed(value: Paths) -> list[str]:
@@ -39,9 +41,9 @@ def _texts(parameter: str, value: Texts) -> list[str]:
 
 def _flags(value: Paths) -> list[str]:
     if isinstance(value, str):
-        return shlex.split(value)
+        return list(expand_flags(shlex.split(value)))
     split = (shlex.split(f) if _SEVERAL_FLAGS.match(f) else [f] for f in _listed(value) if f)
-    return [word for words in split for word in words]
+    return list(expand_flags([word for words in split for word in words]))
 
 
 def _paths(value: Paths) -> list[Path]:
@@ -49,11 +51,20 @@ def _paths(value: Paths) -> list[Path]:
 
 
 def _options(
-    cflags: Paths, cuda_cflags: Paths, ldflags: Paths, include_paths: Paths, backend: str | None
+    cflags: Paths,
+    cuda_cflags: Paths,
+    ldflags: Paths,
+    include_paths: Paths,
+    backend: str | None,
+    debug: bool,
 ) -> Options:
-    checked = None if backend is None else choose_backend(backend)
+    first = _DEBUG_FLAGS if debug else []
     return Options(
-        _flags(cflags), _flags(cuda_cflags), _flags(ldflags), _paths(include_paths), checked
+        [*first, *_flags(cflags)],
+        [*first, *_flags(cuda_cflags)],
+        _flags(ldflags),
+        [path.resolve() for path in _paths(include_paths)],
+        None if backend is None else choose_backend(backend),
     )
 
 
@@ -85,65 +96,57 @@ def _inline_files(cpp_sources: Texts, cuda_sources: Texts, functions: Functions)
     return texts
 
 
-class _Job:
-    """One request: the store that it builds in, and where its product goes."""
-
-    def __init__(self, name: str, folder: StrPath | None, output: StrPath | None, key: str) -> None:
-        if not name or re.search(r"[/\0\n\r]", name):
-            raise ValueError(f"name must be usable as a file name, got {name!r}")
-        self._output = Path(output or f"{name}.so").expanduser()
-        self._folder = _paths(folder)[0] if folder else cache_folder() / f"{name}_{key}"
-        self._placed = bool(folder) or len(self._output.parts) > 1
-        # The caller's folder may hold files of their own, so keep out of its way.
-        self.store = Store(self._folder / ".tvm-ffi" if folder else self._folder)
-
-    def build(self, sources: list[Path], options: Options) -> Path:
-        return Build(self.store, self._output.name, sources, options).product()
-
-    def place(self, product: Path) -> str:
-        """Copy the product to where the caller asked for it, if anywhere, and return its path."""
-        if not self._placed:
-            return str(product)
-        target = self._folder / self._output
-        if not (target.is_file() and target.read_bytes() == product.read_bytes()):
-            copy_atomically(product, target)
-        return str(target)
-
-    def load(self, product: Path, keep_module_alive: bool) -> Module:
-        self.place(product)
-        # The placed copy has the path of its earlier versions, and the loader would return those.
-        return load_module(product, keep_module_alive=keep_module_alive)
-
-
-def _from_texts(
-    name: str,
-    texts: dict[str, str],
-    cubins: Mapping[str, bytes] | None,
-    options: Options,
-    folder: StrPath | None,
-    output: StrPath | None = None,
-) -> tuple[_Job, Path]:
-    job = _Job(name, folder, output, key_of(texts, options))
-    options.inline = True
+def _inline_sources(texts: dict[str, str], cubins: Mapping[str, bytes] | None) -> list[Source]:
+    sources = [Source.of_data(n, kind_of(n), os.fsencode(text)) for n, text in texts.items()]
     for symbol, cubin in (cubins or {}).items():
-        assembly = cubin_assembly(symbol, job.store.keep("image.cubin", bytes(memoryview(cubin))))
-        options.cubins.append(job.store.keep("cubin.s", assembly.encode()))
-    sources = [job.store.keep(file, os.fsencode(text)) for file, text in texts.items()]
-    return job, job.build(sources, options)
+        check_identifier(symbol, "A cubin's name")
+        sources.append(Source.of_data(symbol, CUBIN, bytes(memoryview(cubin))))
+    return sources
 
 
-def _from_files(
+def _file_sources(sources: Paths, cpp_files: Paths, cuda_files: Paths) -> list[Source]:
+    # A file that is a link keeps its own name, and its own folder for what it includes.
+    is_gpu = {
+        path.parent.resolve() / path.name: named_as_gpu
+        for group, named_as_gpu in ((sources, False), (cpp_files, False), (cuda_files, True))
+        for path in _paths(group)
+    }
+    if not is_gpu:
+        raise AssertionError("There is nothing to build: give sources, cpp_files or cuda_files")
+    return [Source.of_file(path, named_as_gpu) for path, named_as_gpu in is_gpu.items()]
+
+
+def _make(
     name: str,
-    groups: Sequence[Paths],
+    sources: list[Source],
     options: Options,
     folder: StrPath | None,
     output: StrPath | None = None,
-) -> tuple[_Job, Path]:
-    sources = list(dict.fromkeys(path for group in groups for path in _paths(group)))
-    if not sources:
-        raise AssertionError("There is nothing to build: give sources, cpp_files or cuda_files")
-    job = _Job(name, folder, output, key_of(sources, options))
-    return job, job.build(sources, options)
+) -> tuple[Path, Path]:
+    """Return the product's path in the cache, and the path at which the caller asked for it."""
+    if not name or re.search(r"[/\0\n\r]", name):
+        raise ValueError(f"name must be usable as a file name, got {name!r}")
+    wanted = Path(output or f"{name}.so").expanduser()
+    # The caller's folder may hold files of their own, so keep out of its way.
+    cache = _paths(folder)[0] / ".tvm-ffi" if folder else cache_folder()
+    store = Store(cache / f"{name}_{key_of(name)}")
+    job = Build(store, wanted.name, sources, options)
+    product = job.product()
+    if not folder and len(wanted.parts) == 1:
+        return product, product
+    placed = (cache.parent if folder else store.root / job.key) / wanted
+    copy_atomically(product, placed)
+    return product, placed
+
+
+def _load(product: Path, keep_module_alive: bool) -> Module:
+    # Not the placed copy: it has the path of its earlier versions, which the loader would return.
+    try:
+        return load_module(product, keep_module_alive=keep_module_alive)
+    except RuntimeError as error:
+        if advice := explain_load_failure(str(error)):
+            raise RuntimeError(f"{error}\n{advice}") from None
+        raise
 
 
 def build_inline(
@@ -160,15 +163,19 @@ def build_inline(
     embed_cubin: Mapping[str, bytes] | None = None,
     backend: str | None = None,
     output: StrPath | None = None,
+    debug: bool = False,
 ) -> str:
     """Compile source text as `load_inline` does, and return the product's absolute path.
 
     `output` names the product; one that ends in `.o` is a single relocatable object.
     """
-    options = _options(extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend)
+    options = _options(
+        extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend, debug
+    )
     texts = _inline_files(cpp_sources, cuda_sources, functions)
-    job, product = _from_texts(name, texts, embed_cubin, options, build_directory, output)
-    return job.place(product)
+    return str(
+        _make(name, _inline_sources(texts, embed_cubin), options, build_directory, output)[1]
+    )
 
 
 def load_inline(
@@ -185,18 +192,22 @@ def load_inline(
     embed_cubin: Mapping[str, bytes] | None = None,
     keep_module_alive: bool = True,
     backend: str | None = None,
+    debug: bool = False,
 ) -> Module:
     """Compile source text, or find it in the cache, and load it.
 
     The tensor, dtype, error, function and environment headers are already included. `functions`
     names the functions to export, or maps them to docstrings; they are exported from the C++ text
     if there is any, else from the CUDA text. `embed_cubin` maps each name that the source gives to
-    `TVM_FFI_EMBED_CUBIN` to its bytes. A failed build raises RuntimeError with the tools' output.
+    `TVM_FFI_EMBED_CUBIN` to its bytes. `debug` checks the indices of every TensorOf, and adds
+    debug information. A failed build raises RuntimeError with the tools' output.
     """
-    options = _options(extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend)
+    options = _options(
+        extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend, debug
+    )
     texts = _inline_files(cpp_sources, cuda_sources, functions)
-    job, product = _from_texts(name, texts, embed_cubin, options, build_directory)
-    return job.load(product, keep_module_alive)
+    product, _ = _make(name, _inline_sources(texts, embed_cubin), options, build_directory)
+    return _load(product, keep_module_alive)
 
 
 def build(
@@ -212,15 +223,17 @@ def build(
     build_directory: StrPath | None = None,
     backend: str | None = None,
     output: StrPath | None = None,
+    debug: bool = False,
 ) -> str:
     """Compile files as `load` does, and return the product's absolute path.
 
     `output` names the product; one that ends in `.o` is a single relocatable object.
     """
-    options = _options(extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend)
-    groups = (sources, cpp_files, cuda_files)
-    job, product = _from_files(name, groups, options, build_directory, output)
-    return job.place(product)
+    options = _options(
+        extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend, debug
+    )
+    files = _file_sources(sources, cpp_files, cuda_files)
+    return str(_make(name, files, options, build_directory, output)[1])
 
 
 def load(
@@ -236,13 +249,19 @@ def load(
     build_directory: StrPath | None = None,
     keep_module_alive: bool = True,
     backend: str | None = None,
+    debug: bool = False,
 ) -> Module:
     """Compile the files that have changed, link them, and load the library.
 
-    The suffix decides a file's language, whichever parameter names it: `.c` is C, `.cu` and `.hip`
-    are GPU code, `.o` is only linked, and the rest is C++. The files export their own functions.
-    A failed build raises RuntimeError with the tools' output.
+    The suffix decides a file's language: `.c` is C, `.cu` and `.hip` are GPU code, `.s` and `.S`
+    assembly, `.o`, `.a` and `.so` are only linked, and the rest is C++. A C++ file in `cuda_files`
+    that has GPU code is compiled as that. The files export their own functions. `debug` is as
+    for `load_inline`. A failed build raises RuntimeError with the tools' output.
     """
-    options = _options(extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend)
-    job, product = _from_files(name, (sources, cpp_files, cuda_files), options, build_directory)
-    return job.load(product, keep_module_alive)
+    options = _options(
+        extra_cflags, extra_cuda_cflags, extra_ldflags, extra_include_paths, backend, debug
+    )
+    product, _ = _make(
+        name, _file_sources(sources, cpp_files, cuda_files), options, build_directory
+    )
+    return _load(product, keep_module_alive)

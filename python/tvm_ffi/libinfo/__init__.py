@@ -101,34 +101,67 @@ def _resolve_and_validate(paths: Iterable[Path], cond: Callable[[Path], bool | P
     return None
 
 
-def _library_candidates(package: str, filename: str, extra: list[Path]) -> Iterator[Path]:
+def _recorded(package: str, filename: str) -> Iterator[Path]:
     from importlib import metadata
     from pathlib import Path
 
     for distribution in metadata.distributions(name=package):
         yield from (Path(f.locate()) for f in distribution.files or () if f.name == filename)
-    folders = [*extra]
-    folders += [Path(root, sub) for root in (_PACKAGE, _CHECKOUT) for sub in ("build/lib", "lib")]
-    for variable in ("LD_LIBRARY_PATH", "PATH"):
-        folders += [Path(entry) for entry in os.getenv(variable, "").split(os.pathsep) if entry]
-    yield from (folder / filename for folder in folders)
+
+
+def _in_package_folders(package: str, filename: str) -> Iterator[Path]:
+    """Search a package that has no list of its files: a copy, a bundle, or a system's package."""
+    import sys
+    from importlib import metadata, util
+    from pathlib import Path
+
+    names = [package.replace("-", "_"), package.replace("-", "_").lower()]
+    for distribution in metadata.distributions(name=package):
+        names += (distribution.read_text("top_level.txt") or "").split()
+    for name in dict.fromkeys(names):
+        folders = getattr(sys.modules.get(name), "__path__", None)
+        # For a dotted name, find_spec would import the parent.
+        if folders is None and name.isidentifier() and name not in sys.modules:
+            folders = getattr(util.find_spec(name), "submodule_search_locations", None)
+        for folder in folders or ():
+            yield from (Path(root, filename) for root, _, _ in os.walk(folder))
 
 
 def _find_library_by_basename(
-    package: str, target_name: str, extra_lib_paths: Iterable[Path] | None = None
+    package: str,
+    target_name: str,
+    extra_lib_paths: Iterable[Path] | None = None,
+    *,
+    use_fallback_build_path: bool = True,
+    use_env_path: bool = True,
 ) -> Path:
-    """Find `lib<target_name>.so` among the files of distribution `package`, then in folders."""
+    """Find `lib<target_name>.so` among the files of distribution `package`, then in folders.
+
+    Those are `extra_lib_paths`; with `use_fallback_build_path`, Tether's own; with `use_env_path`,
+    those of LD_LIBRARY_PATH and PATH; and last the folder that `package` is imported from.
+    """
+    from itertools import chain
     from pathlib import Path
 
-    extra = list(extra_lib_paths or ())
-    for folder in extra:
+    folders = list(extra_lib_paths or ())
+    for folder in folders:
         if not isinstance(folder, Path):
             raise TypeError(f"extra_lib_paths must hold Path objects, got {folder!r}")
+    if use_fallback_build_path:
+        folders += [Path(top, sub) for top in (_PACKAGE, _CHECKOUT) for sub in ("build/lib", "lib")]
+    places = [f"the distribution {package!r}", "its package's folder", *map(str, folders)]
+    for variable in ("LD_LIBRARY_PATH", "PATH") if use_env_path else ():
+        folders += [Path(entry) for entry in os.getenv(variable, "").split(os.pathsep) if entry]
+        places.append(variable)
     filename = f"lib{target_name}.so"
-    found = _resolve_and_validate(_library_candidates(package, filename, extra), Path.is_file)
+    candidates = chain(
+        _recorded(package, filename),
+        (folder / filename for folder in folders),
+        _in_package_folders(package, filename),
+    )
+    found = _resolve_and_validate(candidates, Path.is_file)
     if found is None:
-        places = ", ".join([*map(str, extra), _PACKAGE, "LD_LIBRARY_PATH or PATH"])
-        raise RuntimeError(f"Cannot find {filename} in the distribution {package!r}, {places}")
+        raise RuntimeError(f"Cannot find {filename} in {', '.join(places)}")
     return Path(found)
 
 

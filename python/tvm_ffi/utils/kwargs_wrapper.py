@@ -58,8 +58,9 @@ def make_kwargs_wrapper(
 ) -> Callable[..., Any]:
     """Return a function with these parameters that passes all of them to `target_func` in order.
 
-    `arg_defaults` belong to the last of `arg_names`. `prototype` gives its name and docstring. The
-    arguments named in `map_dataclass_to_tuple` go through `unpack_dataclass_to_tuple`.
+    `arg_defaults` belong to the last of `arg_names`. `prototype` gives its name, docstring and
+    annotations. The arguments named in `map_dataclass_to_tuple` go through
+    `unpack_dataclass_to_tuple`.
     """
     if not callable(target_func):
         raise TypeError(f"target_func must be callable, got {type(target_func).__name__}")
@@ -84,6 +85,8 @@ def make_kwargs_wrapper(
     for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
         if prototype is not None and hasattr(prototype, attribute):
             setattr(wrapper, attribute, getattr(prototype, attribute))
+    annotations = getattr(prototype, "__annotations__", {})
+    wrapper.__annotations__ = {n: annotations[n] for n in [*names, "return"] if n in annotations}
     result: Callable[..., Any] = wrapper
     return result
 
