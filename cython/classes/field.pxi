@@ -239,7 +239,7 @@ cdef inline bint is_exact(TypeField field, PyObject* value) noexcept:
     cdef Py_ssize_t i
     for i in range(Py_SIZE(<PyObject*>field.exact)):
         if items_of(field.exact)[i] == <PyObject*>Py_TYPE(value):
-            return True
+            return not is_big_int(value)
     return is_wrapper(value) and is_instance_of_any(value, field.exact)
 
 

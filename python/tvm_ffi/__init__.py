@@ -19,6 +19,7 @@ _ctypes.CDLL(
 
 # ruff: noqa: E402
 from . import container, core, error, module, registry, stream
+from ._dtype import bcomplex32 as bcomplex32
 from ._dtype import bfloat16 as bfloat16
 from ._dtype import bool as bool
 from ._dtype import float4_e2m1fn as float4_e2m1fn
