@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from typing import Any
 
@@ -20,8 +21,24 @@ def to_json_graph_str(obj: Any, metadata: dict[str, Any] | None = None) -> str:
     return text
 
 
+def _check_utf8(data: bytes) -> None:
+    encoding = json.detect_encoding(data)
+    if not encoding.startswith("utf-8"):
+        raise ValueError(f"a stored graph must be UTF-8, but this one is {encoding.upper()}")
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"a stored graph must be UTF-8, but byte {error.start} of this one is not. If it was "
+            "saved in another encoding, such as Windows-1252, decode it first; if its strings hold "
+            "arbitrary bytes, decode it with errors='surrogateescape'"
+        ) from None
+
+
 def from_json_graph_str(json_str: str | bytes) -> Any:
     """The value that a text stores. A damaged one raises ValueError with the node or position."""
+    if isinstance(json_str, (bytes, bytearray)):
+        _check_utf8(json_str)
     if py_classes := sys.modules.get("tvm_ffi.dataclasses._py_class"):
         py_classes.complete_all()
     return _call_builtin("ffi.FromJSONGraphString", json_str)

@@ -1,9 +1,11 @@
-"""Compares, hashes and walks object graphs by their structure. The core does the work."""
+"""Compares, hashes, walks and rewrites object graphs by their structure. The core does the work."""
 
 from __future__ import annotations
 
 import ctypes
+import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
@@ -16,7 +18,9 @@ from .registry import get_global_func, register_object
 
 __all__ = [
     "DefRegionKind",
+    "InplaceMode",
     "StructuralKey",
+    "StructuralMutator",
     "StructuralVisitor",
     "VisitInterrupt",
     "WalkOrder",
@@ -24,6 +28,9 @@ __all__ = [
     "get_first_structural_mismatch",
     "structural_equal",
     "structural_hash",
+    "structural_map",
+    "structural_mutate",
+    "structural_visit",
     "structural_walk",
 ]
 
@@ -53,6 +60,15 @@ class DefRegionKind(IntEnum):
     NONE = 0
     DEF_RECURSIVE = 1
     DEF_NON_RECURSIVE = 2
+    DEF_PATTERN = DEF_RECURSIVE
+    DEF_SIMPLE = DEF_NON_RECURSIVE
+
+
+class InplaceMode(IntEnum):
+    """Whether a rewrite is the only owner of a value, and may so edit it in place."""
+
+    DISALLOW = 0
+    ALLOW = 1
 
 
 def structural_equal(
@@ -115,13 +131,25 @@ class VisitInterrupt(Object):
         self.__init_handle_by_constructor__(_MAKE_INTERRUPT, value)
 
 
+def _in_region(name: str, driver: Object, kind: int, callback: Callable[[], _T]) -> _T:
+    results: list[_T] = []  # kept on this side, where they need no conversion
+    _call_builtin(name, driver, kind, lambda: results.append(callback()))
+    return results[0]
+
+
 @register_object("ffi.StructuralVisitor")
 class StructuralVisitor(Object):
-    """What a `__s_visit__` hook gets, to pass its value's children to."""
+    """What a `__s_visit__` hook or a visit's callback gets, to pass its value's children to."""
 
     def visit(self, value: Any) -> VisitInterrupt | None:
         """Visit `value` and all under it. The hook should return an interrupt that it gets."""
         interrupt: VisitInterrupt | None = _call_builtin("ffi.StructuralVisitorVisit", self, value)
+        return interrupt
+
+    def default_visit(self, value: Any) -> VisitInterrupt | None:
+        """Visit the children of `value`, without offering `value` itself to the callbacks."""
+        name = "ffi.StructuralVisitorDefaultVisit"
+        interrupt: VisitInterrupt | None = _call_builtin(name, self, value)
         return interrupt
 
     def def_region_kind(self) -> DefRegionKind:
@@ -129,11 +157,37 @@ class StructuralVisitor(Object):
         return DefRegionKind(_call_builtin("ffi.StructuralVisitorDefRegionKind", self))
 
     def with_def_region_kind(self, kind: int, callback: Callable[[], _T]) -> _T:
-        """Run `callback` with the visit in that region."""
-        results: list[_T] = []  # kept on this side, where they need no conversion
-        name = "ffi.StructuralVisitorWithDefRegionKind"
-        _call_builtin(name, self, kind, lambda: results.append(callback()))
-        return results[0]
+        """Run `callback` with the visit in that region, unless it is in a pattern."""
+        return _in_region("ffi.StructuralVisitorWithDefRegionKind", self, kind, callback)
+
+
+@register_object("ffi.StructuralMutator")
+class StructuralMutator(Object):
+    """What a `__s_mutate__` hook or a mutation's callback gets, to rewrite children with."""
+
+    def mutate(self, value: Any) -> Any:
+        """What becomes of `value`, which is not edited."""
+        return _call_builtin("ffi.StructuralMutatorMutate", self, value)
+
+    def default_mutate(self, value: Any) -> Any:
+        """`value` with its children rewritten. It is not itself offered to the callbacks."""
+        return _call_builtin("ffi.StructuralMutatorDefaultMutate", self, value)
+
+    def var_remap_get(self, var: Object) -> Any:
+        """What this rewrite has made of a variable or a DAG node, or None if it has not met it."""
+        return _call_builtin("ffi.StructuralMutatorVarRemapGet", self, var)
+
+    def var_remap_set(self, var: Object, mapped_value: Any) -> None:
+        """Have the default descent give `mapped_value` wherever it meets `var`."""
+        _call_builtin("ffi.StructuralMutatorVarRemapSet", self, var, mapped_value)
+
+    def def_region_kind(self) -> DefRegionKind:
+        """The region that the rewrite is in."""
+        return DefRegionKind(_call_builtin("ffi.StructuralMutatorDefRegionKind", self))
+
+    def with_def_region_kind(self, kind: int, callback: Callable[[], _T]) -> _T:
+        """Run `callback` with the rewrite in that region, unless it is in a pattern."""
+        return _in_region("ffi.StructuralMutatorWithDefRegionKind", self, kind, callback)
 
 
 _ORDERS = {"pre": WalkOrder.PREORDER, "post": WalkOrder.POSTORDER}
@@ -168,7 +222,7 @@ def _type_index(annotation: Any) -> int:
     info = getattr(cls, "__dict__", {}).get("__tvm_ffi_type_info__")
     if info is None:
         raise TypeError(
-            f"structural_walk() cannot select values by {annotation!r}: "
+            f"cannot select values by {annotation!r}: "
             "give a registered class, a plain type, or a tuple of them"
         )
     index: int = info.type_index
@@ -191,7 +245,7 @@ def _by_type_index(callbacks: Any) -> list[tuple[int, Callable[..., Any]]]:
     entries = [callbacks] if _is_entry(callbacks) else callbacks
     if not (isinstance(entries, Sequence) and all(map(_is_entry, entries))):
         raise TypeError(
-            "structural_walk() takes a callable, a (type, callable) pair or a sequence of pairs, "
+            "callbacks are a callable, a (type, callable) pair or a sequence of pairs, "
             f"not {callbacks!r}"
         )
     return [
@@ -205,25 +259,84 @@ def _with_named_region(callback: Callable[..., Any]) -> Callable[[Any, int], Any
     return lambda value, region: callback(value, DefRegionKind(region))
 
 
+def _with_regions(callbacks: Any) -> list[tuple[int, Callable[..., Any]]]:
+    return [(index, _with_named_region(callback)) for index, callback in _by_type_index(callbacks)]
+
+
+def _read_order(order: str | WalkOrder) -> WalkOrder:
+    chosen = _ORDERS.get(order) if isinstance(order, str) else order
+    if chosen is None or chosen not in _ORDERS.values():
+        raise ValueError(f"order must be 'pre', 'post' or a WalkOrder, not {order!r}")
+    return chosen
+
+
+def _takes_mode(callback: Callable[..., Any]) -> bool:
+    try:
+        signature = inspect.signature(callback)
+    except (TypeError, ValueError):
+        return False
+    for count in (3, 2):
+        with suppress(TypeError):
+            signature.bind(*range(count))
+            return count == 3
+    raise TypeError(
+        "a callback of structural_mutate() must accept (value, mutator) or "
+        f"(value, mutator, inplace_mode), not {signature}"
+    )
+
+
 def structural_walk(
     root: Any,
     callbacks: _Callbacks = (),
     with_def_region_kind: _Callbacks = (),
     order: str | WalkOrder = "pre",
+    *,
+    map_keys: bool = True,
 ) -> VisitInterrupt | None:
     """Visit every value but None, depth first and once for each path that leads to it.
 
     Both kinds of callbacks are given as one callable, a `(type or types, callable)` pair, or a
     sequence of pairs. For each value the first that matches runs; those of `with_def_region_kind`
     come last, and get the DefRegionKind too. A callback returns None, a WalkResult or a
-    VisitInterrupt.
+    VisitInterrupt. Without `map_keys`, only the values of a Map or a Dict are met.
     """
-    chosen = _ORDERS.get(order) if isinstance(order, str) else order
-    if chosen not in _ORDERS.values():
-        raise ValueError(f"order must be 'pre', 'post' or a WalkOrder, not {order!r}")
-    plain = _by_type_index(callbacks)
-    regional = [(i, _with_named_region(f)) for i, f in _by_type_index(with_def_region_kind)]
+    plain, regional = _by_type_index(callbacks), _with_regions(with_def_region_kind)
     interrupt: VisitInterrupt | None = _call_builtin(
-        "ffi.StructuralWalk", root, plain, regional, chosen
+        "ffi._StructuralWalk", root, plain, regional, _read_order(order), map_keys
     )
     return interrupt
+
+
+def structural_visit(root: Any, callbacks: _Callbacks = ()) -> VisitInterrupt | None:
+    """A walk in which a matching callback `f(value, visitor)` visits what children it wants.
+
+    It returns None or a VisitInterrupt. Keys are left out.
+    """
+    entries = _by_type_index(callbacks)
+    interrupt: VisitInterrupt | None = _call_builtin("ffi._StructuralVisit", root, entries)
+    return interrupt
+
+
+def structural_map(
+    root: Any,
+    callbacks: _Callbacks = (),
+    with_def_region_kind: _Callbacks = (),
+    order: str | WalkOrder = "post",
+) -> Any:
+    """`root` with each value replaced by what its callback returns, which may be None.
+
+    Callbacks are given as for `structural_walk`. In post-order one gets a value whose children are
+    rewritten; in pre-order the children of its result come next. Keys stay, and whatever did not
+    change is shared with `root`, which is edited only if it is passed as `root._move()`.
+    """
+    plain, regional = _by_type_index(callbacks), _with_regions(with_def_region_kind)
+    return _call_builtin("ffi._StructuralMap", root, plain, regional, _read_order(order))
+
+
+def structural_mutate(root: Any, callbacks: _Callbacks = ()) -> Any:
+    """A map in which a matching callback `f(value, mutator)` rewrites what children it wants.
+
+    Its result is final. A callback with a third parameter also gets the InplaceMode, as an int.
+    """
+    entries = [(index, each, _takes_mode(each)) for index, each in _by_type_index(callbacks)]
+    return _call_builtin("ffi._StructuralMutate", root, entries)

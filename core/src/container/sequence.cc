@@ -89,6 +89,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
     list.GetListObj()->Splice(start, stop);
   });
   DefBuiltin("ffi.ListReverse", [](const List<Any>& list) { list.GetListObj()->Reverse(); });
+  DefBuiltin("ffi.ListReserve", [](List<Any> list, int64_t capacity) { list.reserve(capacity); });
   DefBuiltin("ffi.ListClear", [](List<Any> list) { list.clear(); });
 }
 

@@ -268,6 +268,37 @@ size_t BytesMappedAt(const void* address) {
   return bytes;
 }
 
+// AddressSanitizer poisons the gaps between a library's constants, so this is no call of memmem.
+[[gnu::no_sanitize_address]] static bool SegmentHasText(const char* first, size_t size,
+                                                        std::string_view text) {
+  for (size_t at = 0; at + text.size() <= size; ++at) {
+    size_t same = 0;
+    while (same < text.size() && first[at + same] == text[same]) ++same;
+    if (same == text.size()) return true;
+  }
+  return false;
+}
+
+bool LibraryHasText(const void* address, std::string_view text) {
+  bool has_text = false;
+  ForEachLoaded([&](const dl_phdr_info& info) {
+    const Elf64_Phdr* const last = info.dlpi_phdr + info.dlpi_phnum;
+    const uintptr_t place = reinterpret_cast<uintptr_t>(address) - info.dlpi_addr;
+    const auto holds_address = [&](const Elf64_Phdr& segment) {
+      return segment.p_type == PT_LOAD && place - segment.p_vaddr < segment.p_memsz;
+    };
+    if (std::none_of(info.dlpi_phdr, last, holds_address)) return false;
+    has_text = std::any_of(info.dlpi_phdr, last, [&](const Elf64_Phdr& segment) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+      const auto* first = reinterpret_cast<const char*>(info.dlpi_addr + segment.p_vaddr);
+      return segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_W)) == PF_R &&
+             SegmentHasText(first, segment.p_filesz, text);
+    });
+    return true;
+  });
+  return has_text;
+}
+
 bool ReadIfMapped(void* address, void* out, size_t size) {
   const iovec to{out, size}, from{address, size};
   const ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);

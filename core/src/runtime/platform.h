@@ -56,6 +56,8 @@ void* FindSymbol(void* library, const char* name);
 std::vector<std::string> ExportedFunctions(void* library);
 // How far the loaded segment around `address` extends past it; SIZE_MAX if it is in none.
 size_t BytesMappedAt(const void* address);
+// Whether the library around `address` has that text among its constants; false if it is in none.
+bool LibraryHasText(const void* address, std::string_view text);
 // Copies bytes that may lie on an unmapped page; false if they do.
 bool ReadIfMapped(void* address, void* out, size_t size);
 

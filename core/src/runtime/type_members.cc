@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "runtime/field_storage.h"
+#include "runtime/key_hooks.h"
 #include "runtime/load_scope.h"
 #include "runtime/type_table.h"
 
@@ -28,6 +29,11 @@ constexpr const char* kStandardColumns[] = {"__ffi_new__",
                                             "__s_equal__",
                                             "__s_hash__",
                                             "__s_visit__",
+                                            "__s_mutate__",
+                                            "__s_maybe_inplace_mutate__",
+                                            "__ffi_enrich_visit_error__",
+                                            "__ffi_type_final__",
+                                            "__ffi_type_mutable__",
                                             "__data_to_json__",
                                             "__data_from_json__",
                                             "__ffi_enum__",
@@ -191,7 +197,12 @@ int TVMFFITypeRegisterMetadata(int32_t index, const TVMFFITypeMetadata* metadata
 int TVMFFITypeRegisterAttr(int32_t index, const TVMFFIByteArray* name, const TVMFFIAny* value) {
   if (!name || (!value && index != kTVMFFINone)) return RaiseNull(__func__);
   OwnedValue owned;
-  if (index != kTVMFFINone && owned.CopyFrom(*value) != 0) return -1;
+  if (index != kTVMFFINone) {
+    TVMFFIAny hook{kTVMFFIFunction, {}, {}};
+    if (WrapRawKeyHook(index, View(name), *value, &hook.v_ptr) != 0) return -1;
+    const OwnedHandle held(hook.v_ptr);
+    if (owned.CopyFrom(held ? hook : *value) != 0) return -1;
+  }
   return ChangeType(index, [&](TypeEntry* type) {
     Column& column = Table<Columns>()[std::string(View(name))];
     if (index == kTVMFFINone) return std::string();

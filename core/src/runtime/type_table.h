@@ -72,10 +72,14 @@ struct Link {
   bool is_alias = false;
 };
 
+// How a type's raw key hooks return their results: see key_hooks.cc.
+enum class KeyHookForm : uint8_t { kUnknown, kPlain, kValue };
+
 struct TypeEntry : TVMFFITypeInfo {
   int32_t next_child, children_end;  // the unused part of the reserved range
   bool can_overflow;
   std::atomic<bool> has_links;  // its own or an ancestor's
+  std::atomic<KeyHookForm> key_hook_form{KeyHookForm::kUnknown};
   std::vector<const TVMFFITypeInfo*> ancestors;
   GrowingArray<TVMFFIFieldInfo> field_array;
   GrowingArray<FieldStorage> storages;  // of the fields, in their order

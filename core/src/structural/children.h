@@ -66,9 +66,10 @@ class Children {
     return plan_ != nullptr && next_ != 0 ? &plan_->fields[next_ - 1] : nullptr;
   }
   const Any& key() const { return items_->begin()[position() & ~size_t{1}]; }
+  bool IsAtKey() const { return IsMapping(node_.type_index()) && position() % 2 == 0; }
   Region RegionWithin(Region outer) const {
     const Field* last = field();
-    return last != nullptr && last->region != kTVMFFIDefRegionKindNone ? last->region : outer;
+    return last != nullptr ? details::NestedRegion(outer, last->region) : outer;
   }
   /// Such as "field `body` of `ir.Let`" or "item 2".
   std::string Describe() const;

@@ -37,13 +37,7 @@ bool CanCopy(int32_t type) {
 /// A new node with the same children. Its type must pass CanCopy.
 Any ShallowCopy(const Any& node, bool is_for_subclass) {
   const int32_t type = node.type_index();
-  if (type == kTVMFFIMap) return ObjectRef(MapObj::CopyFrom(As<MapBaseObj>(node)));
-  if (type == kTVMFFIDict) return ObjectRef(DictObj::CopyFrom(As<MapBaseObj>(node)));
-  if (IsSequence(type)) {
-    const auto size = static_cast<int64_t>(ContainerSize(node));
-    return type == kTVMFFIList ? ObjectRef(ListObj::CopyFrom(size, As<SeqBaseObj>(node)))
-                               : ObjectRef(ArrayObj::CopyFrom(size, As<ArrayObj>(node)));
-  }
+  if (IsContainer(type)) return CopyOfContainer(node);
   const AnyView plain = CopyFunction(type, false);
   const AnyView chosen = CopyFunction(type, is_for_subclass || plain == nullptr);
   const bool takes_size = !Any(chosen).same_as(Any(plain));

@@ -34,8 +34,7 @@ class PathFinder {
       Any child;
       if (!frame.children.Next(&child)) {
         Leave();
-      } else if (!IsMapping(frame.children.node().type_index()) ||
-                 frame.children.position() % 2 == 1) {
+      } else if (!frame.children.IsAtKey()) {
         Enter(child, frame.matched);
       }
     }
@@ -64,7 +63,8 @@ class PathFinder {
   void Leave() {
     const Frame frame = std::move(stack_.back());
     stack_.pop_back();
-    if (allows_prefix_ && frame.is_match && found_.size() == frame.found_before) {
+    if (allows_prefix_ && frame.is_match && !stack_.empty() &&
+        found_.size() == frame.found_before) {
       found_.push_back(PathToChild());
     }
     is_barred_.At(Address(frame.children.node()), frame.matched) =

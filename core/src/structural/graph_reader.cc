@@ -12,6 +12,7 @@
 #include "json/reader.h"
 #include "json/writer.h"
 #include "runtime/builtin.h"
+#include "structural/big_int.h"
 #include "structural/graph_part.h"
 #include "structural/reentry.h"
 
@@ -160,7 +161,7 @@ class GraphReader {
   Any ReadData(const Plan* plan) {
     if (plan == nullptr) return part_->externals[in_.ReadInt()];
     const int32_t type = plan->type->type_index;
-    if (type < kTVMFFIObject || IsText(type) || type == kTVMFFIShape) return ReadPlain(type);
+    if (type < kTVMFFIObject || IsByContent(type) || type == kTVMFFIShape) return ReadPlain(type);
     if (plan->is_int_enum) return EnumObj::_GetByIntIndex(type, in_.ReadInt());
     if (plan->is_enum) return EnumObj::_GetByStrIndex(type, ReadOwnedString());
     if (const AnyView hook = hooks_.from_json[type]; hook != nullptr) {
@@ -206,6 +207,8 @@ class GraphReader {
         return in_.ReadValue().cast<bool>();
       case kTVMFFIInt:
         return in_.ReadInt();
+      case kTVMFFIBigInt:
+        return BigIntFromStored(in_.ReadString());
       case kTVMFFIFloat:
         return in_.ReadValue().cast<double>();
       case kTVMFFIDataType:

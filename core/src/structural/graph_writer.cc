@@ -10,6 +10,7 @@
 #include "json/reader.h"
 #include "json/writer.h"
 #include "runtime/builtin.h"
+#include "structural/big_int.h"
 #include "structural/children.h"
 #include "structural/graph_part.h"
 #include "structural/reentry.h"
@@ -65,7 +66,7 @@ class GraphWriter {
 
   /// Pushes the value's number, or else a frame that will.
   TVM_FFI_INLINE void Enter(Any value) {
-    if (IsObject(value) && !IsText(value.type_index())) return EnterObject(std::move(value));
+    if (IsObject(value) && !IsByContent(value.type_index())) return EnterObject(std::move(value));
     int64_t& entry = PlainEntry(value);
     if (entry == 0) entry = WritePlain(value) + 1;
     numbers_.push_back(entry - 1);
@@ -74,14 +75,14 @@ class GraphWriter {
   int64_t& PlainEntry(const Any& value) {
     // The top bit keeps these keys apart from addresses.
     const uint64_t tag = uint64_t{1} << 63 | static_cast<uint64_t>(TypeOf(value));
-    if (!IsText(TypeOf(value))) return entries_.At(tag, Raw(value).v_uint64);
-    const std::string_view text = TextOf(value);
+    if (!IsByContent(TypeOf(value))) return entries_.At(tag, Raw(value).v_uint64);
+    const std::string_view text = ContentOf(value);
     if (text.size() < sizeof(uint64_t))
       return entries_.At(tag | text.size() << 8, SmallPayload(text));
     for (uint64_t hash = std::hash<std::string_view>()(text);; ++hash) {
       LongText& known = long_texts_.At(tag, hash);
       if (known.value == nullptr) known.value = value;
-      if (TextOf(known.value) == text) return known.entry;
+      if (ContentOf(known.value) == text) return known.entry;
     }
   }
 
@@ -202,6 +203,8 @@ class GraphWriter {
     const int32_t type = TypeOf(value);
     if (type <= kTVMFFIFloat || type == kTVMFFIStr) {
       out_.WriteValue(value);
+    } else if (type == kTVMFFIBigInt) {
+      out_.WriteValue(BigIntToStored(value));
     } else if (type == kTVMFFIDataType) {
       out_.WriteValue(DLDataTypeToString(Raw(value).v_dtype));
     } else if (type == kTVMFFIBytes) {

@@ -3,7 +3,6 @@
 #include "structural/plan.h"
 
 #include <tvm/ffi/enum.h>
-#include <tvm/ffi/extra/structural_visit.h>
 
 #include "runtime/type_table.h"
 
@@ -16,7 +15,7 @@ Field MakeField(const TVMFFIFieldInfo& info, tether::FieldStorage storage) {
   field.name = ToStringView(info.name);
   field.json_name = std::string(EscapeStringJSON(String(info.name))) + ":";
   field.storage = storage;
-  field.region = details::RegionOfField(info, kTVMFFIDefRegionKindNone);
+  field.region = details::RegionAskedBy(info);
   const int32_t index = info.field_static_type_index;
   field.is_literal = (index >= kTVMFFINone && index <= kTVMFFIFloat) || index == kTVMFFIDataType;
   return field;

@@ -4,7 +4,7 @@
 #ifndef TETHER_STRUCTURAL_PLAN_H_
 #define TETHER_STRUCTURAL_PLAN_H_
 
-#include <tvm/ffi/reflection/accessor.h>
+#include <tvm/ffi/details/traversal.h>
 
 #include <atomic>
 #include <string>

@@ -3,6 +3,8 @@
 // The first difference decides, so every pair that is passed is equal. A shared pair is noted as
 // such on the way down, which makes a repeat free and ends a cycle. A difference voids the notes,
 // since a hook may go on regardless.
+#include <tvm/ffi/big_int.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -106,6 +108,10 @@ class FieldComparer {
 
   int Enter(Any lhs, Any rhs, Mode mode, bool shared) {
     const int32_t type = TypeOf(lhs);
+    if (type == kTVMFFIBigInt || rhs.type_index() == kTVMFFIBigInt) {
+      const auto [left, right] = std::pair(lhs.as<BigInt>(), rhs.as<BigInt>());
+      if (left.has_value() && right.has_value()) return Sign(*left, *right);
+    }
     if (type != TypeOf(rhs)) {
       if (lhs == nullptr || rhs == nullptr) return lhs == nullptr ? -1 : 1;
       return UnorderedPair(mode, lhs, rhs);

@@ -19,8 +19,8 @@ uint64_t Mix(uint64_t hash, uint64_t next) {
 uint64_t HashScalar(const Any& value) {
   const int32_t type = TypeOf(value);
   uint64_t payload = Payload(value);
-  if (IsText(type)) {
-    payload = std::hash<std::string_view>()(TextOf(value));
+  if (IsByContent(type)) {
+    payload = std::hash<std::string_view>()(ContentOf(value));
   } else if (type == kTVMFFIShape) {
     const auto& shape = CellOf<TVMFFIShapeCell>(value);
     payload = CombineExtents(0, shape.data, shape.size);

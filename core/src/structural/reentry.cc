@@ -23,7 +23,7 @@ void CheckStack() {
 
 Region ReadRegion(AnyView region) {
   const auto number = region.cast<int64_t>();
-  if (number < kTVMFFIDefRegionKindNone || number > kTVMFFIDefRegionKindNonRecursive) {
+  if (number < kTVMFFIDefRegionKindNone || number > kTVMFFIDefRegionKindSimple) {
     TVM_FFI_THROW(ValueError) << "A definition region is 0, 1 or 2, not " << number;
   }
   return static_cast<Region>(number);

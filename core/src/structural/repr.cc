@@ -4,6 +4,7 @@
 // So repeats have an allowance that grows with the text printed for the first time; once it is
 // spent, a repeat shows only its outline, such as `ir.Add(...)`.
 #include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/details/big_words.h>
 #include <tvm/ffi/enum.h>
 
 #include <charconv>
@@ -52,6 +53,8 @@ std::string PlainText(const Any& value) {
       return value.cast<bool>() ? "True" : "False";
     case kTVMFFIInt:
       return std::to_string(Raw(value).v_int64);
+    case kTVMFFIBigInt:
+      return details::big::ToDecimal(details::big::Signed(value));
     case kTVMFFIFloat:
       return FloatText(Raw(value).v_float64);
     case kTVMFFIDataType:
@@ -213,16 +216,11 @@ class Printer {
 
   Any PrintForHook(const AnyView* args) { return String(Print(args[0])); }
 
-  static bool ShowsAddresses() {
-    static const bool shows = tether::platform::EnvironmentFlag("TVM_FFI_REPR_WITH_ADDR");
-    return shows;
-  }
-
   static constexpr int64_t kRepeatsPerFreshByte = 32;
   static constexpr int64_t kHookBytes = 16;
 
   const Hooks& hooks_ = AllHooks();
-  const bool shows_addresses_ = ShowsAddresses();
+  const bool shows_addresses_ = tether::platform::EnvironmentFlag("TVM_FFI_REPR_WITH_ADDR");
   std::string text_;
   std::vector<Frame> stack_;
   Table<State> states_;

@@ -30,7 +30,7 @@ TVM_FFI_INLINE bool PlainEqual(const Any& lhs, const Any& rhs) {
   if (lhs.same_as(rhs)) return true;
   const int32_t type = TypeOf(lhs);
   if (type != TypeOf(rhs)) return false;
-  if (IsText(type)) return TextOf(lhs) == TextOf(rhs);
+  if (IsByContent(type)) return ContentOf(lhs) == ContentOf(rhs);
   if (type != kTVMFFIShape) return Payload(lhs) == Payload(rhs);
   const auto& left = CellOf<TVMFFIShapeCell>(lhs);
   const auto& right = CellOf<TVMFFIShapeCell>(rhs);
@@ -153,9 +153,7 @@ class Comparer {
       if (const Any* partner = PartnerOf(lhs, kLeft)) return partner->same_as(rhs);
       if (PartnerOf(rhs, kRight) != nullptr) return false;
     }
-    if (plan.kind == kTVMFFISEqHashKindFreeVar && region == kTVMFFIDefRegionKindNonRecursive) {
-      region = kTVMFFIDefRegionKindNone;
-    }
+    region = details::RegionOfFields(plan.kind, region);
     if (shared && !NoteAsEqual(lhs, rhs)) return true;
     const AnyView hook = hooks_.s_equal[lhs.type_index()];
     stack_.emplace_back(lhs, rhs, &plan, region, is_in_region);
@@ -182,7 +180,7 @@ class Comparer {
     while (frame.next < frame.plan->fields.size()) {
       const Field& field = frame.plan->fields[frame.next++];
       if (field.info.flags & kTVMFFIFieldFlagBitMaskSEqHashIgnore) continue;
-      const Region region = field.region != kTVMFFIDefRegionKindNone ? field.region : frame.inner;
+      const Region region = details::NestedRegion(frame.inner, field.region);
       frame.is_in_child = true;
       if (!field.IsInPlace()) {
         return EnterCopies(field.Read(frame.lhs()), field.Read(frame.rhs()), region);
@@ -318,8 +316,7 @@ class Comparer {
   }
 
   Any EqualForHook(const AnyView* args) {
-    Region region = ReadRegion(args[2]);
-    if (region == kTVMFFIDefRegionKindNone) region = stack_.back().inner;
+    const Region region = details::NestedRegion(stack_.back().inner, ReadRegion(args[2]));
     auto first_mismatch = std::exchange(steps_, {});
     const bool equal = Equal(args[0], args[1], region);
     if (!first_mismatch.empty()) {
@@ -347,7 +344,7 @@ class Comparer {
 Region StartRegion(bool map_free_vars) {
   // Comparing two maps can call a key's hook, which can start another comparison.
   CheckStack();
-  return map_free_vars ? kTVMFFIDefRegionKindRecursive : kTVMFFIDefRegionKindNone;
+  return map_free_vars ? kTVMFFIDefRegionKindPattern : kTVMFFIDefRegionKindNone;
 }
 
 bool AreEqual(const Any& lhs, const Any& rhs, bool map_free_vars, bool skip_tensor_content) {

@@ -27,7 +27,7 @@ TVM_FFI_INLINE uint64_t HashPlain(const Any& value) {
     const auto& shape = CellOf<TVMFFIShapeCell>(value);
     return CombineExtents(PlanOf(type).type->type_key_hash, shape.data, shape.size);
   }
-  const std::string_view text = TextOf(value);
+  const std::string_view text = ContentOf(value);
   if (type == kTVMFFIBytes && text.size() < sizeof(uint64_t)) {
     return Combine(kTVMFFISmallBytes, SmallPayload(text));
   }
@@ -99,9 +99,7 @@ class Hasher {
       memo.state = Memo::kOpen;
     }
     const bool is_in_region = region != kTVMFFIDefRegionKindNone;
-    if (is_variable && region == kTVMFFIDefRegionKindNonRecursive) {
-      region = kTVMFFIDefRegionKindNone;
-    }
+    region = details::RegionOfFields(plan.kind, region);
     uint64_t hash = plan.type->type_key_hash;
     if (is_container) hash = Combine(hash, ContainerSize(node));
     stack_.push_back({ChildrenOf(std::move(node)), hash, epoch_, region, is_in_region, tracked});
@@ -167,7 +165,7 @@ class Hasher {
   }
 
   std::optional<uint64_t> KeyHash(const Any& key) {
-    if (!IsObject(key) || IsText(key.type_index())) return HashPlain(key);
+    if (!IsObject(key) || IsByContent(key.type_index())) return HashPlain(key);
     if (key.type_index() < kTVMFFIDynObjectBegin) return std::nullopt;
     Memo& memo = memo_.At(Address(key));
     if (memo.state == Memo::kDone) return memo.hash;
@@ -193,8 +191,7 @@ class Hasher {
 
   Any HashForHook(const AnyView* args) {
     const auto seed = static_cast<uint64_t>(args[1].cast<int64_t>());
-    Region region = ReadRegion(args[2]);
-    if (region == kTVMFFIDefRegionKindNone) region = stack_.back().inner;
+    const Region region = details::NestedRegion(stack_.back().inner, ReadRegion(args[2]));
     return static_cast<int64_t>(Combine(seed, Hash(args[0], region)));
   }
 
@@ -211,7 +208,7 @@ class Hasher {
 };
 
 int64_t StructuralHashOf(Any value, bool map_free_vars, bool skip_tensor_content) {
-  const Region region = map_free_vars ? kTVMFFIDefRegionKindRecursive : kTVMFFIDefRegionKindNone;
+  const Region region = map_free_vars ? kTVMFFIDefRegionKindPattern : kTVMFFIDefRegionKindNone;
   return static_cast<int64_t>(Hasher(skip_tensor_content).Hash(std::move(value), region));
 }
 

@@ -16,11 +16,19 @@ std::string_view TensorBytes(const DLTensor& tensor, std::string* scratch) {
     TVM_FFI_THROW(RuntimeError) << "Only the content of a CPU tensor can be read; copy this one "
                                    "to the CPU, or skip tensor content";
   }
+  if (std::count(tensor.shape, tensor.shape + tensor.ndim, 0) != 0) return {};
+  // A broadcast tensor can stand for more elements than any memory has.
+  const int64_t bits = int64_t{tensor.dtype.bits} * tensor.dtype.lanes;
+  int64_t all_bits = bits;
+  for (int axis = 0; axis < tensor.ndim; ++axis) {
+    if (__builtin_mul_overflow(all_bits, tensor.shape[axis], &all_bits)) {
+      TVM_FFI_THROW(MemoryError) << "This tensor has too many elements for its content to be read";
+    }
+  }
   const size_t size = GetDataSize(tensor);
   if (size == 0) return {};
   const char* element = static_cast<const char*>(tensor.data) + tensor.byte_offset;
   if (IsContiguous(tensor)) return {element, size};
-  const int64_t bits = int64_t{tensor.dtype.bits} * tensor.dtype.lanes;
   if (bits % 8 != 0) {
     TVM_FFI_THROW(RuntimeError) << "The content of a sub-byte tensor can be read only if it is "
                                    "contiguous";
@@ -46,7 +54,14 @@ bool HaveSameShapeAndType(const DLTensor& lhs, const DLTensor& rhs) {
          std::equal(lhs.shape, lhs.shape + lhs.ndim, rhs.shape, rhs.shape + rhs.ndim);
 }
 
-bool HaveSameBytes(const DLTensor& lhs, const DLTensor& rhs) {
+bool HaveSameBytes(DLTensor lhs, DLTensor rhs) {
+  // Along an axis on which both repeat themselves, the first place says it all.
+  std::vector<int64_t> shape(lhs.shape, lhs.shape + lhs.ndim);
+  for (int axis = 0; axis < lhs.ndim; ++axis) {
+    if (lhs.strides[axis] == 0 && rhs.strides[axis] == 0)
+      shape[axis] = std::min<int64_t>(shape[axis], 1);
+  }
+  lhs.shape = rhs.shape = shape.data();
   std::string left;
   std::string right;
   return TensorBytes(lhs, &left) == TensorBytes(rhs, &right);

@@ -16,7 +16,7 @@ inline bool IsOnCPU(const DLTensor& tensor) { return tensor.device.device_type =
 std::string_view TensorBytes(const DLTensor& tensor, std::string* scratch);
 
 bool HaveSameShapeAndType(const DLTensor& lhs, const DLTensor& rhs);
-bool HaveSameBytes(const DLTensor& lhs, const DLTensor& rhs);
+bool HaveSameBytes(DLTensor lhs, DLTensor rhs);
 uint64_t CombineShapeAndType(uint64_t hash, const DLTensor& tensor);
 
 }  // namespace tvm::ffi::graph

@@ -58,33 +58,23 @@ void RegisterAccessPath() {
   DefExtenders(&path, "_map_item", &AccessPathObj::MapItem, &AccessPathObj::MapItemMissing);
 }
 
-int64_t KeyHash(const Any& key) { return As<StructuralKeyObj>(key)->hash_i64; }
+int64_t KeyHash(const StructuralKey& key) { return key->hash_i64; }
 
-bool KeysEqual(const Any& lhs, const Any& rhs) {
-  return lhs.cast<StructuralKey>() == rhs.cast<StructuralKey>();
-}
+bool KeysEqual(const StructuralKey& lhs, const StructuralKey& rhs) { return lhs == rhs; }
 
 void RegisterStructuralKey() {
   reflection::ObjectDef<StructuralKeyObj>()
       .def(reflection::init<Any>())
       .def_ro("key", &StructuralKeyObj::key)
       .def_ro("hash_i64", &StructuralKeyObj::hash_i64)
-      .def_type_attr(reflection::type_attr::kAnyHash, reinterpret_cast<void*>(KeyHash))
-      .def_type_attr(reflection::type_attr::kAnyEqual, reinterpret_cast<void*>(KeysEqual));
+      .def_type_attr(reflection::type_attr::kAnyHash, KeyHash)
+      .def_type_attr(reflection::type_attr::kAnyEqual, KeysEqual);
   details::DefBuiltin("ffi.StructuralKey", [](Any key) { return StructuralKey(std::move(key)); });
-  details::DefBuiltin(
-      "ffi.StructuralKeyEqual",
-      [](const StructuralKey& lhs, const StructuralKey& rhs) { return lhs == rhs; });
+  details::DefBuiltin("ffi.StructuralKeyEqual", KeysEqual);
 }
 
 int64_t OpaqueHash(const Any& key) { return static_cast<int64_t>(Identity(key)); }
 bool OpaquesEqual(const Any& lhs, const Any& rhs) { return Identity(lhs) == Identity(rhs); }
-
-void DefOpaqueHook(std::string_view name, void* hook) {
-  const TVMFFIByteArray text{name.data(), name.size()};
-  const TVMFFIAny value = AnyView(hook).CopyToTVMFFIAny();
-  TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterAttr(kTVMFFIOpaquePyObject, &text, &value));
-}
 
 }  // namespace
 
@@ -98,8 +88,10 @@ void RefreshCachedHash(const Any& object) {
 TVM_FFI_STATIC_INIT_BLOCK() {
   RegisterAccessPath();
   RegisterStructuralKey();
-  DefOpaqueHook(reflection::type_attr::kAnyHash, reinterpret_cast<void*>(OpaqueHash));
-  DefOpaqueHook(reflection::type_attr::kAnyEqual, reinterpret_cast<void*>(OpaquesEqual));
+  details::SetTypeAttr(kTVMFFIOpaquePyObject, reflection::type_attr::kAnyHash,
+                       Function::FromTyped(OpaqueHash));
+  details::SetTypeAttr(kTVMFFIOpaquePyObject, reflection::type_attr::kAnyEqual,
+                       Function::FromTyped(OpaquesEqual));
 }
 
 }  // namespace tvm::ffi::graph

@@ -55,20 +55,28 @@ inline int32_t TypeOf(const Any& value) {
 }
 
 inline bool IsText(int32_t type) { return type == kTVMFFIStr || type == kTVMFFIBytes; }
+/// Strings, bytes and big integers: objects that are nothing but a run of bytes.
+inline bool IsByContent(int32_t type) { return IsText(type) || type == kTVMFFIBigInt; }
 inline bool IsSequence(int32_t type) { return type == kTVMFFIArray || type == kTVMFFIList; }
 inline bool IsMapping(int32_t type) { return type == kTVMFFIMap || type == kTVMFFIDict; }
 inline bool IsContainer(int32_t type) { return IsSequence(type) || IsMapping(type); }
 
-/// Scalars, strings, bytes and shapes: whatever has no identity and no children.
+/// Numbers, strings, bytes and shapes: whatever has no identity and no children.
 inline bool IsPlain(const Any& value) {
   const int32_t index = value.type_index();
-  return index < kTVMFFIStaticObjectBegin || IsText(index) || index == kTVMFFIShape;
+  return index < kTVMFFIStaticObjectBegin || IsByContent(index) || index == kTVMFFIShape;
 }
 
 /// The content of a string or of bytes. It may lie inside `value`.
 inline std::string_view TextOf(const Any& value) {
   if (IsObject(value)) return ToStringView(CellOf<TVMFFIByteArray>(value));
   return {Raw(value).v_bytes, Raw(value).small_str_len};
+}
+
+/// The same, or the words of a big integer.
+inline std::string_view ContentOf(const Any& value) {
+  if (value.type_index() != kTVMFFIBigInt) return TextOf(value);
+  return ToStringView(TVMFFIBigIntGetContentByteArray(&Raw(value)));
 }
 
 inline uint64_t HashText(std::string_view text) {
@@ -103,6 +111,16 @@ inline uint64_t CombineExtents(uint64_t hash, const int64_t* extents, size_t cou
 inline size_t ContainerSize(const Any& container) {
   return IsSequence(container.type_index()) ? As<SeqBaseObj>(container)->size()
                                             : As<MapBaseObj>(container)->size();
+}
+
+/// A new container of the same kind with the same children.
+inline Any CopyOfContainer(const Any& container) {
+  const int32_t type = container.type_index();
+  if (type == kTVMFFIMap) return ObjectRef(MapObj::CopyFrom(As<MapBaseObj>(container)));
+  if (type == kTVMFFIDict) return ObjectRef(DictObj::CopyFrom(As<MapBaseObj>(container)));
+  const auto size = static_cast<int64_t>(ContainerSize(container));
+  return type == kTVMFFIList ? ObjectRef(ListObj::CopyFrom(size, As<SeqBaseObj>(container)))
+                             : ObjectRef(ArrayObj::CopyFrom(size, As<ArrayObj>(container)));
 }
 
 /// Copies the value under `key` to `*out`, if the Map or Dict has one.

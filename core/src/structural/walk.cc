@@ -1,39 +1,25 @@
-// The structural walk: a visitor that keeps its own explicit stack, and recurses only where a type
-// has a `__s_visit__` hook. Also the hooks of the containers, for visitors that descend by
-// recursion.
-#include <tvm/ffi/container/tuple.h>
-#include <tvm/ffi/extra/structural_visit.h>
+// The structural walk and visit: a visitor that keeps its own explicit stack, and recurses only
+// where a type has a `__s_visit__` hook or a callback owns the descent.
+#include <tvm/ffi/details/visitor.h>
 #include <tvm/ffi/reflection/registry.h>
 
-#include "runtime/builtin.h"
 #include "structural/children.h"
-#include "structural/reentry.h"
+#include "structural/driver.h"
 
 namespace tvm::ffi::graph {
 namespace {
 
-using Callbacks = Array<Tuple<int32_t, Function>>;
-
-bool IsA(int32_t type, int32_t wanted) {
-  if (wanted == kTVMFFIAny || type == wanted) return true;
-  const TVMFFITypeInfo* info = PlanOf(type).type;
-  for (int32_t depth = 0; depth < info->type_depth; ++depth) {
-    if (info->type_ancestors[depth]->type_index == wanted) return true;
-  }
-  return false;
-}
-
 class Walker : public StructuralVisitorObj {
  public:
-  Walker(const Callbacks& plain, const Callbacks& with_region, WalkOrder order)
-      : StructuralVisitorObj(&kTable), order_(order) {
-    for (const auto& [type, function] : plain) callbacks_.push_back({type, function, false});
-    for (const auto& [type, function] : with_region) callbacks_.push_back({type, function, true});
-  }
+  Walker(IndexedCallbacks callbacks, Turn turn, bool meets_keys, bool polls)
+      : StructuralVisitorObj(details::DeclareVisitor(&kTables[meets_keys ? 1 : 0], meets_keys)),
+        callbacks_(std::move(callbacks)),
+        turn_(turn),
+        meets_keys_(meets_keys),
+        poll_(polls) {}
 
   /// Returns a VisitInterrupt or None.
   Any Walk(Any node) {
-    CheckStack();
     const Region outer = def_region_kind();
     const OnExit restore([&] { def_region_mode_ = outer; });
     std::vector<Frame> stack;
@@ -42,6 +28,7 @@ class Walker : public StructuralVisitorObj {
       while (interrupt == nullptr && !stack.empty()) {
         Frame& frame = stack.back();
         if (frame.children.Next(&node)) {
+          if (!meets_keys_ && frame.children.IsAtKey()) continue;
           def_region_mode_ = frame.children.RegionWithin(frame.inner);
           interrupt = Enter(node, &stack);
           continue;
@@ -49,7 +36,7 @@ class Walker : public StructuralVisitorObj {
         def_region_mode_ = frame.region;
         node = frame.children.TakeNode();
         stack.pop_back();
-        if (order_ == WalkOrder::kPostOrder) interrupt = InterruptOf(Call(node));
+        if (turn_ == Turn::kAfterChildren) interrupt = InterruptOf(Call(node));
       }
       return interrupt;
     } catch (const Error& error) {
@@ -62,12 +49,6 @@ class Walker : public StructuralVisitorObj {
   }
 
  private:
-  struct Callback {
-    int32_t type;
-    Function function;
-    bool takes_region;
-  };
-
   struct Frame {
     Children children;
     Region region;
@@ -75,10 +56,12 @@ class Walker : public StructuralVisitorObj {
   };
 
   static TVMFFIAny VisitEntry(StructuralVisitorObj* self, AnyView value) noexcept {
-    return details::CatchVisit([&] { return static_cast<Walker*>(self)->Walk(value); });
+    const auto walk = [&] { return static_cast<Walker*>(self)->Walk(value); };
+    return details::ExpectedUnsafe::MoveToTVMFFIAny(details::CatchExpected<Any>(walk));
   }
 
-  static constexpr StructuralVisitorVTable kTable{VisitEntry};
+  // The hook for maps knows by the table whether a visitor meets keys.
+  static constexpr StructuralVisitorVTable kTables[] = {{VisitEntry}, {VisitEntry}};
 
   static Any InterruptOf(const Any& result) {
     return result.type_index() == kTVMFFIVisitInterrupt ? result : Any();
@@ -87,7 +70,11 @@ class Walker : public StructuralVisitorObj {
   /// Visits `node` whole, or else pushes a frame for its children.
   Any Enter(const Any& node, std::vector<Frame>* stack) {
     if (node == nullptr) return {};
-    if (order_ == WalkOrder::kPreOrder) {
+    poll_.Step();
+    if (turn_ == Turn::kInsteadOfChildren) {
+      if (const auto* entry = callbacks_.Find(node.type_index()))
+        return HandOver(entry->function, node);
+    } else if (turn_ == Turn::kBeforeChildren) {
       const Any result = Call(node);
       if (result != nullptr && Raw(result).v_int64 != 0) return InterruptOf(result);
     }
@@ -105,50 +92,61 @@ class Walker : public StructuralVisitorObj {
                         details::RegionOfFields(PlanOf(type).kind, region)});
       return {};
     }
-    return order_ == WalkOrder::kPostOrder ? InterruptOf(Call(node)) : Any();
+    return turn_ == Turn::kAfterChildren ? InterruptOf(Call(node)) : Any();
+  }
+
+  Any HandOver(const Function& callback, const Any& node) {
+    Any result = callback(node, static_cast<StructuralVisitorObj*>(this));
+    if (result.type_index() == kTVMFFIError) throw result.cast<Error>();
+    if (result != nullptr && result.type_index() != kTVMFFIVisitInterrupt) {
+      TVM_FFI_THROW(TypeError) << "A visit's callback returns None or a VisitInterrupt, not `"
+                               << TypeIndexToTypeKey(TypeOf(result)) << "`";
+    }
+    return result;
   }
 
   /// Returns None, a number or a VisitInterrupt.
   Any Call(const Any& node) const {
-    for (const Callback& callback : callbacks_) {
-      if (!IsA(TypeOf(node), callback.type)) continue;
-      Any result = callback.takes_region ? callback.function(node, def_region_kind())
-                                         : callback.function(node);
-      const int32_t type = result.type_index();
-      if (type == kTVMFFIError) throw result.cast<Error>();
-      if (type > kTVMFFIBool && type != kTVMFFIVisitInterrupt) {
-        TVM_FFI_THROW(TypeError) << "A walk's callback returns None, a WalkResult or a "
-                                 << "VisitInterrupt, not `" << TypeIndexToTypeKey(TypeOf(result))
-                                 << "`";
-      }
-      if (type == kTVMFFIInt && Raw(result).v_uint64 > 1) {
-        TVM_FFI_THROW(ValueError) << "A WalkResult is 0 or 1, not " << Raw(result).v_int64;
-      }
-      return result;
+    Any result;
+    callbacks_.Call(node, nullptr, def_region_kind(), &result);
+    const int32_t type = result.type_index();
+    if (type == kTVMFFIError) throw result.cast<Error>();
+    if (type > kTVMFFIBool && type != kTVMFFIVisitInterrupt) {
+      TVM_FFI_THROW(TypeError) << "A walk's callback returns None, a WalkResult or a "
+                               << "VisitInterrupt, not `" << TypeIndexToTypeKey(TypeOf(result))
+                               << "`";
     }
-    return {};
+    if (type == kTVMFFIInt && Raw(result).v_uint64 > 1) {
+      TVM_FFI_THROW(ValueError) << "A WalkResult is 0 or 1, not " << Raw(result).v_int64;
+    }
+    return result;
   }
 
   const Hooks& hooks_ = AllHooks();
-  const WalkOrder order_;
-  std::vector<Callback> callbacks_;
+  const IndexedCallbacks callbacks_;
+  const Turn turn_;
+  const bool meets_keys_;
+  SignalPoll poll_;
 };
 
-TVMFFIAny VisitContainer(StructuralVisitorObj* visitor, AnyView container) noexcept {
-  return details::CatchVisit([&]() -> Any {
-    CheckStack();
-    Children children{Any(container)};
-    for (Any child; children.Next(&child);) {
-      if (auto interrupt = visitor->Visit(child)) return *interrupt;
-    }
-    return {};
-  });
+Any RunWalker(const Any& root, IndexedCallbacks callbacks, Turn turn, bool meets_keys, bool polls) {
+  const auto walker = make_object<Walker>(std::move(callbacks), turn, meets_keys, polls);
+  return details::LeavingRoot(root, walker->VisitExpected(root)).value();
 }
 
-Any Walk(const Any& root, const Callbacks& plain, const Callbacks& with_region, int32_t order) {
-  if (order != 0 && order != 1)
+template <bool kPolls>
+Any WalkGraph(const Any& root, const CallbackEntries& plain, const CallbackEntries& with_region,
+              int32_t order, bool meets_keys) {
+  if (order != 0 && order != 1) {
     TVM_FFI_THROW(ValueError) << "A walk's order is 0 or 1, not " << order;
-  return make_object<Walker>(plain, with_region, static_cast<WalkOrder>(order))->Walk(root);
+  }
+  const Turn turn = order == 0 ? Turn::kBeforeChildren : Turn::kAfterChildren;
+  return RunWalker(root, IndexedCallbacks(plain, with_region), turn, meets_keys, kPolls);
+}
+
+template <bool kPolls>
+Any VisitGraph(const Any& root, const CallbackEntries& entries) {
+  return RunWalker(root, IndexedCallbacks(entries), Turn::kInsteadOfChildren, false, kPolls);
 }
 
 }  // namespace
@@ -156,23 +154,23 @@ Any Walk(const Any& root, const Callbacks& plain, const Callbacks& with_region, 
 TVM_FFI_STATIC_INIT_BLOCK() {
   reflection::ObjectDef<VisitInterruptObj>().def_ro("value", &VisitInterruptObj::value);
   StructuralVisitorObj::_GetOrAllocRuntimeTypeIndex();
-  for (const int32_t type : {kTVMFFIArray, kTVMFFIList, kTVMFFIMap, kTVMFFIDict}) {
-    details::SetTypeAttr(type, reflection::type_attr::kStructuralVisit,
-                         reinterpret_cast<void*>(VisitContainer));
-  }
   details::DefBuiltin("ffi.VisitInterrupt",
                       [](Any value) { return VisitInterrupt(std::move(value)); });
-  details::DefBuiltin("ffi.StructuralWalk", Walk);
+  details::DefBuiltin("ffi.StructuralWalk", [](const Any& root, const CallbackEntries& plain,
+                                               const CallbackEntries& with_region, int32_t order) {
+    return WalkGraph<false>(root, plain, with_region, order, true);
+  });
+  details::DefBuiltin("ffi._StructuralWalk", WalkGraph<true>);
+  details::DefBuiltin("ffi.StructuralVisit", VisitGraph<false>);
+  details::DefBuiltin("ffi._StructuralVisit", VisitGraph<true>);
   details::DefBuiltin(
       "ffi.StructuralVisitorVisit",
       [](const StructuralVisitor& visitor, AnyView value) { return visitor->Visit(value); });
-  details::DefBuiltin("ffi.StructuralVisitorDefRegionKind",
-                      [](const StructuralVisitor& visitor) { return visitor->def_region_kind(); });
-  details::DefBuiltin(
-      "ffi.StructuralVisitorWithDefRegionKind",
-      [](const StructuralVisitor& visitor, AnyView region, const TypedFunction<Any()>& body) {
-        return visitor->WithDefRegionKind(ReadRegion(region), body);
-      });
+  details::DefBuiltin("ffi.StructuralVisitorDefaultVisit",
+                      [](const StructuralVisitor& visitor, const Any& value) {
+                        return visitor->DefaultVisitExpected(value).value();
+                      });
+  DefRegionFunctions<StructuralVisitor>("ffi.StructuralVisitor");
 }
 
 }  // namespace tvm::ffi::graph

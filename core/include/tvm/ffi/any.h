@@ -11,6 +11,23 @@
 namespace tvm::ffi {
 namespace details {
 
+// Before 0.1.15 a raw key hook returned its result as it is; since then, as an owned value that may
+// be an Error. Each release of the reference has one form. Tether's core makes Functions of both.
+TVM_FFI_LOCAL inline bool RawKeyHooksReturnValues() {
+  TVMFFIVersion version;
+  TVMFFIGetVersion(&version);
+  return version.major > 0 || version.minor > 1 || version.patch >= 15;
+}
+
+// Takes what a raw key hook of the later form returned.
+template <typename R>
+R KeyHookResult(TVMFFIAny raw) {
+  const Any result = AnyUnsafe::MoveTVMFFIAnyRawToAny(raw);
+  if (raw.type_index == TypeTraits<R>::field_static_type_index) return static_cast<R>(raw.v_int64);
+  if (raw.type_index == kTVMFFIError) throw result.cast<Error>();
+  throw ErrorOfKind("InternalError", {"A key hook returned a `", result.GetTypeKey(), "`"});
+}
+
 // A key hook is a raw function pointer or a Function. `Self` gives its attribute's name.
 template <typename Self, typename R, typename... Args>
 struct TVM_FFI_LOCAL KeyHook {
@@ -27,7 +44,10 @@ struct TVM_FFI_LOCAL KeyHook {
 
   TVM_FFI_NO_INLINE static R Call(const TVMFFIAny* hook, const Args&... keys) {
     if (hook->type_index == kTVMFFIOpaquePtr) {
-      return reinterpret_cast<R (*)(const Args&...)>(hook->v_ptr)(keys...);
+      if (!RawKeyHooksReturnValues())
+        return reinterpret_cast<R (*)(const Args&...)>(hook->v_ptr)(keys...);
+      return KeyHookResult<R>(
+          reinterpret_cast<TVMFFIAny (*)(const Args&...)>(hook->v_ptr)(keys...));
     }
     if (hook->type_index != kTVMFFIFunction) {
       throw ErrorOfKind("TypeError", {Self::kName, " must be a Function or a function pointer"});

@@ -36,6 +36,21 @@ class OptionalPointer : public Base {
   }
 };
 
+template <typename T, typename Obj>
+class OptionalObjectPtr : public OptionalPointer<T, ObjectPtr<Obj>> {
+ public:
+  using OptionalPointer<T, ObjectPtr<Obj>>::OptionalPointer;
+
+  template <typename U>
+  auto as() const {
+    return AnyView(static_cast<const Object*>(this->get())).as<U>();
+  }
+  template <typename U>
+  U as_or_throw() const {
+    return AnyView(static_cast<const Object*>(this->get())).as_or_throw<U>();
+  }
+};
+
 template <typename T>
 class OptionalRef : public OptionalPointer<T, ObjectRef> {
  public:
@@ -44,6 +59,7 @@ class OptionalRef : public OptionalPointer<T, ObjectRef> {
 
   using OptionalPointer<T, ObjectRef>::OptionalPointer;
   const ContainerType* get() const { return static_cast<const ContainerType*>(this->data_.get()); }
+  const ContainerType* operator->() const { return get(); }
 };
 
 template <typename T>
@@ -59,6 +75,10 @@ class OptionalAny {
   template <typename U>
   auto as() const {
     return data_.as<U>();
+  }
+  template <typename U>
+  U as_or_throw() const {
+    return data_.as_or_throw<U>();
   }
   bool same_as(const Optional<T>& other) const noexcept { return data_.same_as(other.data_); }
 
@@ -86,24 +106,24 @@ class OptionalStd {
 };
 
 template <typename T>
+inline constexpr bool is_optional_v = false;
+template <typename T>
+inline constexpr bool is_optional_v<Optional<T>> = true;
+
+template <typename T>
 struct OptionalStorage {
   using type = std::conditional_t<
-      std::is_base_of_v<ObjectRef, T>, OptionalRef<T>,
+      std::is_base_of_v<ObjectRef, T> && !is_optional_v<T>, OptionalRef<T>,
       std::conditional_t<TypeTraits<T>::storage_enabled, OptionalAny<T>, OptionalStd<T>>>;
 };
 template <typename Obj>
 struct OptionalStorage<ObjectPtr<Obj>> {
-  using type = OptionalPointer<ObjectPtr<Obj>, ObjectPtr<Obj>>;
+  using type = OptionalObjectPtr<ObjectPtr<Obj>, Obj>;
 };
 template <typename Obj>
 struct OptionalStorage<Arc<Obj>> {
-  using type = OptionalPointer<Arc<Obj>, ObjectPtr<Obj>>;
+  using type = OptionalObjectPtr<Arc<Obj>, Obj>;
 };
-
-template <typename T>
-inline constexpr bool is_optional_v = false;
-template <typename T>
-inline constexpr bool is_optional_v<Optional<T>> = true;
 
 // Matched exactly, or a literal 0 could mean either a number or no value.
 template <typename T>
@@ -121,6 +141,8 @@ class Optional : public details::OptionalStorage<T>::type {
   using Storage = typename details::OptionalStorage<T>::type;
 
  public:
+  using value_type = T;
+
   Optional() = default;
   Optional(T value) : Storage(std::move(value)) {}
   template <typename Empty, std::enable_if_t<details::means_empty_v<Empty>, int> = 0>

@@ -116,6 +116,12 @@ template <typename Ref>
 struct ObjectRefTypeTraitsBase
     : details::OwnerTraits<Ref, typename Ref::ContainerType, Ref::_type_is_nullable> {
   using ContainerType = typename Ref::ContainerType;
+
+  // Asks the specialisation, which can so narrow a reference by giving CheckAnyStrict alone.
+  TVM_FFI_INLINE static std::optional<Ref> TryCastFromAnyView(const TVMFFIAny* source) {
+    if (!TypeTraits<Ref>::CheckAnyStrict(source)) return std::nullopt;
+    return ObjectRefTypeTraitsBase::CopyFromAnyViewAfterCheck(source);
+  }
 };
 
 template <typename Ref>
@@ -149,6 +155,13 @@ struct ObjectRefWithFallbackTraitsBase : ObjectRefTypeTraitsBase<Ref> {
     return details::ConvertThroughFallback<Ref, Types...>(source);
   }
 };
+
+template <typename To, typename From>
+inline constexpr bool type_subsumes_v<Arc<To>, Arc<From>> = std::is_base_of_v<To, From>;
+template <typename To, typename From>
+inline constexpr bool type_subsumes_v<ObjectPtr<To>, Arc<From>> = std::is_base_of_v<To, From>;
+template <typename To, typename From>
+inline constexpr bool type_subsumes_v<ObjectPtr<To>, ObjectPtr<From>> = std::is_base_of_v<To, From>;
 
 template <typename Obj>
 struct TypeTraits<Arc<Obj>> : details::OwnerTraits<Arc<Obj>, Obj, false> {};

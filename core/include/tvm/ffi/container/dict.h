@@ -13,6 +13,7 @@ class DictObj : public MapBaseObj {
 
   static ObjectPtr<DictObj> Empty(size_t capacity = 0) { return Allocate<DictObj>(capacity); }
   static ObjectPtr<DictObj> CopyFrom(const MapBaseObj* from) { return Clone<DictObj>(*from, 0); }
+  static ObjectPtr<Object> ShallowCopy(const DictObj* from) { return CopyFrom(from); }
   static DictObj* Writable(ObjectPtr<Object>* holder, const Any*) {
     return static_cast<DictObj*>(holder->get());
   }

@@ -13,6 +13,7 @@ class MapObj : public MapBaseObj {
 
   static ObjectPtr<MapObj> Empty(size_t capacity = 0) { return Allocate<MapObj>(capacity); }
   static ObjectPtr<MapObj> CopyFrom(const MapBaseObj* from) { return Clone<MapObj>(*from, 0); }
+  static ObjectPtr<Object> ShallowCopy(const MapObj* from) { return CopyFrom(from); }
 
   // Makes `*holder` the only reference to a map in which `key_to_set`, if given, can be set.
   static MapObj* Writable(ObjectPtr<Object>* holder, const Any* key_to_set) {

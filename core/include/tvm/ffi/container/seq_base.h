@@ -51,6 +51,15 @@ class SeqBaseObj : public Object {
 
   void SetItem(int64_t index, Any item) { items_[Checked(index)].swap(item); }
 
+  void SetItemAfterCheck(int64_t index, Any item) { items_[index].swap(item); }
+
+  // Constructs a range over the slots from `index` on, without releasing what they held.
+  template <typename It>
+  SeqBaseObj* InitRange(int64_t index, It first, It last) {
+    for (; first != last; ++first) new (items_ + index++) Any(*first);
+    return this;
+  }
+
   // Needs spare capacity.
   void AppendReserved(Any item) {
     new (items_ + size_) Any(std::move(item));
@@ -79,11 +88,34 @@ class SeqBaseObj : public Object {
 
   void Reverse() { std::reverse(items_, items_ + size_); }
   void clear() { Splice(0, size_); }
+  void pop_back() { Pop(size_ - 1); }
+  void erase(int64_t index) { Pop(index); }
+  void erase(int64_t start, int64_t stop) { Splice(start, stop); }
+
+  // These need the capacity for the result, and throw IndexError without it.
+  void insert(int64_t index, Any item) { insert(index, &item, &item + 1); }
+  template <typename It>
+  void insert(int64_t index, It first, It last) {
+    std::vector<Any> fresh(first, last);
+    const auto count = static_cast<int64_t>(fresh.size());
+    CheckRoom(size_ + count);
+    Splice(index, index, fresh.data(), count);
+  }
+  void resize(int64_t count) {
+    details::CheckSeqLength(count);
+    CheckRoom(count);
+    while (size_ < count) AppendReserved(Any());
+    Splice(count, size_);
+  }
 
  protected:
   TVM_FFI_INLINE int64_t Checked(int64_t index) const {
     if (static_cast<uint64_t>(index) >= size()) details::ThrowBadIndex(index, size_);
     return index;
+  }
+
+  void CheckRoom(int64_t count) const {
+    if (count > capacity_) details::ThrowBadIndex(count - 1, capacity_);
   }
 
   // Doubling keeps a run of appends linear.

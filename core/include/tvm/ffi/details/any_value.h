@@ -83,6 +83,12 @@ class AnyView {
   bool operator==(std::nullptr_t) const noexcept { return data_.type_index == kTVMFFINone; }
   bool operator!=(std::nullptr_t) const noexcept { return data_.type_index != kTVMFFINone; }
 
+  // The same bits: the same object, or an equal scalar of the same type.
+  TVM_FFI_INLINE bool same_as(const AnyView& other) const noexcept {
+    return data_.type_index == other.data_.type_index &&
+           data_.zero_padding == other.data_.zero_padding && data_.v_int64 == other.data_.v_int64;
+  }
+
   // `as` never converts; `try_cast` and `cast` do, and `cast` throws where the others yield
   // nothing.
   template <typename T, details::EnableIfReadable<T> = 0>
@@ -92,6 +98,11 @@ class AnyView {
   template <typename T, details::EnableIfObject<T> = 0>
   TVM_FFI_INLINE const T* as() const {
     return details::ObjectOrNull<T>(&data_);
+  }
+  template <typename T, details::EnableIfReadable<T> = 0>
+  TVM_FFI_INLINE T as_or_throw() const {
+    if (!details::TraitsOf<T>::CheckAnyStrict(&data_)) details::ThrowNotExactly<T>(&data_);
+    return details::TraitsOf<T>::CopyFromAnyViewAfterCheck(&data_);
   }
   template <typename T, details::EnableIfReadable<T> = 0>
   TVM_FFI_INLINE std::optional<T> try_cast() const {
@@ -154,10 +165,8 @@ class Any {
   bool operator==(std::nullptr_t) const noexcept { return data_.type_index == kTVMFFINone; }
   bool operator!=(std::nullptr_t) const noexcept { return data_.type_index != kTVMFFINone; }
 
-  // The same bits: the same object, or an equal scalar of the same type.
   TVM_FFI_INLINE bool same_as(const Any& other) const noexcept {
-    return data_.type_index == other.data_.type_index &&
-           data_.zero_padding == other.data_.zero_padding && data_.v_int64 == other.data_.v_int64;
+    return AnyView(*this).same_as(other);
   }
   bool same_as(const ObjectRef& other) const noexcept {
     return data_.type_index == other.type_index() && details::ObjectOf(&data_) == other.get();
@@ -180,8 +189,7 @@ class Any {
 
   template <typename T, details::EnableIfReadable<T> = 0>
   TVM_FFI_INLINE T as_or_throw() const& {
-    if (!details::TraitsOf<T>::CheckAnyStrict(&data_)) details::ThrowNotExactly<T>(&data_);
-    return details::TraitsOf<T>::CopyFromAnyViewAfterCheck(&data_);
+    return AnyView(*this).as_or_throw<T>();
   }
   template <typename T, details::EnableIfReadable<T> = 0>
   TVM_FFI_INLINE T as_or_throw() && {
@@ -247,7 +255,14 @@ struct AnyUnsafe {
     *raw = {};
     return value;
   }
+  TVM_FFI_INLINE static Any MoveTVMFFIAnyRawToAny(TVMFFIAny raw) noexcept {
+    return MoveTVMFFIAnyToAny(&raw);
+  }
 
+  template <typename T>
+  TVM_FFI_INLINE static bool CheckAnyViewStrict(const AnyView& value) {
+    return TraitsOf<T>::CheckAnyStrict(&value.data_);
+  }
   template <typename T>
   TVM_FFI_INLINE static bool CheckAnyStrict(const Any& value) {
     return TraitsOf<T>::CheckAnyStrict(&value.data_);
@@ -269,6 +284,14 @@ struct AnyUnsafe {
     return TraitsOf<T>::GetMismatchTypeInfo(&value.data_);
   }
 
+  template <typename T>
+  TVM_FFI_INLINE static T* RawObjectPtrFromAnyViewAfterCheck(const AnyView& value) noexcept {
+    return ObjectUnsafe::RawObjectPtrFromUnowned<T>(value.data_.v_obj);
+  }
+  template <typename T>
+  TVM_FFI_INLINE static T* RawObjectPtrFromAnyAfterCheck(const Any& value) noexcept {
+    return RawObjectPtrFromAnyViewAfterCheck<T>(value);
+  }
   TVM_FFI_INLINE static Object* ObjectPtrFromAnyAfterCheck(const Any& value) noexcept {
     return ObjectOf(&value.data_);
   }

@@ -17,6 +17,17 @@ struct dtype_trait<const T> : dtype_trait<T> {};
 
 }  // namespace tvm_ffi
 
+// Its place from 0.1.15 on. A specialisation under either name is seen under this one.
+namespace tvm::ffi {
+
+template <typename T>
+struct dtype_trait : ::tvm_ffi::dtype_trait<T> {};
+
+template <typename T>
+struct dtype_trait<const T> : dtype_trait<T> {};
+
+}  // namespace tvm::ffi
+
 #define TVM_FFI_DTYPE_OF_(Type, code, bits, lanes)        \
   template <>                                             \
   struct tvm_ffi::dtype_trait<Type> {                     \

@@ -18,7 +18,8 @@ namespace tvm::ffi {
 
 class VisitErrorContextObj : public Object {
  public:
-  /// The nodes that the error has passed, innermost first.
+  /// The nodes that the error has passed, innermost first. Libraries built with the reference's
+  /// 0.1.16 headers put an Array here, which reads the same but must not be edited as a List.
   List<ObjectRef> reverse_visit_pattern;
   /// The extra context that the error had before.
   Optional<ObjectRef> prev_error_context;
@@ -46,12 +47,27 @@ class VisitErrorContext : public ObjectRef {
     return find(root, context, allow_prefix_match).cast<Array<reflection::AccessPath>>();
   }
 
+  /// What the `__ffi_enrich_visit_error__` of the root's type makes of an error that has a context.
+  /// Otherwise, or if that hook fails, the error itself.
+  TVM_FFI_COLD_CODE static Error EnrichVisitError(const Error& error, AnyView root) {
+    const AnyView hook =
+        details::FindTypeAttr(root.type_index(), type_attr::kEnrichVisitError.name);
+    if (hook.type_index() != kTVMFFIFunction || !TryGetFromError(error).has_value()) return error;
+    // The host has an exception waiting, and could not run a hook.
+    if (error.kind() == "EnvErrorAlreadySet") return error;
+    try {
+      return hook.cast<Function>()(error, root).cast<Error>();
+    } catch (const Error&) {
+      return error;
+    }
+  }
+
   TVM_FFI_DEFINE_OBJECT_REF_METHODS_NOTNULLABLE(VisitErrorContext, ObjectRef, VisitErrorContextObj);
 };
 
 namespace details {
 
-/// Changes the Error in place and returns it. Only objects are recorded.
+/// Changes the Error in place and returns it. Only objects are recorded, and none twice in a row.
 TVM_FFI_COLD_CODE inline Error AddVisitedNode(const Error& error, AnyView node) {
   auto* cell = const_cast<ErrorObj*>(static_cast<const ErrorObj*>(error.get()));
   // An Error from before release 0.1.8 has its own text where the context would be.
@@ -65,8 +81,27 @@ TVM_FFI_COLD_CODE inline Error AddVisitedNode(const Error& error, AnyView node) 
   }
   auto* object = reinterpret_cast<Object*>(node.CopyToTVMFFIAny().v_obj);
   auto* context = static_cast<VisitErrorContextObj*>(static_cast<Object*>(cell->extra_context));
-  context->reverse_visit_pattern.push_back(ObjectRef(GetObjectPtr<Object>(object)));
+  List<ObjectRef>& nodes = context->reverse_visit_pattern;
+  const auto* known = static_cast<const SeqBaseObj*>(ObjectUnsafe::Slot(nodes));
+  if (known->type_index() != kTVMFFIList) {
+    nodes = List<ObjectRef>(ListObj::CopyFrom(static_cast<int64_t>(known->size()) + 1, known));
+  }
+  if (nodes.empty() || nodes.back().get() != object) nodes.push_back(GetRef<ObjectRef>(object));
   return error;
+}
+
+/// `outcome`, with `node` added to its context if it is an error.
+template <typename T>
+TVM_FFI_INLINE Expected<T> Leaving(AnyView node, Expected<T> outcome) {
+  if (TVM_FFI_PREDICT_FALSE(outcome.is_err())) AddVisitedNode(outcome.error(), node);
+  return outcome;
+}
+
+/// `outcome` as it ends a pass over `root`.
+template <typename T>
+Expected<T> LeavingRoot(AnyView root, Expected<T> outcome) {
+  if (outcome.is_ok()) return outcome;
+  return VisitErrorContext::EnrichVisitError(outcome.error(), root);
 }
 
 struct VisitThrower {
@@ -100,8 +135,9 @@ struct VisitThrower {
   }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the message follows the expansion.
-#define TVM_FFI_VISIT_THROW(Kind, node)                                                            \
-  throw ::tvm::ffi::details::VisitThrower{{#Kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, (node)} & \
+#define TVM_FFI_VISIT_THROW(Kind, node)                                                           \
+  throw(                                                                                          \
+      ::tvm::ffi::details::VisitThrower{{#Kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, (node)}) & \
       ::tvm::ffi::details::MessageDraft().stream()
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -99,8 +99,16 @@ class AccessPathObj : public Object {
   TVM_FFI_DECLARE_OBJECT_INFO_FINAL("ffi.reflection.AccessPath", AccessPathObj, Object);
 
  private:
-  /// Checked, because a path that was loaded from a file can have any object for its parent.
-  const AccessPathObj* Up() const { return parent.as<AccessPathObj>(); }
+  /// Checked, because a path that was loaded from a file can have any object for its parent,
+  /// even itself.
+  const AccessPathObj* Up() const {
+    const auto* up = parent.as<AccessPathObj>();
+    if (up != nullptr && up->depth >= depth) {
+      TVM_FFI_THROW(ValueError) << "An AccessPath of depth " << depth
+                                << " cannot have a parent of depth " << up->depth;
+    }
+    return up;
+  }
 
   static bool StepsEqual(const AccessPathObj* lhs, const AccessPathObj* rhs) {
     for (; lhs != rhs; lhs = lhs->Up(), rhs = rhs->Up()) {

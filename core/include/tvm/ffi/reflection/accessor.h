@@ -8,38 +8,11 @@
 #include <tvm/ffi/any.h>
 #include <tvm/ffi/c_api.h>
 #include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/type_attr.h>
 
 #include <string_view>
 
 namespace tvm::ffi::reflection {
-
-namespace type_attr {
-inline constexpr const char* kNew = "__ffi_new__";
-inline constexpr const char* kInit = "__ffi_init__";
-inline constexpr const char* kShallowCopy = "__ffi_shallow_copy__";
-inline constexpr const char* kConvert = "__ffi_convert__";
-inline constexpr const char* kConvertTypeSchema = "__ffi_convert_type_schema__";
-inline constexpr const char* kEnumState = "__ffi_enum__";
-inline constexpr const char* kRepr = "__ffi_repr__";
-inline constexpr const char* kHash = "__ffi_hash__";
-inline constexpr const char* kEq = "__ffi_eq__";
-inline constexpr const char* kCompare = "__ffi_compare__";
-inline constexpr const char* kAnyHash = "__any_hash__";
-inline constexpr const char* kAnyEqual = "__any_equal__";
-inline constexpr const char* kSEqual = "__s_equal__";
-inline constexpr const char* kSHash = "__s_hash__";
-inline constexpr const char* kStructuralVisit = "__s_visit__";
-inline constexpr const char* kDataToJson = "__data_to_json__";
-inline constexpr const char* kDataFromJson = "__data_from_json__";
-
-// What a host language needs to derive from a C++ class; details/instance.h says what each holds.
-inline constexpr const char* kSubclassSize = "__ffi_subclass_size__";
-inline constexpr const char* kSubclassInit = "__ffi_subclass_init__";
-inline constexpr const char* kSubclassNew = "__ffi_subclass_new__";
-inline constexpr const char* kSubclassCopy = "__ffi_subclass_copy__";
-inline constexpr const char* kOverridable = "__ffi_overridable__";
-inline constexpr const char* kFinal = "__ffi_final__";
-}  // namespace type_attr
 
 constexpr TVMFFIByteArray AsByteArray(std::string_view text) { return {text.data(), text.size()}; }
 
@@ -124,6 +97,13 @@ inline void SetFieldToDefault(const TVMFFIFieldInfo* field, void* address) {
   TVM_FFI_CHECK_SAFE_CALL(CallFieldSetter(field, address, &raw));
 }
 
+// The same, returning 0, or -1 with the error raised.
+inline int CallFieldSetterToDefault(const TVMFFIFieldInfo* field, void* address) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  SetFieldToDefault(field, address);
+  TVM_FFI_SAFE_CALL_END();
+}
+
 // The object must be an instance of the type that has the field; that is not checked.
 class FieldGetter {
  public:
@@ -196,6 +176,9 @@ class TypeAttrColumn {
     }
   }
 
+  template <typename T>
+  explicit TypeAttrColumn(AttrKey<T> key) : TypeAttrColumn(key.name) {}
+
   AnyView operator[](int32_t type_index) const {
     return ffi::details::ReadTypeAttr(column_, type_index);
   }
@@ -206,6 +189,11 @@ class TypeAttrColumn {
 
 inline void EnsureTypeAttrColumn(std::string_view name) {
   ffi::details::SetTypeAttr(kTVMFFINone, name, AnyView());
+}
+
+template <typename T>
+void EnsureTypeAttrColumn(AttrKey<T> key) {
+  EnsureTypeAttrColumn(key.name);
 }
 
 }  // namespace tvm::ffi::reflection

@@ -77,6 +77,21 @@ class EnumDef {
     return *this;
   }
 
+  template <typename T>
+  EnumDef& set_attr(AttrKey<T> key, typename AttrKey<T>::ValueType value) {
+    return set_attr(key.name, std::move(value));
+  }
+
+  template <auto Fn, typename T>
+  EnumDef& set_native_fn_attr(AttrKey<T> key) {
+    return set_attr(key.name, T::template FromNative<Fn>());
+  }
+
+  static bool IsDefined(const String& name) {
+    const EnumState state = ffi::details::FindEnumState(Cls::_GetOrAllocRuntimeTypeIndex());
+    return state.defined() && state->indexes.count(name) != 0;
+  }
+
   Enum instance() const { return member_; }
 
  private:
