@@ -89,6 +89,17 @@ class TypeAttrDef {
     return *this;
   }
 
+  template <typename T>
+  TypeAttrDef& attr(AttrKey<T> key, typename AttrKey<T>::ValueType value) {
+    return attr(key.name, ffi::details::StoredAttr(std::move(value)));
+  }
+
+  // For a key whose value is a NativeFunctionView.
+  template <auto Fn, typename T>
+  TypeAttrDef& native_fn_attr(AttrKey<T> key) {
+    return attr(key, T::template FromNative<Fn>());
+  }
+
   // Lets a host language convert to this type whatever a cast to Ref accepts.
   template <typename Ref>
   TypeAttrDef& def_convert() {
