@@ -89,9 +89,10 @@ class TypeAttrDef {
     return *this;
   }
 
-  template <typename T>
-  TypeAttrDef& attr(AttrKey<T> key, typename AttrKey<T>::ValueType value) {
-    return attr(key.name, ffi::details::StoredAttr(std::move(value)));
+  template <typename T, typename Value>
+  TypeAttrDef& attr(AttrKey<T> key, Value&& value) {
+    return attr(key.name, ffi::details::StoredAttr(
+                              ffi::details::ConvertImplicitly<T>(std::forward<Value>(value))));
   }
 
   // For a key whose value is a NativeFunctionView.
