@@ -14,6 +14,8 @@
 #include <vector>
 
 #include "runtime/builtin.h"
+#include "runtime/load_scope.h"
+#include "runtime/type_table.h"
 
 namespace tvm::ffi::details {
 namespace {
@@ -151,8 +153,12 @@ void MatchCall(Assignment* assignment, PackedArgs args) {
   assignment->RequireComplete();
 }
 
-ObjectRef MakeAndStore(const TVMFFITypeInfo* type, Assignment* assignment) {
-  ObjectRef object(CreateEmptyObject(type));
+ObjectRef MakeAndStore(const TVMFFITypeInfo* type, Assignment* assignment,
+                       TVMFFIObjectCreator creator = nullptr) {
+  TVMFFIObjectHandle made = nullptr;
+  if (creator != nullptr) TVM_FFI_CHECK_SAFE_CALL(creator(&made));
+  ObjectRef object = made != nullptr ? ObjectUnsafe::Adopt<ObjectRef>(static_cast<Object*>(made))
+                                     : ObjectRef(CreateEmptyObject(type));
   assignment->Store(object.get());
   return object;
 }
@@ -188,11 +194,13 @@ void InitFields(const TVMFFITypeInfo* type, const Object* object, PackedArgs arg
 }
 
 void RegisterAutoInit(const TVMFFITypeInfo* type) {
+  // The type may yet be told to forget its creator.
+  const TVMFFIObjectCreator creator = type->metadata != nullptr ? type->metadata->creator : nullptr;
   SetTypeAttr(type->type_index, reflection::type_attr::kInit,
-              Function::FromPacked([type](PackedArgs args, Any* result) {
+              Function::FromPacked([type, creator](PackedArgs args, Any* result) {
                 Assignment assignment(type, kTVMFFIFieldFlagBitMaskInitOff);
                 MatchCall(&assignment, args);
-                *result = MakeAndStore(type, &assignment);
+                *result = MakeAndStore(type, &assignment, creator);
               }));
 }
 
@@ -200,6 +208,11 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltinPacked("ffi.MakeObjectFromPackedArgs", MakeObjectFromPackedArgs);
   DefBuiltin("ffi._RegisterFFIInit",
              [](int64_t index) { RegisterAutoInit(RequireObjectType(index)); });
+  // Nothing then makes a blank object of the type and fills in its fields, but that constructor.
+  DefBuiltin("ffi._ForgetCreator", [](int64_t index) {
+    const int32_t known = RequireObjectType(index)->type_index;
+    if (!tether::LoadScope::IsIgnored(known)) tether::FindType(known)->own_metadata.creator = nullptr;
+  });
 }
 
 }  // namespace tvm::ffi::details

@@ -136,10 +136,18 @@ class ForeignCallableObj : public FunctionObj {
   void (*release_)(void*);
 };
 
+// Specialised for the types that a call passes by reference; see reflection/details/class_traits.h.
+template <typename T, typename = void>
+struct Lender {
+  static constexpr bool enabled = false;
+};
+
 // What a call views in place of `value`. A temporary lives until the call's statement ends.
 template <typename T>
 TVM_FFI_INLINE decltype(auto) Lend(const T& value) {
-  if constexpr (ViewNeedsOwner<T>()) {
+  if constexpr (Lender<T>::enabled) {
+    return Lender<T>::Lend(value);
+  } else if constexpr (ViewNeedsOwner<T>()) {
     return Any(value);
   } else {
     return value;

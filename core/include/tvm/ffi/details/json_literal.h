@@ -32,6 +32,17 @@ TVM_FFI_COLD_FUNC std::string BytesLiteral(std::string_view bytes) {
   return JoinText({"{\"bytes\":\"", hex, "\"}"});
 }
 
+// The core keeps the object for good, and the literal has its number.
+TVM_FFI_COLD_FUNC std::string ObjectLiteral(const Any& value) {
+  TVMFFIAny raw = *AnyUnsafe::Raw(&value);
+  const TVMFFIAny number = CallCoreIfItCan("ffi._KeepDefault", &raw, 1);
+  if (number.type_index != kTVMFFIInt) {
+    throw ErrorOfKind("TypeError", {"A `", value.GetTypeKey(),
+                                    "` cannot be a default argument; use an Optional parameter"});
+  }
+  return JoinText({"{\"object\":", std::to_string(number.v_int64), "}"});
+}
+
 template <typename T>
 std::string JSONLiteral(const T& value);
 
@@ -75,8 +86,7 @@ TVM_FFI_COLD_FUNC std::string ValueLiteral(const Any& value) {
       return ArrayLiteral(items, items + sequence->size);
     }
     default:
-      throw ErrorOfKind("TypeError", {"A `", value.GetTypeKey(),
-                                      "` cannot be a default argument; use an Optional parameter"});
+      return ObjectLiteral(value);
   }
 }
 

@@ -37,7 +37,7 @@ TVM_FFI_LOCAL inline TVMFFIObjectHandle OverrideFinder() {
 
 inline Function FindOverride(const Object* self, const char* name) {
   // Nobody owns an object that is being made or destroyed, or that lives on the stack.
-  TVMFFIObjectHandle finder = self->use_count() == 0 ? nullptr : OverrideFinder();
+  TVMFFIObjectHandle finder = self == nullptr || self->use_count() == 0 ? nullptr : OverrideFinder();
   if (finder == nullptr) return nullptr;
   TVMFFIAny args[] = {AnyView(self).CopyToTVMFFIAny(),
                       AnyView(static_cast<void*>(const_cast<char*>(name))).CopyToTVMFFIAny()};
@@ -47,11 +47,39 @@ inline Function FindOverride(const Object* self, const char* name) {
   return std::move(found).cast<Function>();
 }
 
+// The object of the ABI that a trampoline is. details/class_makers.h has the other case.
+template <typename Self, bool = std::is_base_of_v<Object, Self>>
+struct InstanceOfTrampoline {
+  static const Object* Find(const Self* self) { return self; }
+};
+
+// Each TVM_FFI_OVERRIDE_PURE adds itself to its trampoline's list as the library loads.
+struct PureMethod {
+  PureMethod(const PureMethod** list, const char* name)
+      : spelling(name), next(std::exchange(*list, this)) {}
+
+  const char* spelling;  // as in the source, so a literal has its quotes
+  const PureMethod* next;
+};
+
+template <typename Trampoline>
+struct TVM_FFI_LOCAL PureMethods {
+  static inline const PureMethod* first = nullptr;
+  template <typename Name>
+  static inline const PureMethod entry{&first, Name::Spelling()};
+};
+
+template <typename T, typename = void>
+inline constexpr bool is_taken_v = false;
+template <typename T>
+inline constexpr bool is_taken_v<T, std::void_t<decltype(&TypeTraits<T>::TryTake)>> = true;
+
 // The host's override of one method of one object, if there is any.
 class Override {
  public:
-  Override(const Object* self, const char* name)
-      : self_(self), name_(name), function_(FindOverride(self, name)) {}
+  template <typename Self>
+  Override(const Self* self, const char* name)
+      : self_(InstanceOfTrampoline<Self>::Find(self)), name_(name), function_(FindOverride(self_, name)) {}
 
   explicit operator bool() const { return function_.defined(); }
 
@@ -66,15 +94,25 @@ class Override {
     if constexpr (std::is_same_v<Result, Any>) {
       return result;
     } else if constexpr (!std::is_void_v<R>) {
-      auto converted = result.template try_cast<Result>();
+      std::optional<Result> converted = Convert<Result>(result);
       if (!converted) ThrowWrongResult(DescribeMismatch<Result>(AnyUnsafe::Raw(&result)));
       return *std::move(converted);
     }
   }
 
  private:
+  template <typename Result>
+  static std::optional<Result> Convert(const Any& result) {
+    if constexpr (is_taken_v<Result>) {
+      return TypeTraits<Result>::TryTake(AnyUnsafe::Raw(&result));
+    } else {
+      return result.try_cast<Result>();
+    }
+  }
+
   [[noreturn]] TVM_FFI_COLD_CODE void Throw(const char* kind, std::string_view problem) const {
-    throw ErrorOfKind(kind, {"`", self_->GetTypeKey(), ".", name_, "` ", problem});
+    const std::string owner = self_ != nullptr ? self_->GetTypeKey() + "." : "";
+    throw ErrorOfKind(kind, {"`", owner, name_, "` ", problem});
   }
 
   [[noreturn]] TVM_FFI_COLD_CODE void ThrowWrongResult(const Mismatch& why) const {
@@ -98,6 +136,9 @@ class Override {
 
 // The same for a pure virtual method. Without an override it throws NotImplementedError.
 #define TVM_FFI_OVERRIDE_PURE(Base, Method, name, ...) \
+  struct TVMFFIPureName { static const char* Spelling() { return #name; } }; \
+  static_cast<void>(&::tvm::ffi::details::PureMethods< \
+      ::tvm::ffi::details::RemoveCVRef<decltype(*this)>>::template entry<TVMFFIPureName>); \
   return ::tvm::ffi::details::Override(this, name)     \
       .template Call<decltype(Base::Method(__VA_ARGS__))>(__VA_ARGS__)
 

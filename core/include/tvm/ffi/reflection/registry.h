@@ -10,7 +10,7 @@
 //   }
 //
 // Extras follow in any order: a docstring, the traits of traits.h and, for functions, those of
-// signature.h. The templates here only fill in records, which details/type_builder.h registers.
+// signature.h and policy.h. The templates here only fill in records, which details/type_builder.h registers.
 #ifndef TVM_FFI_REFLECTION_REGISTRY_H_
 #define TVM_FFI_REFLECTION_REGISTRY_H_
 
@@ -19,7 +19,8 @@
 #include <tvm/ffi/function.h>
 #include <tvm/ffi/reflection/accessor.h>
 #include <tvm/ffi/reflection/creator.h>
-#include <tvm/ffi/reflection/details/type_builder.h>
+#include <tvm/ffi/reflection/details/global_builder.h>
+#include <tvm/ffi/reflection/details/member_def.h>
 #include <tvm/ffi/reflection/overload_cast.h>
 #include <tvm/ffi/reflection/override.h>
 #include <tvm/ffi/reflection/signature.h>
@@ -33,37 +34,57 @@
 
 namespace tvm::ffi::reflection {
 
-// Registering a name twice is a RuntimeError.
-class GlobalDef {
+// A name that one GlobalDef repeats is overloaded. Otherwise, registering it twice is a
+// RuntimeError.
+class TVM_FFI_LOCAL GlobalDef {
  public:
+  GlobalDef() = default;
+  // For every function that does not say `release_gil()`.
+  explicit GlobalDef(hold_gil /*extra*/) : gil_(ffi::details::Gil::kHeld) {}
+
   template <typename F, typename... Extras>
   GlobalDef& def(const char* name, F&& f, const Extras&... extras) {
-    return Add<typename ffi::details::PrototypeFor<F>::FType, false>(
-        name, Function::FromTyped(std::forward<F>(f), name), extras...);
+    return Add<false>(name, std::forward<F>(f), extras...);
   }
 
   // `f` is anything that Function::FromPacked takes.
   template <typename F, typename... Extras>
   GlobalDef& def_packed(const char* name, F&& f, const Extras&... extras) {
-    return Add<void, false>(name, Function::FromPacked(std::forward<F>(f)), extras...);
+    auto record = ffi::details::MethodRecord::Describe<void, false>(name, 0, extras...);
+    record.SetDefaultGil(gil_);
+    ffi::details::SetGlobal(record, Function::FromPacked(std::forward<F>(f)), false);
+    return *this;
   }
 
   // Also takes a pointer to a method, whose object or reference becomes the first parameter.
   template <typename F, typename... Extras>
   GlobalDef& def_method(const char* name, F&& f, const Extras&... extras) {
-    using Proto = typename ffi::details::MethodOf<void, std::decay_t<F>>::Proto;
-    return Add<typename Proto::FType, true>(
-        name, ffi::details::MakeMethod<void>(std::forward<F>(f), name), extras...);
+    return Add<true>(name, std::forward<F>(f), extras...);
+  }
+
+  // A function without parameters, which a module shows as its value.
+  template <typename T, typename... Extras>
+  GlobalDef& def_constant(const char* name, T value, const Extras&... extras) {
+    using Reader = ffi::details::ConstantReader<T>;
+    using Bound = ffi::details::Bound<void, Reader, view_of_static>;
+    auto record = ffi::details::MethodRecord::Describe<typename Bound::Proto::FType, false>(name, 0, extras...);
+    record.AddKey("property", "\"constant\"");
+    ffi::details::SetGlobal(record, Bound::Make(Reader{std::move(value)}, name), false);
+    return *this;
   }
 
  private:
-  template <typename FType, bool kHasSelf, typename... Extras>
-  GlobalDef& Add(const char* name, const Function& function, const Extras&... extras) {
-    const auto record = ffi::details::MethodRecord::Describe<FType, kHasSelf>(name, 0, extras...);
-    const TVMFFIMethodInfo info = record.View(function);
-    TVM_FFI_CHECK_SAFE_CALL(TVMFFIFunctionSetGlobalFromMethodInfo(&info, 0));
+  template <bool kHasSelf, typename F, typename... Extras>
+  GlobalDef& Add(const char* name, F&& f, const Extras&... extras) {
+    using Bound = ffi::details::Bound<void, F, void, Extras...>;
+    using Proto = typename Bound::Proto;
+    globals_.Add(ffi::details::MethodRecord::Describe<typename Proto::FType, kHasSelf>(name, 0, extras...),
+                 {Bound::Make(std::forward<F>(f), name), Proto()}, gil_);
     return *this;
   }
+
+  ffi::details::GlobalBuilder globals_;
+  ffi::details::Gil gil_ = ffi::details::kLibraryGil;
 };
 
 // Gives a type attributes from anywhere. Setting one twice is a RuntimeError.
@@ -112,25 +133,20 @@ class TypeAttrDef {
 // a name that repeats is overloaded. Without an explicit constructor, a class that has a default
 // one gets an automatic constructor over its fields.
 //
+// details/member_def.h has the members that are not fields.
+//
 // Trampoline is the subclass that a host language's subclasses are made as: see override.h.
 template <typename Cls, typename Trampoline = Cls>
-class TVM_FFI_LOCAL ObjectDef {
+class TVM_FFI_LOCAL ObjectDef : public ffi::details::MemberDef<ObjectDef<Cls, Trampoline>, Cls, Trampoline, ffi::details::ObjectKit<Cls, Trampoline>> {
   static_assert(std::is_base_of_v<Object, Cls>, "ObjectDef needs a subclass of Object");
-  static_assert(std::is_same_v<Cls, Trampoline> ||
-                    (std::is_base_of_v<Cls, Trampoline> && std::is_polymorphic_v<Cls>),
-                "A trampoline must derive from the class, which must have virtual methods");
 
  public:
-  // The extras are a docstring and `init(false)`.
+  // The extras are a docstring, `init(false)`, and `hold_gil()` for every method.
   template <typename... Extras>
   explicit ObjectDef(const Extras&... extras)
-      : builder_(ffi::details::InstancesOf<Cls, Trampoline>::Layout(), Docstring(extras...),
-                 (AllowsInit(extras) && ...)) {}
-  ObjectDef(const ObjectDef&) = delete;
-  ObjectDef& operator=(const ObjectDef&) = delete;
-  ~ObjectDef() noexcept(false) {
-    if (std::uncaught_exceptions() == exceptions_at_start_) builder_.Finish();
-  }
+      : ObjectDef::MemberDef(ffi::details::ObjectKit<Cls, Trampoline>::Layout(),
+                             ffi::details::Docstring(extras...), (AllowsInit(extras) && ...),
+                             ffi::details::GilOf<Extras...>(ffi::details::kLibraryGil)) {}
 
   template <typename T, typename Base, typename... Extras>
   ObjectDef& def_ro(const char* name, T Base::* member, const Extras&... extras) {
@@ -142,30 +158,6 @@ class TVM_FFI_LOCAL ObjectDef {
     static_assert(Cls::_type_mutable, "def_rw needs a class with _type_mutable = true");
     static_assert(!std::is_const_v<T>, "def_rw needs a field that is not const");
     return AddField(name, member, kTVMFFIFieldFlagBitMaskWritable, extras...);
-  }
-
-  // `f` is a pointer to a method, or a callable that takes self first.
-  template <typename F, typename... Extras>
-  ObjectDef& def(const char* name, F&& f, const Extras&... extras) {
-    return AddMethod<true>(name, std::forward<F>(f), extras...);
-  }
-
-  template <typename F, typename... Extras>
-  ObjectDef& def_static(const char* name, F&& f, const Extras&... extras) {
-    return AddMethod<false>(name, std::forward<F>(f), extras...);
-  }
-
-  template <typename... Args, typename... Extras>
-  ObjectDef& def(init<Args...> /*constructor*/, const Extras&... extras) {
-    static_assert(std::is_constructible_v<Trampoline, Args...>,
-                  "There is no such constructor. An abstract class needs a trampoline, and a "
-                  "trampoline needs `using Base::Base;`");
-    using Direct = std::conditional_t<std::is_constructible_v<Cls, Args...>, Cls, Trampoline>;
-    builder_.AddMethod(ffi::details::MethodRecord::Describe<ObjectRef(Args...), false>(
-                           type_attr::kInit, kTVMFFIFieldFlagBitMaskIsStaticMethod, extras...),
-                       Constructor<Direct, Args...>(false));
-    builder_.AddSubclassInit(Constructor<Trampoline, Args...>(true));
-    return *this;
   }
 
   template <typename T>
@@ -181,13 +173,6 @@ class TVM_FFI_LOCAL ObjectDef {
   }
 
  private:
-  template <typename... Extras>
-  static std::string Docstring(const Extras&... extras) {
-    std::string doc;
-    (ffi::details::TakeDocstring(&doc, extras), ...);
-    return doc;
-  }
-
   static bool AllowsInit(const init<>& extra) { return extra.included(); }
   template <typename Extra>
   static bool AllowsInit(const Extra& /*extra*/) {
@@ -201,29 +186,9 @@ class TVM_FFI_LOCAL ObjectDef {
     FieldInfoBuilder info = ffi::details::TypeBuilder::StartField(
         name, kLayout, ffi::details::FieldOffset<Cls>(member), flags);
     (ffi::details::ApplyTrait(&info, extras), ...);
-    builder_.AddField(&info, kLayout, Docstring(extras...));
+    this->builder_.AddField(&info, kLayout, ffi::details::Docstring(extras...));
     return *this;
   }
-
-  template <bool kHasSelf, typename F, typename... Extras>
-  ObjectDef& AddMethod(const char* name, F&& f, const Extras&... extras) {
-    using Proto = typename ffi::details::MethodOf<Cls, std::decay_t<F>>::Proto;
-    builder_.AddMethod(
-        ffi::details::MethodRecord::Describe<typename Proto::FType, kHasSelf>(
-            name, kHasSelf ? 0 : int64_t{kTVMFFIFieldFlagBitMaskIsStaticMethod}, extras...),
-        {ffi::details::MakeMethod<Cls>(std::forward<F>(f), builder_.Qualify(name)), Proto()});
-    return *this;
-  }
-
-  template <typename T, typename... Args>
-  ffi::details::Overload Constructor(bool sized) const {
-    using Obj = ffi::details::ConstructorObj<T, Args...>;
-    return {Function(make_object<Obj>(builder_.Qualify(type_attr::kInit), sized)),
-            ffi::details::Prototype<ObjectRef, Args...>()};
-  }
-
-  ffi::details::TypeBuilder builder_;
-  int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
 }  // namespace tvm::ffi::reflection

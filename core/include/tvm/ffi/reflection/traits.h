@@ -5,6 +5,7 @@
 
 #include <tvm/ffi/any.h>
 #include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/signature.h>
 
 #include <initializer_list>
 #include <utility>
@@ -93,13 +94,12 @@ class AttachFieldFlag : public InfoTrait {
 // Sets kFlag when it is constructed with kWhen.
 template <int32_t kFlag, bool kWhen>
 struct FieldSwitch : AttachFieldFlag {
-  constexpr explicit FieldSwitch(bool on) : AttachFieldFlag(on == kWhen ? kFlag : 0) {}
+  constexpr explicit FieldSwitch(bool on = true) : AttachFieldFlag(on == kWhen ? kFlag : 0) {}
 };
 
 using repr = FieldSwitch<kTVMFFIFieldFlagBitMaskReprOff, false>;
 using compare = FieldSwitch<kTVMFFIFieldFlagBitMaskCompareOff, false>;
 using hash = FieldSwitch<kTVMFFIFieldFlagBitMaskHashOff, false>;
-using kw_only = FieldSwitch<kTVMFFIFieldFlagBitMaskKwOnly, true>;
 
 // `init<Args...>()` names a constructor for ObjectDef::def. `init(false)` keeps a field out of the
 // automatic constructor or, given to ObjectDef itself, leaves that constructor out.
@@ -111,7 +111,18 @@ struct init : FieldSwitch<kTVMFFIFieldFlagBitMaskInitOff, false> {
   constexpr bool included() const { return flag_ == 0; }
 };
 
+// `init(f)` names a constructor that calls `f`, which returns the object.
+template <typename F>
+struct Factory;
+template <typename F>
+struct init<Factory<F>> {
+  explicit init(F factory) : f(std::move(factory)) {}
+  F f;
+};
+
 init(bool) -> init<>;
+template <typename F>
+init(F) -> init<std::enable_if_t<!std::is_arithmetic_v<F>, Factory<F>>>;
 
 }  // namespace tvm::ffi::reflection
 

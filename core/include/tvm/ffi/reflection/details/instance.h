@@ -10,16 +10,38 @@
 //   __ffi_subclass_copy__   (self, size)
 //   __ffi_overridable__     true if there is a trampoline
 //   __ffi_final__           true if the class can have no subtypes
+//   __ffi_abstract__        () -> the names of the trampoline's pure methods, a line each
 #ifndef TVM_FFI_REFLECTION_DETAILS_INSTANCE_H_
 #define TVM_FFI_REFLECTION_DETAILS_INSTANCE_H_
 
 #include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/override.h>
 
 #include <string>
 #include <type_traits>
 #include <utility>
 
 namespace tvm::ffi::details {
+
+// The type attributes of a class whose fields are not all of its state.
+namespace state_attr {
+inline constexpr const char* kIsOwn = "__ffi_own_state__";  // true
+inline constexpr const char* kClone = "__ffi_clone__";      // (self) -> object
+inline constexpr const char* kGet = "__ffi_state__";        // (self) -> state
+inline constexpr const char* kRestore = "__ffi_restore__";  // (state) -> object
+// Where there is a trampoline, these make that.
+inline constexpr const char* kSubclassClone = "__ffi_subclass_clone__";
+inline constexpr const char* kSubclassRestore = "__ffi_subclass_restore__";
+}  // namespace state_attr
+
+[[noreturn]] TVM_FFI_COLD_FUNC void ThrowBadFactory(const char* key, std::string_view made) {
+  throw ErrorOfKind("TypeError", {"A factory of `", key, "` returned `", made, "`"});
+}
+
+[[noreturn]] TVM_FFI_COLD_FUNC void ThrowNotForSubclass(const char* key) {
+  throw ErrorOfKind("TypeError", {"This factory of `", key, "` cannot make a subclass: it must return ",
+                                  "the trampoline, or a value that one can be constructed from"});
+}
 
 TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline size_t CheckedObjectSize(int64_t size) {
   if (size < 0 || size > INT32_MAX) {
@@ -36,24 +58,24 @@ TVM_FFI_INLINE ObjectRef MakeSized(size_t size, Args&&... args) {
 }
 
 // Serves both `__ffi_init__` and, when `sized`, `__ffi_subclass_init__`, whose errors thereby do
-// not mention the size.
-template <typename T, typename... Args>
+// not mention the size. Make is called with the size and the arguments.
+template <typename Make, typename... Args>
 class TVM_FFI_LOCAL ConstructorObj : public FunctionObj {
  public:
-  ConstructorObj(std::string name, bool sized)
-      : FunctionObj(Enter), name_(std::move(name)), sized_(sized) {}
+  ConstructorObj(Make make, std::string name, bool sized)
+      : FunctionObj(Enter), name_(std::move(name)), sized_(sized), make_(std::move(make)) {}
 
  private:
   static int Enter(void* handle, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) {
     TVM_FFI_SAFE_CALL_BEGIN();
-    const auto* self = static_cast<ConstructorObj*>(static_cast<Object*>(handle));
+    auto* self = static_cast<ConstructorObj*>(static_cast<Object*>(handle));
     size_t size = 0;
     if (TVM_FFI_PREDICT_FALSE(self->sized_)) {
       const AnyView last = count > 0 ? AnyView::CopyFromTVMFFIAny(args[--count]) : AnyView();
       size = CheckedObjectSize(last.cast<int64_t>());
     }
-    auto make = [size](Args&&... values) {
-      return MakeSized<T>(size, std::forward<Args>(values)...);
+    auto make = [self, size](Args&&... values) {
+      return self->make_(size, std::forward<Args>(values)...);
     };
     Prototype<ObjectRef, Args...>::Call(self->name_.c_str(), make, args, count, result);
     TVM_FFI_SAFE_CALL_END();
@@ -61,21 +83,61 @@ class TVM_FFI_LOCAL ConstructorObj : public FunctionObj {
 
   std::string name_;
   bool sized_;
+  Make make_;
 };
 
 // What registration needs to know of a class. The functions are null where the class lacks them.
 struct ClassLayout {
   int32_t type_index, type_depth, total_size, subclass_size;
   TVMFFISEqHashKind structural_kind;
-  bool is_final, has_trampoline;
+  bool is_final, is_mutable;
+  const PureMethod* const* pure_methods;  // null unless there is a trampoline
   TVMFFIObjectCreator creator;
   ObjectRef (*make_blank)(size_t size);
   ObjectRef (*make_copy)(const Object* source, size_t size);
 };
 
 template <typename Cls, typename Trampoline>
-class TVM_FFI_LOCAL InstancesOf {
+class TVM_FFI_LOCAL ObjectKit {
  public:
+  template <typename... Args>
+  static constexpr bool can_construct = std::is_constructible_v<Trampoline, Args...>;
+
+  // Made is the class or its trampoline.
+  template <typename Made>
+  struct Construct {
+    template <typename... Args>
+    TVM_FFI_INLINE ObjectRef operator()(size_t size, Args&&... args) const {
+      return MakeSized<Made>(size, std::forward<Args>(args)...);
+    }
+  };
+
+  // `f` returns a reference or an ObjectPtr. A subclass that needs more than that gets a copy.
+  template <typename Made, typename F>
+  struct Factory {
+    template <typename... Args>
+    ObjectRef operator()(size_t size, Args&&... args) {
+      auto made = f(std::forward<Args>(args)...);
+      using Declared = std::remove_cv_t<std::remove_pointer_t<decltype(made.get())>>;
+      using Got = std::conditional_t<std::is_base_of_v<Cls, Declared>, Declared, Cls>;
+      const Object* object = made.get();
+      if (object == nullptr || !object->IsInstance<Cls>()) {
+        ThrowBadFactory(Cls::_type_key, AnyView(object).GetTypeKey());
+      }
+      if (std::is_base_of_v<Made, Got> && size == 0) return ObjectRef(std::move(made));
+      if constexpr (std::is_constructible_v<Made, const Got&>) {
+        if (object->type_index() == Cls::RuntimeTypeIndex()) {
+          return MakeSized<Made>(size, *static_cast<const Got*>(object));
+        }
+      }
+      ThrowNotForSubclass(Cls::_type_key);
+    }
+
+    F f;
+  };
+
+  static ObjectRef Copy(const Cls* source) { return MakeCopy(source, 0); }
+
   static ClassLayout Layout() {
     ClassLayout layout{};
     layout.type_index = Cls::_GetOrAllocRuntimeTypeIndex();
@@ -84,7 +146,8 @@ class TVM_FFI_LOCAL InstancesOf {
     layout.subclass_size = static_cast<int32_t>(sizeof(Trampoline) - HeaderOffset<Trampoline>());
     layout.structural_kind = Cls::_type_s_eq_hash_kind;
     layout.is_final = Cls::_type_final;
-    layout.has_trampoline = !std::is_same_v<Cls, Trampoline>;
+    layout.is_mutable = Cls::_type_mutable;
+    if constexpr (!std::is_same_v<Cls, Trampoline>) layout.pure_methods = &PureMethods<Trampoline>::first;
     if constexpr (std::is_default_constructible_v<Trampoline> ||
                   std::is_constructible_v<Trampoline, UnsafeInit>) {
       layout.creator = Create;

@@ -20,7 +20,23 @@ namespace tvm::ffi::details {
 
 template <typename Builder, typename Extra>
 void ApplyTrait([[maybe_unused]] Builder* info, [[maybe_unused]] const Extra& extra) {
-  if constexpr (std::is_base_of_v<reflection::InfoTrait, Extra>) extra.Apply(info);
+  // Among a function's extras, kw_only() belongs to its signature.
+  constexpr bool kIsMarker = std::is_same_v<Builder, reflection::MethodInfoBuilder> &&
+                             std::is_same_v<Extra, reflection::kw_only>;
+  if constexpr (std::is_base_of_v<reflection::InfoTrait, Extra> && !kIsMarker) extra.Apply(info);
+}
+
+template <typename Extra>
+inline constexpr bool is_gil_extra_v =
+    std::is_same_v<Extra, reflection::hold_gil> || std::is_same_v<Extra, reflection::release_gil>;
+
+// What a function's extras say about the GIL.
+enum class Gil : uint8_t { kUnstated, kHeld, kReleased };
+
+template <typename... Extras>
+constexpr Gil GilOf(Gil otherwise = Gil::kUnstated) {
+  if (has_extra_v<reflection::release_gil, Extras...>) return Gil::kReleased;
+  return has_extra_v<reflection::hold_gil, Extras...> ? Gil::kHeld : otherwise;
 }
 
 TVM_FFI_COLD_FUNC std::string FinishMetadata(reflection::Signature* signature,
@@ -48,16 +64,29 @@ struct TVM_FFI_LOCAL MethodRecord {
     reflection::MethodInfoBuilder info{};
     info.flags = flags;
     (ApplyTrait(&info, extras), ...);
-    return {name, reflection::DescribeSignature<FType, kHasSelf>(extras...), info};
+    // The library's default for the GIL is applied later, unless the class has its own.
+    return {name, reflection::DescribeSignature<FType, kHasSelf>(extras..., reflection::release_gil()),
+            info, GilOf<Extras...>()};
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE MethodRecord(const char* method_name,
                                                    reflection::Signature signature,
-                                                   const reflection::MethodInfoBuilder& info)
+                                                   const reflection::MethodInfoBuilder& info, Gil stated)
       : name(method_name),
         doc(info.doc.size != 0 ? ToStringView(info.doc) : signature.doc),
         metadata(FinishMetadata(&signature, info.metadata_)),
-        flags(info.flags) {}
+        flags(info.flags),
+        gil(stated) {}
+
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddKey(std::string_view key, std::string_view json) {
+    metadata.insert(metadata.size() - 1, JoinText({",", QuoteJSON(key), ":", json}));
+  }
+
+  // For a function that has said nothing itself.
+  void SetDefaultGil(Gil usual) {
+    if (gil == Gil::kUnstated && usual == Gil::kHeld) AddKey("hold_gil", "true");
+    if (gil == Gil::kUnstated) gil = usual;
+  }
 
   TVMFFIMethodInfo View(const Function& function) const {
     using reflection::AsByteArray;
@@ -67,13 +96,29 @@ struct TVM_FFI_LOCAL MethodRecord {
 
   std::string name, doc, metadata;
   int64_t flags;
+  Gil gil;
+};
+
+// What goes for a class, or a GlobalDef, that says nothing.
+constexpr Gil kLibraryGil = TVM_FFI_HOLD_GIL_BY_DEFAULT ? Gil::kHeld : Gil::kReleased;
+
+// The overloads of one name.
+struct TVM_FFI_LOCAL MethodGroup {
+  TVM_FFI_NO_INLINE void Add(MethodRecord record, Overload overload) {
+    records.push_back(std::move(record));
+    overloads.push_back(std::move(overload));
+  }
+
+  std::vector<MethodRecord> records;
+  std::vector<Overload> overloads;
+  Function function;  // that stands for all of them
 };
 
 class TVM_FFI_LOCAL TypeBuilder {
  public:
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE TypeBuilder(const ClassLayout& layout, std::string_view doc,
-                                                  bool automatic_init)
-      : layout_(layout), automatic_init_(automatic_init) {
+                                                  bool automatic_init, Gil gil)
+      : layout_(layout), automatic_init_(automatic_init), gil_(gil) {
     const TVMFFITypeMetadata metadata{reflection::AsByteArray(doc), layout.creator,
                                       layout.total_size, layout.structural_kind};
     TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMetadata(layout.type_index, &metadata));
@@ -113,33 +158,56 @@ class TVM_FFI_LOCAL TypeBuilder {
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddMethod(MethodRecord record, Overload overload) {
-    Group* group = Find(record.name);
+    record.SetDefaultGil(gil_);
+    MethodGroup* group = Find(record.name);
     if (group == nullptr) group = &groups_.emplace_back();
-    group->records.push_back(std::move(record));
-    group->overloads.push_back(std::move(overload));
+    group->Add(std::move(record), std::move(overload));
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddSubclassInit(Overload overload) {
     subclass_inits_.push_back(std::move(overload));
   }
 
+  // A method that a host shows as an attribute. `role` is "get", "constant" or "set", whose entry
+  // has "=" after its name.
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddAccessor(std::string_view role, MethodRecord record,
+                                                       const Function& function) const {
+    record.SetDefaultGil(gil_);
+    record.AddKey("property", QuoteJSON(role));
+    if (role == "set") record.name.push_back('=');
+    const TVMFFIMethodInfo info = record.View(function);
+    TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMethod(layout_.type_index, &info));
+  }
+
+  // An object is then never copied or stored field by field.
+  void KeepStateToItself() { has_own_state_ = true; }
+
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void SetStateAttr(const char* name, const Function& function) {
+    KeepStateToItself();
+    SetTypeAttr(layout_.type_index, name, function);
+  }
+
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Finish() {
-    for (Group& group : groups_) RegisterMethods(&group);
-    RegisterMakers();
-    if (layout_.creator == nullptr || !automatic_init_ || HasAttr(reflection::type_attr::kInit)) {
-      return;
+    const TVMFFITypeInfo* type = TVMFFIGetTypeInfo(layout_.type_index);
+    for (int32_t depth = 0; depth < type->type_depth; ++depth) {
+      has_own_state_ |= FindTypeAttr(type->type_ancestors[depth]->type_index, state_attr::kIsOwn) != nullptr;
     }
-    if (auto install = Function::GetGlobal("ffi._RegisterFFIInit")) (*install)(layout_.type_index);
+    for (MethodGroup& group : groups_) RegisterMethods(&group);
+    RegisterMakers();
+    if (layout_.creator != nullptr && automatic_init_ && !HasAttr(reflection::type_attr::kInit)) {
+      CallCore("ffi._RegisterFFIInit");
+    }
+    if (has_own_state_) {
+      OfferAttr(state_attr::kIsOwn, true);
+      CallCore("ffi._ForgetCreator");
+    }
+    OfferAttr("__ffi_type_final__", layout_.is_final);
+    OfferAttr("__ffi_type_mutable__", layout_.is_mutable);
   }
 
  private:
-  struct Group {
-    std::vector<MethodRecord> records;
-    std::vector<Overload> overloads;
-  };
-
-  Group* Find(std::string_view name) {
-    for (Group& group : groups_) {
+  MethodGroup* Find(std::string_view name) {
+    for (MethodGroup& group : groups_) {
       if (group.records[0].name == name) return &group;
     }
     return nullptr;
@@ -147,14 +215,18 @@ class TVM_FFI_LOCAL TypeBuilder {
 
   bool HasAttr(const char* name) const { return FindTypeAttr(layout_.type_index, name) != nullptr; }
 
+  void CallCore(const char* name) const {
+    if (auto function = Function::GetGlobal(name)) (*function)(layout_.type_index);
+  }
+
   // What the class has stored itself stays.
   TVM_FFI_NO_INLINE void OfferAttr(const char* name, AnyView value) const {
     if (!HasAttr(name)) SetTypeAttr(layout_.type_index, name, value);
   }
 
-  void RegisterMethods(Group* group) const {
+  void RegisterMethods(MethodGroup* group) const {
     const std::string& name = group->records[0].name;
-    const Function function = OverloadSet::Combine(std::move(group->overloads), Qualify(name), 0);
+    const Function& function = group->function = OverloadSet::Combine(std::move(group->overloads), Qualify(name), 0);
     for (const MethodRecord& record : group->records) {
       const TVMFFIMethodInfo info = record.View(function);
       TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMethod(layout_.type_index, &info));
@@ -166,11 +238,16 @@ class TVM_FFI_LOCAL TypeBuilder {
     namespace attr = reflection::type_attr;
     OfferAttr(attr::kSubclassSize, layout_.subclass_size);
     if (layout_.is_final) OfferAttr(attr::kFinal, true);
-    if (layout_.has_trampoline) OfferAttr(attr::kOverridable, true);
+    if (layout_.pure_methods != nullptr) {
+      OfferAttr(attr::kOverridable, true);
+      // The list is complete only once the library has loaded.
+      OfferAttr("__ffi_abstract__", Function::FromPacked(PureNames{layout_.pure_methods}));
+    }
     if (!subclass_inits_.empty()) {
       OfferAttr(attr::kSubclassInit,
                 OverloadSet::Combine(std::move(subclass_inits_), Qualify(attr::kInit), 1));
     }
+    if (has_own_state_) return;
     if (layout_.make_blank != nullptr) {
       OfferAttr(attr::kNew, Function::FromPacked(Maker{layout_, false, false}));
       OfferAttr(attr::kSubclassNew, Function::FromPacked(Maker{layout_, false, true}));
@@ -180,6 +257,19 @@ class TVM_FFI_LOCAL TypeBuilder {
       OfferAttr(attr::kSubclassCopy, Function::FromPacked(Maker{layout_, true, true}));
     }
   }
+
+  struct PureNames {
+    void operator()(PackedArgs /*args*/, Any* result) const {
+      std::string names;
+      for (const PureMethod* each = *first; each != nullptr; each = each->next) {
+        const std::string_view name = each->spelling;
+        if (name.front() == '"') names.append(name.substr(1, name.size() - 2)).push_back('\n');
+      }
+      *result = names;
+    }
+
+    const PureMethod* const* first;
+  };
 
   // Takes ([source if it copies], [size if it is sized]).
   struct Maker {
@@ -205,7 +295,9 @@ class TVM_FFI_LOCAL TypeBuilder {
 
   ClassLayout layout_;
   bool automatic_init_;
-  std::vector<Group> groups_;
+  bool has_own_state_ = false;
+  Gil gil_;
+  std::vector<MethodGroup> groups_;
   std::vector<Overload> subclass_inits_;
 };
 

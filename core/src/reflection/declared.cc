@@ -1,0 +1,214 @@
+// Declared enums and exceptions, and the objects that are defaults of parameters.
+//
+// An enum or an exception is a type that has no objects. It gives a schema something to name, and
+// its type attribute `__ffi_declared__` is a Map: "base" has the name of a host's base class, and
+// "members" has each member's EnumValue, or each attribute's schema.
+#include <tvm/ffi/reflection/registry.h>
+
+#include <unordered_map>
+
+#include "reflection/instance.h"
+#include "runtime/builtin.h"
+#include "runtime/type_table.h"
+
+namespace tvm::ffi::details {
+
+// Those of the members are never freed, so a host may know them by their addresses.
+struct EnumValue : Object {
+  String key;
+  int64_t value = 0;
+
+  static constexpr TVMFFISEqHashKind _type_s_eq_hash_kind = kTVMFFISEqHashKindTreeNode;
+  TVM_FFI_DECLARE_OBJECT_INFO_FINAL("ffi.EnumValue", EnumValue, Object);
+};
+
+struct DeclaredEnumValues {
+  bool Has(int64_t value) const { return is_flag ? (value & ~bits) == 0 : members.count(value) != 0; }
+
+  std::unordered_map<int64_t, ObjectRef> members;
+  int64_t bits = 0;
+  bool is_flag = false;
+};
+
+namespace {
+
+constexpr const char* kDeclaredEnum = "ffi.DeclaredEnum";
+constexpr const char* kDeclaredError = "ffi.DeclaredError";
+
+int32_t DefineDeclaredType(PackedArgs args, const char* parent, const Map<String, Any>& members) {
+  const auto doc = args[2].cast<String>();
+  const int32_t index = AllocateType(args[0].cast<String>().view(), TypeKeyToIndex(parent));
+  const TVMFFITypeMetadata metadata{tether::ByteArray(doc.view()), nullptr, 0, kTVMFFISEqHashKindUnsupported};
+  TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMetadata(index, &metadata));
+  SetTypeAttr(index, "__ffi_declared__", Map<String, Any>{{"base", args[1].cast<String>()}, {"members", members}});
+  return index;
+}
+
+void RequireDefinition(PackedArgs args, int fixed, int each) {
+  if (args.size() < fixed || (args.size() - fixed) % each != 0) {
+    TVM_FFI_THROW(TypeError) << "A definition has a key, a base, a docstring and members";
+  }
+}
+
+ObjectRef NewEnumValue(const String& key, int64_t value) {
+  ObjectPtr<EnumValue> made = make_object<EnumValue>();
+  made->key = key;
+  made->value = value;
+  return ObjectRef(std::move(made));
+}
+
+// (key, base, doc, then a name and a value for each member)
+void DefineEnum(PackedArgs args, Any* /*result*/) {
+  RequireDefinition(args, 3, 2);
+  const auto key = args[0].cast<String>();
+  const auto base = args[1].cast<String>();
+  auto values = std::make_unique<DeclaredEnumValues>();
+  values->is_flag = base == "Flag" || base == "IntFlag";
+  Map<String, Any> members;
+  for (int i = 3; i < args.size(); i += 2) {
+    const auto name = args[i].cast<String>();
+    const auto value = args[i + 1].cast<int64_t>();
+    if (members.count(name) != 0) {
+      TVM_FFI_THROW(ValueError) << "`" << key << "` has two members named `" << name << "`";
+    }
+    members.Set(name, values->members.emplace(value, NewEnumValue(key, value)).first->second);
+    values->bits |= value;
+  }
+  DefineDeclaredType(args, kDeclaredEnum, members);
+  tether::Publish<const DeclaredEnumValues*>(&DeclareClass(key.view())->values, values.release());
+}
+
+const DeclaredEnumValues* ValuesOf(const ClassRecord* cls) {
+  return __atomic_load_n(&cls->values, __ATOMIC_ACQUIRE);
+}
+
+// An enum that is not registered yet takes any value, as a default may name one.
+int MakeEnumValue(const ClassRecord* cls, int64_t value, Object** out) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  const DeclaredEnumValues* values = ValuesOf(cls);
+  if (values != nullptr && !values->Has(value)) {
+    TVM_FFI_THROW(ValueError) << value << " is not a value of `" << cls->key << "`";
+  }
+  const bool is_member = values != nullptr && values->members.count(value) != 0;
+  ObjectRef made = is_member ? values->members.at(value) : NewEnumValue(cls->key, value);
+  *out = std::exchange(ObjectUnsafe::Slot(made), nullptr);
+  TVM_FFI_SAFE_CALL_END();
+}
+
+bool ReadEnumValue(const TVMFFIAny* source, const ClassInfo* info, int64_t* out) {
+  const auto* cls = static_cast<const ClassRecord*>(info);
+  if (const auto* named = AnyView::CopyFromTVMFFIAny(*source).as<EnumValue>()) {
+    if (named->key.view() != cls->key) return false;
+    *out = named->value;
+  } else if (source->type_index == kTVMFFIInt) {
+    *out = source->v_int64;
+  } else {
+    return false;
+  }
+  const DeclaredEnumValues* values = ValuesOf(cls);
+  return values != nullptr && values->Has(*out);
+}
+
+struct DeclaredException {
+  String key;
+  const void* (*recognize)(const std::exception* caught);
+  std::vector<std::pair<String, Function>> getters;  // that of the message has no name
+  const DeclaredException* earlier;
+};
+
+const DeclaredException* latest_exception = nullptr;
+
+// (key, base, doc, the function that recognizes it, then a name, a schema and a getter for each
+// attribute)
+void DefineError(PackedArgs args, Any* /*result*/) {
+  RequireDefinition(args, 4, 3);
+  auto declared = std::make_unique<DeclaredException>();
+  declared->key = args[0].cast<String>();
+  declared->recognize = reinterpret_cast<decltype(declared->recognize)>(args[3].cast<void*>());
+  if (declared->recognize == nullptr) TVM_FFI_THROW(TypeError) << "An exception needs a test";
+  Map<String, Any> schemas;
+  for (int i = 4; i < args.size(); i += 3) {
+    const auto name = args[i].cast<String>();
+    if (!name.empty()) schemas.Set(name, args[i + 1].cast<String>());
+    declared->getters.emplace_back(name, args[i + 2].cast<Function>());
+  }
+  DefineDeclaredType(args, kDeclaredError, schemas);
+  tether::TableLock lock(tether::TableMutex());
+  declared->earlier = latest_exception;
+  tether::Publish<const DeclaredException*>(&latest_exception, declared.release());
+}
+
+// The Error for the exception that is being handled, or None if that is not declared. It also has
+// the attributes of every other declared class that the exception belongs to.
+Any TranslateException(void* caught) {
+  Optional<String> kind;
+  Map<String, Any> attributes;
+  for (const DeclaredException* each = __atomic_load_n(&latest_exception, __ATOMIC_ACQUIRE);
+       each != nullptr; each = each->earlier) {
+    void* exception = const_cast<void*>(each->recognize(static_cast<const std::exception*>(caught)));
+    if (exception == nullptr) continue;
+    if (!kind.has_value()) kind = each->key;
+    for (auto getter = each->getters.rbegin(); getter != each->getters.rend(); ++getter) {
+      if (attributes.count(getter->first) == 0) attributes.Set(getter->first, getter->second(exception));
+    }
+  }
+  if (!kind.has_value()) return {};
+  const std::string message = attributes.Get("").value_or(Any()).try_cast<std::string>().value_or("");
+  attributes.erase("");
+  return Error(kind.value(), message, "", std::nullopt, Map<String, Any>{{"attributes", attributes}});
+}
+
+// Under the TableLock. An object that is given again keeps its number.
+struct KeptDefaults {
+  std::vector<Object*> objects;
+  std::unordered_map<const Object*, int64_t> numbers;
+};
+
+Optional<int64_t> KeepDefault(AnyView value) {
+  auto* object = const_cast<Object*>(value.as<Object>());
+  if (object == nullptr) return std::nullopt;
+  tether::TableLock lock(tether::TableMutex());
+  auto& kept = tether::Table<KeptDefaults>();
+  const auto [entry, is_new] = kept.numbers.emplace(object, kept.objects.size());
+  if (is_new) {
+    kept.objects.push_back(object);
+    RetainStrong(HeaderOf(object));
+  }
+  return entry->second;
+}
+
+ObjectRef KeptDefault(size_t number) {
+  tether::TableLock lock(tether::TableMutex());
+  return GetRef<ObjectRef>(tether::Table<KeptDefaults>().objects.at(number));
+}
+
+}  // namespace
+
+void AddEnumFunctions(ClassAPI* api) {
+  api->enum_value = [](const ClassInfo* cls, int64_t value) {
+    Object* made = nullptr;
+    MakeEnumValue(static_cast<const ClassRecord*>(cls), value, &made);
+    return made;
+  };
+  api->read_enum = ReadEnumValue;
+}
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  namespace refl = reflection;
+  refl::ObjectDef<EnumValue>("A value of a declared enum.")
+      .def_ro("key", &EnumValue::key)
+      .def_ro("value", &EnumValue::value)
+      .def_type_attr(refl::type_attr::kAnyHash, [](const EnumValue* self) { return self->value; })
+      .def_type_attr(refl::type_attr::kAnyEqual, [](const EnumValue* a, const EnumValue* b) {
+        return a->value == b->value && a->key == b->key;
+      });
+  AllocateType(kDeclaredEnum, kTVMFFIObject);
+  AllocateType(kDeclaredError, kTVMFFIObject);
+  DefBuiltinPacked("ffi._DefineEnum", DefineEnum);
+  DefBuiltinPacked("ffi._DefineError", DefineError);
+  DefBuiltin("ffi._TranslateException", TranslateException);
+  DefBuiltin("ffi._KeepDefault", KeepDefault);
+  DefBuiltin("ffi._KeptDefault", KeptDefault);
+}
+
+}  // namespace tvm::ffi::details

@@ -1,0 +1,203 @@
+// Applies the policies of reflection/policy.h around a call, and steps the iterators of iterator.h.
+#include <tvm/ffi/reflection/class.h>
+
+#include "reflection/instance.h"
+#include "runtime/builtin.h"
+
+namespace tvm::ffi::details {
+namespace {
+
+// The instance that is a value or, for an ordinary object, stands in for it. Null for other values.
+ObjectRef InstanceOrProxy(const TVMFFIAny& value, bool make) {
+  if (const Instance* instance = Instance::In(value)) return GetRef<ObjectRef>(instance);
+  return value.type_index >= kTVMFFIObject ? ProxyFor(ObjectOf(&value), make) : ObjectRef();
+}
+
+Instance* AsInstance(ObjectRef& object) { return static_cast<Instance*>(ObjectUnsafe::Slot(object)); }
+
+bool IsOwnerUnknown(const Instance* root) {
+  return root->standing == Standing::kLoose || root->standing == Standing::kLent;
+}
+
+// An instance that has its object in a better way keeps that.
+void MakeViews(const TVMFFIAny& result, Instance* owner) {
+  ForEachInstance(result, [owner](Instance* instance) {
+    ObjectRef earlier;
+    const InstanceLock lock;
+    Instance* root = owner->Root();
+    const Instance* own_root = instance->Root();
+    if (instance != root && (instance->standing == Standing::kLoose || own_root == root ||
+                             (IsOwnerUnknown(own_root) && !IsOwnerUnknown(root)))) {
+      earlier = instance->BecomeViewOf(root);
+    }
+  });
+}
+
+void MakeStatic(const TVMFFIAny& result) {
+  ForEachInstance(result, [](Instance* instance) {
+    const InstanceLock lock;
+    if (IsOwnerUnknown(instance)) instance->standing = Standing::kStatic;
+  });
+}
+
+void Invalidate(const TVMFFIAny& argument, bool itself_too) {
+  ObjectRef changed = InstanceOrProxy(argument, false);
+  Instance* instance = AsInstance(changed);
+  if (instance == nullptr) return;
+  ObjectRef earlier;
+  const InstanceLock lock;
+  const bool was_valid = instance->Problem() == nullptr;
+  instance->InvalidateViews();
+  if (itself_too && instance->standing != Standing::kView) {
+    // What the instance owns cannot have been destroyed under it.
+    if (instance->standing > Standing::kShared) instance->Expire(Standing::kMoved);
+  } else if (!itself_too && was_valid && instance->standing == Standing::kView) {
+    earlier = instance->BecomeViewOf(instance->Root());
+  }
+}
+
+void KeepAlive(const TVMFFIAny& nurse, const TVMFFIAny& patient) {
+  if (nurse.type_index == kTVMFFINone || patient.type_index < kTVMFFIObject) return;
+  Instance* instance = Instance::In(nurse);
+  if (instance == nullptr) {
+    TVM_FFI_THROW(TypeError) << "keep_alive needs an object of a Class as its nurse, not `"
+                             << TypeIndexToTypeKey(nurse.type_index) << "`";
+  }
+  ObjectPtr<ArrayObj> pair = ArrayObj::CreateRepeated(2, Any());
+  pair->SetItem(0, AnyView::CopyFromTVMFFIAny(patient));
+  const InstanceLock lock;
+  Instance* root = instance->Root();
+  const auto* latest = root->kept.as<ArrayObj>();
+  if (HeaderOf(root) == patient.v_obj || (latest != nullptr && latest->at(0).same_as(pair->at(0)))) {
+    return;
+  }
+  // Nothing will tell when an object that the instance does not own is done with it.
+  const bool is_proxy = root->standing == Standing::kInside && !root->is_constructed;
+  if (is_proxy || (root->standing > Standing::kShared && root->standing != Standing::kGiven)) {
+    RetainStrong(patient.v_obj);
+  }
+  pair->SetItem(1, root->kept);
+  root->kept = ObjectRef(std::move(pair));
+}
+
+// Whether the raised error says that this very call was refused, and so did nothing.
+bool WasRefused(const TVMFFIAny* args) {
+  const Error error = MoveFromSafeCallRaised();
+  SetSafeCallRaised(error);
+  const auto record = error.extra_context().value_or(ObjectRef()).as<Map<Any, Any>>();
+  return record && record->Get("arguments").value_or(Any()).same_as(Any(reinterpret_cast<intptr_t>(args)));
+}
+
+class GovernedFunction : public FunctionObj {
+ public:
+  GovernedFunction(Function function, bool is_constructor, std::vector<CallPolicy> policies)
+      : FunctionObj(Enter),
+        function_(std::move(function)),
+        is_constructor_(is_constructor),
+        policies_(std::move(policies)) {}
+
+ private:
+  struct Call {
+    // Numbered as policies do. None if there is no such argument.
+    TVMFFIAny At(int32_t number) const {
+      const int32_t index = number - first_argument;
+      if (index < 0) return *result;
+      TVMFFIAny value = index < count ? args[index] : TVMFFIAny{};
+      if (value.type_index == kTVMFFIObjectRValueRef) SetObject(&value, *static_cast<Object**>(value.v_ptr));
+      return value;
+    }
+
+    const TVMFFIAny* args;
+    int32_t count, first_argument;
+    const TVMFFIAny* result;
+  };
+
+  static int Enter(void* handle, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) {
+    TVM_FFI_SAFE_CALL_BEGIN();
+    const auto* self = static_cast<GovernedFunction*>(static_cast<Object*>(handle));
+    const FunctionObj* callee = self->function_.get();
+    Any made;
+    const Call call{args, count, self->is_constructor_ ? 2 : 1, AnyUnsafe::Raw(&made)};
+    const bool is_doomed = self->HasSideEffects() && HasUnusableInstance(args, count);
+    const int status = callee->safe_call(HeaderOf(callee), args, count, AnyUnsafe::Raw(&made));
+    if (status != 0 && (is_doomed || !self->HasSideEffects() || WasRefused(args))) return status;
+    // A body that failed may have had its effects.
+    std::optional<Error> error;
+    if (status != 0) error = ErrorOfFailedCall(status);
+    self->Apply(call);
+    if (error) return SetSafeCallRaised(*error), -1;
+    *result = AnyUnsafe::MoveAnyToTVMFFIAny(std::move(made));
+    TVM_FFI_SAFE_CALL_END();
+  }
+
+  static bool HasUnusableInstance(const TVMFFIAny* args, int32_t count) {
+    const InstanceLock lock;
+    return std::any_of(args, args + count, [](const TVMFFIAny& value) {
+      const Instance* instance = Instance::In(value);
+      return instance != nullptr && instance->Problem() != nullptr;
+    });
+  }
+
+  bool HasSideEffects() const { return policies_.front().kind >= CallPolicy::kInvalidateViews; }
+
+  void Apply(const Call& call) const {
+    for (const CallPolicy& policy : policies_) {
+      if (policy.kind == CallPolicy::kKeepAlive) {
+        KeepAlive(call.At(policy.first), call.At(policy.second));
+      } else if (policy.kind >= CallPolicy::kInvalidateViews) {
+        Invalidate(call.At(policy.first), policy.kind == CallPolicy::kInvalidateSelf);
+      } else if (policy.kind == CallPolicy::kStatic) {
+        MakeStatic(*call.result);
+      } else if (call.result->type_index != kTVMFFINone) {
+        ObjectRef owner = InstanceOrProxy(call.At(policy.first), true);
+        if (!owner.defined()) TVM_FFI_THROW(TypeError) << "The owner of a view must be an object";
+        MakeViews(*call.result, AsInstance(owner));
+      }
+    }
+  }
+
+  Function function_;
+  bool is_constructor_;
+  std::vector<CallPolicy> policies_;  // those with side effects first, so that the result is valid
+};
+
+Function Govern(Function function, bool is_constructor, void* list, size_t count) {
+  const auto* first = static_cast<const CallPolicy*>(list);
+  std::vector<CallPolicy> policies;
+  for (int32_t kind = CallPolicy::kKeepAlive; kind > CallPolicy::kNone; --kind) {
+    std::copy_if(first, first + count, std::back_inserter(policies),
+                 [kind](const CallPolicy& policy) { return policy.kind == kind; });
+  }
+  if (policies.empty()) return function;
+  return Function(make_object<GovernedFunction>(std::move(function), is_constructor, std::move(policies)));
+}
+
+int NextItem(void* /*self*/, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  auto step = [](Stepper& stepper) { return static_cast<void*>(&stepper); };
+  TVMFFIAny address{};
+  Prototype<void*, Stepper&>::Call("ffi.Iterator.__next__", step, args, count, &address);
+  auto* stepper = static_cast<Stepper*>(address.v_ptr);
+  const int status = stepper->step(stepper, result);
+  if (status > 0) TVMFFIErrorSetRaisedFromCStr("StopIteration", "");
+  if (status != 0) return -1;
+  MakeViews(*result, Instance::In(args[0]));
+  TVM_FFI_SAFE_CALL_END();
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  DefBuiltin("ffi._WithPolicies", Govern);
+  const ClassSpec spec{&typeid(Stepper), nullptr, nullptr, nullptr};
+  TypeBuilder builder(DefineClass(InfoOf<Stepper>::Get(), spec), "Steps through a C++ range.", false,
+                      Gil::kHeld);
+  builder.AddMethod(MethodRecord::Describe<Any(Stepper&), true>("__next__", 0),
+                    {Function::FromExternC(nullptr, NextItem, nullptr), Prototype<Any, Stepper&>()});
+  builder.AddMethod(MethodRecord::Describe<ObjectRef(ObjectRef), true>("__iter__", 0),
+                    {Function::FromTyped([](ObjectRef self) { return self; }),
+                     Prototype<ObjectRef, ObjectRef>()});
+  builder.Finish();
+}
+
+}  // namespace tvm::ffi::details
