@@ -4,11 +4,19 @@
 cdef str INIT = "__init__"
 cdef str POST_INIT = "__post_init__"
 
+cdef list arithmetic = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or".split()
+IN_PLACE_OPERATORS = frozenset([f"__i{name}__" for name in arithmetic])
+# Those that answer NotImplemented to an operand of another type.
+BINARY_OPERATORS = IN_PLACE_OPERATORS.union(
+    [f"__{side}{name}__" for name in [*arithmetic, "divmod"] for side in ("", "r")],
+    [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")])
+
 
 cdef class Member:
     cdef Vectorcall entry
     cdef CFunction function  # None for a constructor that is missing
     cdef dict __dict__
+    cdef object __weakref__
 
     def __cinit__(self):
         self.entry = enter_nothing
@@ -47,7 +55,7 @@ cdef class Method(Member):
     """A method of a native class."""
 
     cdef str name
-    cdef bint is_overridable
+    cdef bint is_overridable, is_operator, is_in_place
     cdef object owner_key
 
     def __repr__(self):
@@ -62,6 +70,9 @@ cdef Method new_method(str owner_key, str name, CFunction function):
     cdef Method method = Method.__new__(Method)
     method.entry, method.function = <Vectorcall>enter_method, function
     method.owner_key, method.name = owner_key, _sys.intern(name)
+    if name in BINARY_OPERATORS:
+        method.entry = <Vectorcall>enter_method_slowly
+        method.is_operator, method.is_in_place = True, name in IN_PLACE_OPERATORS
     return method
 
 
@@ -82,11 +93,21 @@ cdef inline bint lacks_dict(PyObject* instance) noexcept:
 cdef object enter_method_slowly(PyObject* self, PyObject** args, size_t flagged,
                                 PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
-    if lacks_dict(args[0]):
+    if count > 0 and lacks_dict(args[0]):
         count_method_call(<Wrapper*>args[0])
-    if (<Method>self).is_overridable and is_wrapper(args[0]):
+    if (<Method>self).is_overridable and count > 0 and is_wrapper(args[0]):
         return call_past_override(<Method>self, args, count, keywords)
-    return call_any(<PyObject*>(<Method>self).function, args, count, keywords, NULL)
+    return call_method(<Method>self, args, count, keywords)
+
+
+cdef inline object call_method(Method method, PyObject** args, Py_ssize_t count,
+                               PyObject* keywords):
+    if not method.is_operator or count != 2 or keywords != NULL:
+        return call_any(<PyObject*>method.function, args, count, keywords, NULL)
+    result = call_unusually(<PyObject*>method.function, args, 2, NULL, TRIES_OVERLOAD)
+    if result is NO_OVERLOAD:
+        return NotImplemented
+    return <object>args[0] if method.is_in_place and result is None else result
 
 
 cdef PyObject* enter_method(PyObject* self, PyObject** args, size_t flagged,

@@ -13,7 +13,7 @@ cdef object call_past_override(Method method, PyObject** args, Py_ssize_t count,
     cdef SuperCall earlier = super_call
     super_call = SuperCall(current_handle(<Wrapper*>args[0]), <PyObject*>method.name)
     try:
-        return call_any(<PyObject*>method.function, args, count, keywords, NULL)
+        return call_method(method, args, count, keywords)
     finally:
         super_call = earlier
 

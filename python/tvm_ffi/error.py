@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from . import core
 
 TYPE_CHECKING = False
@@ -10,6 +12,39 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar, overload
 
     _E = TypeVar("_E", bound=type[BaseException])
+
+# By kind, those that `register_error` was given.
+_classes: dict[str, type[BaseException]] = {}
+
+
+def _native_attributes(exception: BaseException) -> dict[str, Any]:
+    """What a declared C++ exception had in it."""
+    context = getattr(vars(exception).get("__tvm_ffi_error__"), "extra_context", None)
+    return dict(context.get("attributes", {})) if isinstance(context, Mapping) else {}
+
+
+class _Attribute:
+    """An attribute of a declared exception. One that Python raises has it only if it is assigned."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, exception: BaseException | None, owner: type | None = None) -> Any:
+        if exception is None:
+            return self
+        if self.name not in (attributes := _native_attributes(exception)):
+            raise AttributeError(f"this {type(exception).__name__} has no {self.name!r}")
+        return attributes[self.name]
+
+
+def _add_attributes(kind: str, cls: type) -> None:
+    from ._reflection import declared_error, find_type
+
+    declared = (info := find_type(kind)) and declared_error(info)
+    for name in declared.attributes if declared else ():
+        if name not in vars(cls):
+            setattr(cls, name, _Attribute(name))
+
 
 if TYPE_CHECKING:
 
@@ -30,7 +65,10 @@ def register_error(name_or_cls: Any = None, cls: Any = None) -> Any:
         return register_error(None, name_or_cls)
 
     def register(chosen: _E) -> _E:
-        core._register_error(chosen.__name__ if name_or_cls is None else name_or_cls, chosen)
+        kind = chosen.__name__ if name_or_cls is None else name_or_cls
+        core._register_error(kind, chosen)
+        _classes[kind] = chosen
+        _add_attributes(kind, chosen)
         return chosen
 
     return register if cls is None else register(cls)

@@ -211,7 +211,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   // Nothing then makes a blank object of the type and fills in its fields, but that constructor.
   DefBuiltin("ffi._ForgetCreator", [](int64_t index) {
     const int32_t known = RequireObjectType(index)->type_index;
-    if (!tether::LoadScope::IsIgnored(known)) tether::FindType(known)->own_metadata.creator = nullptr;
+    if (!tether::LoadScope::IsIgnored(known))
+      tether::FindType(known)->own_metadata.creator = nullptr;
   });
 }
 

@@ -125,8 +125,10 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   namespace refl = reflection;
   refl::ObjectDef<Instance>("Stands for an object of a declared C++ class.")
       .def_ro("__ffi_pointer__", &Instance::pointer, Unwritable())
-      .def_ro("__ffi_owner__", &Instance::owner, Unwritable(), refl::compare(false), refl::hash(false))
-      .def_ro("__ffi_kept__", &Instance::kept, Unwritable(), refl::compare(false), refl::hash(false))
+      .def_ro("__ffi_owner__", &Instance::owner, Unwritable(), refl::compare(false),
+              refl::hash(false))
+      .def_ro("__ffi_kept__", &Instance::kept, Unwritable(), refl::compare(false),
+              refl::hash(false))
       .refuse_copy_and_pickle();
   DeclareClass(Instance::_type_key)->type_index = Instance::RuntimeTypeIndex();
 

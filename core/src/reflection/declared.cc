@@ -2,7 +2,7 @@
 //
 // An enum or an exception is a type that has no objects. It gives a schema something to name, and
 // its type attribute `__ffi_declared__` is a Map: "base" has the name of a host's base class, and
-// "members" has each member's EnumValue, or each attribute's schema.
+// "members" has each member's value, or each attribute's schema.
 #include <tvm/ffi/reflection/registry.h>
 
 #include <unordered_map>
@@ -23,7 +23,9 @@ struct EnumValue : Object {
 };
 
 struct DeclaredEnumValues {
-  bool Has(int64_t value) const { return is_flag ? (value & ~bits) == 0 : members.count(value) != 0; }
+  bool Has(int64_t value) const {
+    return is_flag ? (value & ~bits) == 0 : members.count(value) != 0;
+  }
 
   std::unordered_map<int64_t, ObjectRef> members;
   int64_t bits = 0;
@@ -38,9 +40,11 @@ constexpr const char* kDeclaredError = "ffi.DeclaredError";
 int32_t DefineDeclaredType(PackedArgs args, const char* parent, const Map<String, Any>& members) {
   const auto doc = args[2].cast<String>();
   const int32_t index = AllocateType(args[0].cast<String>().view(), TypeKeyToIndex(parent));
-  const TVMFFITypeMetadata metadata{tether::ByteArray(doc.view()), nullptr, 0, kTVMFFISEqHashKindUnsupported};
+  const TVMFFITypeMetadata metadata{tether::ByteArray(doc.view()), nullptr, 0,
+                                    kTVMFFISEqHashKindUnsupported};
   TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMetadata(index, &metadata));
-  SetTypeAttr(index, "__ffi_declared__", Map<String, Any>{{"base", args[1].cast<String>()}, {"members", members}});
+  SetTypeAttr(index, "__ffi_declared__",
+              Map<String, Any>{{"base", args[1].cast<String>()}, {"members", members}});
   return index;
 }
 
@@ -71,7 +75,8 @@ void DefineEnum(PackedArgs args, Any* /*result*/) {
     if (members.count(name) != 0) {
       TVM_FFI_THROW(ValueError) << "`" << key << "` has two members named `" << name << "`";
     }
-    members.Set(name, values->members.emplace(value, NewEnumValue(key, value)).first->second);
+    members.Set(name, value);
+    values->members.emplace(value, NewEnumValue(key, value));
     values->bits |= value;
   }
   DefineDeclaredType(args, kDeclaredEnum, members);
@@ -145,17 +150,21 @@ Any TranslateException(void* caught) {
   Map<String, Any> attributes;
   for (const DeclaredException* each = __atomic_load_n(&latest_exception, __ATOMIC_ACQUIRE);
        each != nullptr; each = each->earlier) {
-    void* exception = const_cast<void*>(each->recognize(static_cast<const std::exception*>(caught)));
+    void* exception =
+        const_cast<void*>(each->recognize(static_cast<const std::exception*>(caught)));
     if (exception == nullptr) continue;
     if (!kind.has_value()) kind = each->key;
     for (auto getter = each->getters.rbegin(); getter != each->getters.rend(); ++getter) {
-      if (attributes.count(getter->first) == 0) attributes.Set(getter->first, getter->second(exception));
+      if (attributes.count(getter->first) == 0)
+        attributes.Set(getter->first, getter->second(exception));
     }
   }
   if (!kind.has_value()) return {};
-  const std::string message = attributes.Get("").value_or(Any()).try_cast<std::string>().value_or("");
+  const std::string message =
+      attributes.Get("").value_or(Any()).try_cast<std::string>().value_or("");
   attributes.erase("");
-  return Error(kind.value(), message, "", std::nullopt, Map<String, Any>{{"attributes", attributes}});
+  return Error(kind.value(), message, "", std::nullopt,
+               Map<String, Any>{{"attributes", attributes}});
 }
 
 // Under the TableLock. An object that is given again keeps its number.
@@ -206,6 +215,12 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   AllocateType(kDeclaredError, kTVMFFIObject);
   DefBuiltinPacked("ffi._DefineEnum", DefineEnum);
   DefBuiltinPacked("ffi._DefineError", DefineError);
+  // A new reference, as an address: the object itself would reach a host as its member.
+  DefBuiltin("ffi._EnumValue", [](const String& key, int64_t value) {
+    Object* made = nullptr;
+    TVM_FFI_CHECK_SAFE_CALL(MakeEnumValue(DeclareClass(key.view()), value, &made));
+    return static_cast<void*>(made);
+  });
   DefBuiltin("ffi._TranslateException", TranslateException);
   DefBuiltin("ffi._KeepDefault", KeepDefault);
   DefBuiltin("ffi._KeptDefault", KeptDefault);

@@ -64,7 +64,9 @@ class InstanceTable {
     return buckets_ + (reinterpret_cast<uintptr_t>(address) * 0x9e3779b97f4a7c15 >> 32 & mask_);
   }
 
-  void Link(Instance* instance) { instance->next = std::exchange(*Bucket(instance->address), instance); }
+  void Link(Instance* instance) {
+    instance->next = std::exchange(*Bucket(instance->address), instance);
+  }
 
   // Without memory, the chains just get longer.
   void Grow() {
@@ -227,7 +229,8 @@ const char* StakeClaim(Instance* instance, const ClassInfo* cls, Access access, 
     if (instance->standing != Standing::kHeap) return nullptr;
     ++instance->users;
   } else if (!can_share) {
-    return access == Access::kShare ? "it is a view of an object that something else owns" : nullptr;
+    return access == Access::kShare ? "it is a view of an object that something else owns"
+                                    : nullptr;
   } else if (instance->standing == Standing::kShared && !instance->is_constructed) {
     out->shared = instance->held;
     return nullptr;
@@ -255,10 +258,11 @@ int AcquireInstance(const TVMFFIAny* value, const ClassInfo* cls, Access access,
     const std::string& key = instance->cls->key;
     if (problem != nullptr) return tether::Raise("ReferenceError", {"This `", key, "` ", problem});
     if (refusal != nullptr) {
-      const char* form = access == Access::kBorrow  ? "reference"
+      const char* form = access == Access::kBorrow ? "reference"
                          : access >= Access::kTake ? "unique_ptr"
                                                    : "shared_ptr";
-      return tether::Raise("ValueError", {"This `", key, "` cannot be passed as a ", form, ": ", refusal});
+      return tether::Raise("ValueError",
+                           {"This `", key, "` cannot be passed as a ", form, ": ", refusal});
     }
   }
   out->pointer = instance->cls->Upcast(object, cls);
@@ -326,14 +330,17 @@ Instance* Instance::In(const TVMFFIAny& value) {
   if (value.type_index != kTVMFFIObjectRValueRef && value.type_index < kTVMFFIDynObjectBegin) {
     return nullptr;
   }
-  const tether::TypeEntry* type = object != nullptr ? tether::FindType(object->type_index()) : nullptr;
-  const bool is_instance = type != nullptr && tether::AncestorAt(type, 1).type_index == RuntimeTypeIndex();
+  const tether::TypeEntry* type =
+      object != nullptr ? tether::FindType(object->type_index()) : nullptr;
+  const bool is_instance =
+      type != nullptr && tether::AncestorAt(type, 1).type_index == RuntimeTypeIndex();
   return is_instance ? static_cast<Instance*>(object) : nullptr;
 }
 
 Instance* Instance::Root() {
   Instance* root = this;
-  while (root->standing == Standing::kView) root = static_cast<Instance*>(ObjectUnsafe::Slot(root->owner));
+  while (root->standing == Standing::kView)
+    root = static_cast<Instance*>(ObjectUnsafe::Slot(root->owner));
   return root;
 }
 

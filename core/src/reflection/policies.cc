@@ -13,7 +13,9 @@ ObjectRef InstanceOrProxy(const TVMFFIAny& value, bool make) {
   return value.type_index >= kTVMFFIObject ? ProxyFor(ObjectOf(&value), make) : ObjectRef();
 }
 
-Instance* AsInstance(ObjectRef& object) { return static_cast<Instance*>(ObjectUnsafe::Slot(object)); }
+Instance* AsInstance(ObjectRef& object) {
+  return static_cast<Instance*>(ObjectUnsafe::Slot(object));
+}
 
 bool IsOwnerUnknown(const Instance* root) {
   return root->standing == Standing::kLoose || root->standing == Standing::kLent;
@@ -68,7 +70,8 @@ void KeepAlive(const TVMFFIAny& nurse, const TVMFFIAny& patient) {
   const InstanceLock lock;
   Instance* root = instance->Root();
   const auto* latest = root->kept.as<ArrayObj>();
-  if (HeaderOf(root) == patient.v_obj || (latest != nullptr && latest->at(0).same_as(pair->at(0)))) {
+  if (HeaderOf(root) == patient.v_obj ||
+      (latest != nullptr && latest->at(0).same_as(pair->at(0)))) {
     return;
   }
   // Nothing will tell when an object that the instance does not own is done with it.
@@ -85,7 +88,8 @@ bool WasRefused(const TVMFFIAny* args) {
   const Error error = MoveFromSafeCallRaised();
   SetSafeCallRaised(error);
   const auto record = error.extra_context().value_or(ObjectRef()).as<Map<Any, Any>>();
-  return record && record->Get("arguments").value_or(Any()).same_as(Any(reinterpret_cast<intptr_t>(args)));
+  return record &&
+         record->Get("arguments").value_or(Any()).same_as(Any(reinterpret_cast<intptr_t>(args)));
 }
 
 class GovernedFunction : public FunctionObj {
@@ -103,7 +107,8 @@ class GovernedFunction : public FunctionObj {
       const int32_t index = number - first_argument;
       if (index < 0) return *result;
       TVMFFIAny value = index < count ? args[index] : TVMFFIAny{};
-      if (value.type_index == kTVMFFIObjectRValueRef) SetObject(&value, *static_cast<Object**>(value.v_ptr));
+      if (value.type_index == kTVMFFIObjectRValueRef)
+        SetObject(&value, *static_cast<Object**>(value.v_ptr));
       return value;
     }
 
@@ -169,7 +174,8 @@ Function Govern(Function function, bool is_constructor, void* list, size_t count
                  [kind](const CallPolicy& policy) { return policy.kind == kind; });
   }
   if (policies.empty()) return function;
-  return Function(make_object<GovernedFunction>(std::move(function), is_constructor, std::move(policies)));
+  return Function(
+      make_object<GovernedFunction>(std::move(function), is_constructor, std::move(policies)));
 }
 
 int NextItem(void* /*self*/, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) {
@@ -190,10 +196,11 @@ int NextItem(void* /*self*/, const TVMFFIAny* args, int32_t count, TVMFFIAny* re
 TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltin("ffi._WithPolicies", Govern);
   const ClassSpec spec{&typeid(Stepper), nullptr, nullptr, nullptr};
-  TypeBuilder builder(DefineClass(InfoOf<Stepper>::Get(), spec), "Steps through a C++ range.", false,
-                      Gil::kHeld);
-  builder.AddMethod(MethodRecord::Describe<Any(Stepper&), true>("__next__", 0),
-                    {Function::FromExternC(nullptr, NextItem, nullptr), Prototype<Any, Stepper&>()});
+  TypeBuilder builder(DefineClass(InfoOf<Stepper>::Get(), spec), "Steps through a C++ range.",
+                      false, Gil::kHeld);
+  builder.AddMethod(
+      MethodRecord::Describe<Any(Stepper&), true>("__next__", 0),
+      {Function::FromExternC(nullptr, NextItem, nullptr), Prototype<Any, Stepper&>()});
   builder.AddMethod(MethodRecord::Describe<ObjectRef(ObjectRef), true>("__iter__", 0),
                     {Function::FromTyped([](ObjectRef self) { return self; }),
                      Prototype<ObjectRef, ObjectRef>()});

@@ -31,20 +31,23 @@ struct Relative {
 };
 template <bool kDerived, typename T, typename First, typename... Rest>
 struct Relative<kDerived, T, First, Rest...> {
-  using Type = std::conditional_t<kDerived ? std::is_base_of_v<T, First> : std::is_base_of_v<First, T>,
-                                  First, typename Relative<kDerived, T, Rest...>::Type>;
+  using Type =
+      std::conditional_t<kDerived ? std::is_base_of_v<T, First> : std::is_base_of_v<First, T>,
+                         First, typename Relative<kDerived, T, Rest...>::Type>;
 };
 
 // Whether no view or iterator can point into a field of this type.
 template <typename Field>
-inline constexpr bool lends_nothing_v = std::is_convertible_v<Field, std::string_view> ||
-    std::is_same_v<Field, String> || std::is_same_v<Field, Any> || std::is_base_of_v<ObjectRef, Field>;
+inline constexpr bool lends_nothing_v =
+    std::is_convertible_v<Field, std::string_view> || std::is_same_v<Field, String> ||
+    std::is_same_v<Field, Any> || std::is_base_of_v<ObjectRef, Field>;
 template <typename Signature>
 inline constexpr bool lends_nothing_v<std::function<Signature>> = true;
 template <typename Signature>
 inline constexpr bool lends_nothing_v<TypedFunction<Signature>> = true;
 template <typename T>
-inline constexpr bool lends_nothing_v<std::optional<T>> = std::is_trivially_copyable_v<T> || lends_nothing_v<T>;
+inline constexpr bool lends_nothing_v<std::optional<T>> =
+    std::is_trivially_copyable_v<T> || lends_nothing_v<T>;
 
 template <typename T, typename Field>
 struct FieldReader {
@@ -103,18 +106,21 @@ class TVM_FFI_LOCAL Class
   template <typename Field, typename Owner, typename... Extras>
   Class& def_ro(const char* name, Field Owner::* member, const Extras&... extras) {
     static_assert(!std::is_function_v<Field>, "This is a method; register it with def_prop_ro");
-    return this->def_prop_ro(name, ffi::details::FieldReader<Holder<Owner>, Field>{member}, extras...);
+    return this->def_prop_ro(name, ffi::details::FieldReader<Holder<Owner>, Field>{member},
+                             extras...);
   }
 
   template <typename Field, typename Owner, typename... Extras>
   Class& def_rw(const char* name, Field Owner::* member, const Extras&... extras) {
     constexpr bool kIsReference = ffi::details::has_references_v<Field>;
     static_assert(!std::is_const_v<Field>, "def_rw needs a field that is not const");
-    static_assert(kIsReference || !(std::is_pointer_v<Field> || std::is_same_v<Field, std::string_view>) ||
+    static_assert(kIsReference ||
+                      !(std::is_pointer_v<Field> || std::is_same_v<Field, std::string_view>) ||
                       std::is_same_v<Field, void*>,
                   "This field cannot be assigned: nothing would own its target");
     // Assigning to an object or a container frees what lay in it.
-    constexpr bool kFrees = !std::is_trivially_copyable_v<Field> && !ffi::details::lends_nothing_v<Field>;
+    constexpr bool kFrees =
+        !std::is_trivially_copyable_v<Field> && !ffi::details::lends_nothing_v<Field>;
     def_ro(name, member, extras...);
     return this->template AddAccessor<void>(
         name, "set", 0, ffi::details::FieldWriter<Holder<Owner>, Field>{member},
@@ -131,9 +137,13 @@ class TVM_FFI_LOCAL Class
     ffi::details::ClassSpec spec{&typeid(T), nullptr, nullptr, nullptr};
     if constexpr (!std::is_same_v<T, Base>) {
       spec.base = ffi::details::InfoOf<Base>::Get();
-      spec.to_base = [](void* object) -> void* { return static_cast<Base*>(static_cast<T*>(object)); };
+      spec.to_base = [](void* object) -> void* {
+        return static_cast<Base*>(static_cast<T*>(object));
+      };
       if constexpr (std::is_polymorphic_v<Base>) {
-        spec.from_base = [](void* base) -> void* { return dynamic_cast<T*>(static_cast<Base*>(base)); };
+        spec.from_base = [](void* base) -> void* {
+          return dynamic_cast<T*>(static_cast<Base*>(base));
+        };
       }
     }
     ffi::details::ClassLayout layout = DefineClass(ffi::details::InfoOf<T>::Get(), spec);

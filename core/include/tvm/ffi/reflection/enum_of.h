@@ -32,7 +32,8 @@ struct DeclaredEnumTraits : TypeTraitsBase {
   static constexpr int32_t field_static_type_index = kTVMFFIByteArrayPtr;
 
   static void MoveToAny(E value, TVMFFIAny* out) {
-    SetObject(out, Classes::Checked(Classes::API().enum_value(Info(), static_cast<int64_t>(value))));
+    SetObject(out,
+              Classes::Checked(Classes::API().enum_value(Info(), static_cast<int64_t>(value))));
   }
   static std::optional<E> TryCastFromAnyView(const TVMFFIAny* source) {
     int64_t value = 0;
@@ -70,8 +71,8 @@ class TVM_FFI_LOCAL Definition {
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE ~Definition() noexcept(false) {
     if (std::uncaught_exceptions() != exceptions_at_start_) return;
     Any ignored;
-    Function::GetGlobalRequired(builtin_).CallPacked(
-        reinterpret_cast<const AnyView*>(args_.data()), static_cast<int32_t>(args_.size()), &ignored);
+    Function::GetGlobalRequired(builtin_).CallPacked(reinterpret_cast<const AnyView*>(args_.data()),
+                                                     static_cast<int32_t>(args_.size()), &ignored);
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Add(AnyView value) { args_.emplace_back(value); }
@@ -122,12 +123,12 @@ class TVM_FFI_LOCAL EnumOf {
 }  // namespace tvm::ffi
 
 // Stands outside any namespace, before the enum's first use, in every file that has one.
-#define TVM_FFI_DECLARE_ENUM(Type, type_key)      \
-  template <>                                     \
-  struct tvm::ffi::details::DeclaredEnum<Type> {  \
-    static constexpr const char* key = type_key;  \
-  };                                              \
-  template <>                                     \
+#define TVM_FFI_DECLARE_ENUM(Type, type_key)     \
+  template <>                                    \
+  struct tvm::ffi::details::DeclaredEnum<Type> { \
+    static constexpr const char* key = type_key; \
+  };                                             \
+  template <>                                    \
   struct tvm::ffi::TypeTraits<Type> : tvm::ffi::details::DeclaredEnumTraits<Type> {}
 
 #endif  // TVM_FFI_REFLECTION_ENUM_OF_H_

@@ -28,7 +28,8 @@ class TVM_FFI_LOCAL Exception {
   template <typename Get>
   Exception& def_ro(const char* name, Get get) {
     using Value = std::decay_t<std::invoke_result_t<Get&, const E&>>;
-    static_assert(!ffi::details::has_references_v<Value>, "An attribute must outlive the exception");
+    static_assert(!ffi::details::has_references_v<Value>,
+                  "An attribute must outlive the exception");
     definition_.Add(name);
     definition_.Add(ffi::details::TypeSchema<Value>::v());
     definition_.Add(Function::FromPacked([get](PackedArgs args, Any* result) {

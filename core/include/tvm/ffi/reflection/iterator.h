@@ -46,8 +46,8 @@ struct TVM_FFI_LOCAL StepperOf : Stepper {
 
 // What an item of type R converts as.
 template <typename R>
-using ItemOf = RemoveCVRef<std::conditional_t<std::is_pointer_v<RemoveCVRef<R>>, R,
-                                              typename AsView<R>::Type>>;
+using ItemOf =
+    RemoveCVRef<std::conditional_t<std::is_pointer_v<RemoveCVRef<R>>, R, typename AsView<R>::Type>>;
 
 }  // namespace details
 
@@ -58,7 +58,8 @@ class Iterator {
  public:
   template <typename F>
   explicit Iterator(std::in_place_t /*tag*/, F next)
-      : instance_(ffi::details::BlankInstance(ffi::details::InfoOf<ffi::details::Stepper>::Get(), 0, 0)) {
+      : instance_(
+            ffi::details::BlankInstance(ffi::details::InfoOf<ffi::details::Stepper>::Get(), 0, 0)) {
     using Steps = ffi::details::StepperOf<F>;
     ffi::details::Holding holding = ffi::details::Hold(std::make_unique<Steps>(std::move(next)));
     holding.tenure = ffi::details::Tenure::kLoose;
@@ -76,8 +77,9 @@ class Iterator {
 template <typename First, typename Last>
 auto iterate(First first, Last last) {
   using Given = decltype(*first);
-  using Item = ffi::details::ItemOf<std::conditional_t<std::is_lvalue_reference_v<Given>,
-                                                       const std::remove_reference_t<Given>&, Given>>;
+  using Item =
+      ffi::details::ItemOf<std::conditional_t<std::is_lvalue_reference_v<Given>,
+                                              const std::remove_reference_t<Given>&, Given>>;
   // Stepping waits for the next request, as the item may lie in the iterator.
   return Iterator<Item>(std::in_place, [first, last, has_begun = false](TVMFFIAny* out) mutable {
     if (std::exchange(has_begun, true)) ++first;
@@ -90,8 +92,9 @@ auto iterate(First first, Last last) {
 // What `next()` gives, until that is a null pointer or an empty optional.
 template <typename F>
 auto generate(F next) {
-  using Item = ffi::details::ItemOf<std::conditional_t<std::is_pointer_v<decltype(next())>,
-                                                       decltype(*next()), decltype(std::move(*next()))>>;
+  using Item =
+      ffi::details::ItemOf<std::conditional_t<std::is_pointer_v<decltype(next())>,
+                                              decltype(*next()), decltype(std::move(*next()))>>;
   return Iterator<Item>(std::in_place, [next = std::move(next)](TVMFFIAny* out) mutable {
     auto item = next();
     if (!item) return false;

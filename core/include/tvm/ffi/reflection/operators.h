@@ -35,32 +35,32 @@ using EnableIfHasSelf =
     std::enable_if_t<std::is_same_v<Left, SelfOperand> || std::is_same_v<Right, SelfOperand>>;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and operators.
-#define TVM_FFI_OPERATOR_(Op, symbol, name, reflected, body)                                \
-  struct Op {                                                                               \
-    static constexpr const char *kName = name, *kReflectedName = reflected;                 \
-    template <typename Left, typename Right>                                                \
-    static auto Apply(Left& left, Right& right) {                                           \
-      body left symbol right;                                                               \
-    }                                                                                       \
-  };                                                                                        \
-  template <typename Left, typename Right, typename = EnableIfHasSelf<Left, Right>>         \
+#define TVM_FFI_OPERATOR_(Op, symbol, name, reflected, body)                                   \
+  struct Op {                                                                                  \
+    static constexpr const char *kName = name, *kReflectedName = reflected;                    \
+    template <typename Left, typename Right>                                                   \
+    static auto Apply(Left& left, Right& right) {                                              \
+      body left symbol right;                                                                  \
+    }                                                                                          \
+  };                                                                                           \
+  template <typename Left, typename Right, typename = EnableIfHasSelf<Left, Right>>            \
   constexpr Operator<Op, Left, Right> operator symbol(const Left& /*l*/, const Right& /*r*/) { \
-    return {};                                                                              \
+    return {};                                                                                 \
   }
 
 // The in-place form returns nothing, for which Python gives self.
-#define TVM_FFI_ARITHMETIC_(Op, symbol, name)                                \
-  TVM_FFI_OPERATOR_(Op, symbol, "__" name "__", "__r" name "__", return)     \
-  TVM_FFI_OPERATOR_(Op##InPlace, symbol##=, "__i" name "__", nullptr, )
+#define TVM_FFI_ARITHMETIC_(Op, symbol, name)                            \
+  TVM_FFI_OPERATOR_(Op, symbol, "__" name "__", "__r" name "__", return) \
+  TVM_FFI_OPERATOR_(Op##InPlace, symbol## =, "__i" name "__", nullptr, )
 
-#define TVM_FFI_UNARY_(Op, symbol, name)                                           \
-  struct Op {                                                                      \
-    static constexpr const char *kName = name, *kReflectedName = name;             \
-    template <typename T>                                                          \
-    static auto Apply(T& self) {                                                   \
-      return symbol self;                                                          \
-    }                                                                              \
-  };                                                                               \
+#define TVM_FFI_UNARY_(Op, symbol, name)                               \
+  struct Op {                                                          \
+    static constexpr const char *kName = name, *kReflectedName = name; \
+    template <typename T>                                              \
+    static auto Apply(T& self) {                                       \
+      return symbol self;                                              \
+    }                                                                  \
+  };                                                                   \
   constexpr Operator<Op, SelfOperand, void> operator symbol(SelfOperand /*self*/) { return {}; }
 // NOLINTEND(bugprone-macro-parentheses)
 

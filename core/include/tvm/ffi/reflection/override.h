@@ -37,7 +37,8 @@ TVM_FFI_LOCAL inline TVMFFIObjectHandle OverrideFinder() {
 
 inline Function FindOverride(const Object* self, const char* name) {
   // Nobody owns an object that is being made or destroyed, or that lives on the stack.
-  TVMFFIObjectHandle finder = self == nullptr || self->use_count() == 0 ? nullptr : OverrideFinder();
+  TVMFFIObjectHandle finder =
+      self == nullptr || self->use_count() == 0 ? nullptr : OverrideFinder();
   if (finder == nullptr) return nullptr;
   TVMFFIAny args[] = {AnyView(self).CopyToTVMFFIAny(),
                       AnyView(static_cast<void*>(const_cast<char*>(name))).CopyToTVMFFIAny()};
@@ -79,7 +80,9 @@ class Override {
  public:
   template <typename Self>
   Override(const Self* self, const char* name)
-      : self_(InstanceOfTrampoline<Self>::Find(self)), name_(name), function_(FindOverride(self_, name)) {}
+      : self_(InstanceOfTrampoline<Self>::Find(self)),
+        name_(name),
+        function_(FindOverride(self_, name)) {}
 
   explicit operator bool() const { return function_.defined(); }
 
@@ -135,11 +138,14 @@ class Override {
   return Base::Method(__VA_ARGS__)
 
 // The same for a pure virtual method. Without an override it throws NotImplementedError.
-#define TVM_FFI_OVERRIDE_PURE(Base, Method, name, ...) \
-  struct TVMFFIPureName { static const char* Spelling() { return #name; } }; \
-  static_cast<void>(&::tvm::ffi::details::PureMethods< \
-      ::tvm::ffi::details::RemoveCVRef<decltype(*this)>>::template entry<TVMFFIPureName>); \
-  return ::tvm::ffi::details::Override(this, name)     \
+#define TVM_FFI_OVERRIDE_PURE(Base, Method, name, ...)                                         \
+  struct TVMFFIPureName {                                                                      \
+    static const char* Spelling() { return #name; }                                            \
+  };                                                                                           \
+  static_cast<void>(                                                                           \
+      &::tvm::ffi::details::PureMethods<                                                       \
+          ::tvm::ffi::details::RemoveCVRef<decltype(*this)>>::template entry<TVMFFIPureName>); \
+  return ::tvm::ffi::details::Override(this, name)                                             \
       .template Call<decltype(Base::Method(__VA_ARGS__))>(__VA_ARGS__)
 
 #endif  // TVM_FFI_REFLECTION_OVERRIDE_H_

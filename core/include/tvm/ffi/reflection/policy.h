@@ -96,8 +96,8 @@ struct AsView<T&, std::enable_if_t<is_declared_class_v<T>>> {
   static constexpr bool needed = true;
 };
 template <typename R>
-struct AsView<R, std::enable_if_t<std::is_pointer_v<RemoveCVRef<R>> &&
-                                  has_references_v<RemoveCVRef<R>>>> {
+struct AsView<
+    R, std::enable_if_t<std::is_pointer_v<RemoveCVRef<R>> && has_references_v<RemoveCVRef<R>>>> {
   using Type = Viewed<std::remove_cv_t<std::remove_pointer_t<RemoveCVRef<R>>>, true>;
   static constexpr bool needed = true;
 };
@@ -150,8 +150,9 @@ struct Governed<Prototype<R, A...>, Default, Extras...> {
                                    policy_of_v<Extras>.kind == CallPolicy::kStatic) ||
                                   ...);
   static constexpr bool kLacksPolicy = AsView<R>::needed && !kCopies && !kAdopts && !kViews;
-  using Implied = std::conditional_t<std::is_void_v<Default> && is_iterator_v<R> && sizeof...(A) != 0,
-                                     reflection::view_of_self, Default>;
+  using Implied =
+      std::conditional_t<std::is_void_v<Default> && is_iterator_v<R> && sizeof...(A) != 0,
+                         reflection::view_of_self, Default>;
   static_assert(!kLacksPolicy || !std::is_void_v<Implied>,
                 "A returned reference or pointer needs a policy: view_of_self(), view_of_arg<N>(), "
                 "view_of_static(), copy_result() or take_ownership()");
@@ -159,9 +160,9 @@ struct Governed<Prototype<R, A...>, Default, Extras...> {
                 "copy_result() is for a result that is a reference");
   static_assert(!kAdopts || std::is_pointer_v<R>, "take_ownership() is for a raw pointer");
 
-  using Result = std::conditional_t<
-      kAdopts, Adopted<std::remove_cv_t<std::remove_pointer_t<R>>>,
-      std::conditional_t<kCopies, RemoveCVRef<R>, typename AsView<R>::Type>>;
+  using Result =
+      std::conditional_t<kAdopts, Adopted<std::remove_cv_t<std::remove_pointer_t<R>>>,
+                         std::conditional_t<kCopies, RemoveCVRef<R>, typename AsView<R>::Type>>;
   using Proto = Prototype<Result, A...>;
 
   TVM_FFI_INLINE static Function Apply(Function function) {

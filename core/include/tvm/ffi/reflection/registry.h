@@ -10,7 +10,8 @@
 //   }
 //
 // Extras follow in any order: a docstring, the traits of traits.h and, for functions, those of
-// signature.h and policy.h. The templates here only fill in records, which details/type_builder.h registers.
+// signature.h and policy.h. The templates here only fill in records, which details/type_builder.h
+// registers.
 #ifndef TVM_FFI_REFLECTION_REGISTRY_H_
 #define TVM_FFI_REFLECTION_REGISTRY_H_
 
@@ -67,7 +68,8 @@ class TVM_FFI_LOCAL GlobalDef {
   GlobalDef& def_constant(const char* name, T value, const Extras&... extras) {
     using Reader = ffi::details::ConstantReader<T>;
     using Bound = ffi::details::Bound<void, Reader, view_of_static>;
-    auto record = ffi::details::MethodRecord::Describe<typename Bound::Proto::FType, false>(name, 0, extras...);
+    auto record = ffi::details::MethodRecord::Describe<typename Bound::Proto::FType, false>(
+        name, 0, extras...);
     record.AddKey("property", "\"constant\"");
     ffi::details::SetGlobal(record, Bound::Make(Reader{std::move(value)}, name), false);
     return *this;
@@ -78,8 +80,9 @@ class TVM_FFI_LOCAL GlobalDef {
   GlobalDef& Add(const char* name, F&& f, const Extras&... extras) {
     using Bound = ffi::details::Bound<void, F, void, Extras...>;
     using Proto = typename Bound::Proto;
-    globals_.Add(ffi::details::MethodRecord::Describe<typename Proto::FType, kHasSelf>(name, 0, extras...),
-                 {Bound::Make(std::forward<F>(f), name), Proto()}, gil_);
+    globals_.Add(
+        ffi::details::MethodRecord::Describe<typename Proto::FType, kHasSelf>(name, 0, extras...),
+        {Bound::Make(std::forward<F>(f), name), Proto()}, gil_);
     return *this;
   }
 
@@ -137,7 +140,9 @@ class TypeAttrDef {
 //
 // Trampoline is the subclass that a host language's subclasses are made as: see override.h.
 template <typename Cls, typename Trampoline = Cls>
-class TVM_FFI_LOCAL ObjectDef : public ffi::details::MemberDef<ObjectDef<Cls, Trampoline>, Cls, Trampoline, ffi::details::ObjectKit<Cls, Trampoline>> {
+class TVM_FFI_LOCAL ObjectDef
+    : public ffi::details::MemberDef<ObjectDef<Cls, Trampoline>, Cls, Trampoline,
+                                     ffi::details::ObjectKit<Cls, Trampoline>> {
   static_assert(std::is_base_of_v<Object, Cls>, "ObjectDef needs a subclass of Object");
 
  public:

@@ -26,7 +26,8 @@ class Claimed {
   // False if the value is no instance of the class. Throws if its object is not to be had.
   TVM_FFI_INLINE bool Borrow(const TVMFFIAny* value, const ClassInfo* cls) {
     if (TVM_FFI_PREDICT_TRUE(value->type_index == cls->type_index)) {
-      claim_.pointer = __atomic_load_n(&CellOf<InstanceCell>(value->v_obj)->ready, __ATOMIC_RELAXED);
+      claim_.pointer =
+          __atomic_load_n(&CellOf<InstanceCell>(value->v_obj)->ready, __ATOMIC_RELAXED);
       if (TVM_FFI_PREDICT_TRUE(claim_.pointer != nullptr)) return true;
     }
     return Acquire(value, cls, Access::kBorrow);
@@ -53,7 +54,8 @@ class Claimed {
   // After Access::kShare. Empty if kShareIfOwned has found no owner.
   template <typename T>
   std::shared_ptr<T> Share() {
-    if (claim_.shared != nullptr) return {*static_cast<std::shared_ptr<void>*>(claim_.shared), Get<T>()};
+    if (claim_.shared != nullptr)
+      return {*static_cast<std::shared_ptr<void>*>(claim_.shared), Get<T>()};
     if (claim_.counted == nullptr) return nullptr;
     return std::shared_ptr<T>(Get<T>(), Unshare{std::exchange(claim_.counted, nullptr)});
   }
@@ -70,8 +72,8 @@ class Claimed {
 template <typename T, typename = void>
 inline constexpr bool shares_from_this_v = false;
 template <typename T>
-inline constexpr bool shares_from_this_v<T, std::void_t<decltype(std::declval<T&>().weak_from_this())>> =
-    true;
+inline constexpr bool
+    shares_from_this_v<T, std::void_t<decltype(std::declval<T&>().weak_from_this())>> = true;
 
 template <typename T>
 std::optional<std::shared_ptr<T>> ShareInstance(const TVMFFIAny* value, Access access) {
@@ -200,8 +202,9 @@ struct TypeTraits<std::unique_ptr<T>, details::EnableIfDeclared<T>> : details::C
   static bool Reserve(const TVMFFIAny* source, details::Claimed* claimed) {
     using details::Access;
     static_cast<void>(details::InfoOf<T>::template noted<details::kTakenOver>);
-    return claimed->Acquire(source, details::InfoOf<T>::Get(),
-                            std::has_virtual_destructor_v<T> ? Access::kTake : Access::kTakeExactly);
+    return claimed->Acquire(
+        source, details::InfoOf<T>::Get(),
+        std::has_virtual_destructor_v<T> ? Access::kTake : Access::kTakeExactly);
   }
   static std::optional<std::unique_ptr<T>> TryTake(const TVMFFIAny* source) {
     details::Claimed claimed;
@@ -331,11 +334,11 @@ struct Lender<T, std::enable_if_t<is_declared_class_v<T> || has_references_v<T>>
 
 // Lets functions take and return a class that does not derive from Object. It stands outside any
 // namespace, before the first use, in every file that has one; reflection::Class registers it.
-#define TVM_FFI_DECLARE_CLASS(Type, type_key)       \
-  template <>                                       \
-  struct tvm::ffi::details::DeclaredClass<Type> {   \
-    static constexpr const char* key = type_key;    \
-    static constexpr bool declared = true;          \
+#define TVM_FFI_DECLARE_CLASS(Type, type_key)     \
+  template <>                                     \
+  struct tvm::ffi::details::DeclaredClass<Type> { \
+    static constexpr const char* key = type_key;  \
+    static constexpr bool declared = true;        \
   }
 
 #endif  // TVM_FFI_REFLECTION_DETAILS_CLASS_TRAITS_H_

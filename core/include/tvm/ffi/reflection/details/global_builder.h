@@ -11,7 +11,8 @@
 
 namespace tvm::ffi::details {
 
-TVM_FFI_COLD_FUNC void SetGlobal(const MethodRecord& record, const Function& function, bool replace) {
+TVM_FFI_COLD_FUNC void SetGlobal(const MethodRecord& record, const Function& function,
+                                 bool replace) {
   const TVMFFIMethodInfo info = record.View(function);
   TVM_FFI_CHECK_SAFE_CALL(TVMFFIFunctionSetGlobalFromMethodInfo(&info, static_cast<int>(replace)));
 }

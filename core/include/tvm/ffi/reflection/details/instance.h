@@ -39,8 +39,9 @@ inline constexpr const char* kSubclassRestore = "__ffi_subclass_restore__";
 }
 
 [[noreturn]] TVM_FFI_COLD_FUNC void ThrowNotForSubclass(const char* key) {
-  throw ErrorOfKind("TypeError", {"This factory of `", key, "` cannot make a subclass: it must return ",
-                                  "the trampoline, or a value that one can be constructed from"});
+  throw ErrorOfKind("TypeError",
+                    {"This factory of `", key, "` cannot make a subclass: it must return ",
+                     "the trampoline, or a value that one can be constructed from"});
 }
 
 TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline size_t CheckedObjectSize(int64_t size) {
@@ -147,7 +148,8 @@ class TVM_FFI_LOCAL ObjectKit {
     layout.structural_kind = Cls::_type_s_eq_hash_kind;
     layout.is_final = Cls::_type_final;
     layout.is_mutable = Cls::_type_mutable;
-    if constexpr (!std::is_same_v<Cls, Trampoline>) layout.pure_methods = &PureMethods<Trampoline>::first;
+    if constexpr (!std::is_same_v<Cls, Trampoline>)
+      layout.pure_methods = &PureMethods<Trampoline>::first;
     if constexpr (std::is_default_constructible_v<Trampoline> ||
                   std::is_constructible_v<Trampoline, UnsafeInit>) {
       layout.creator = Create;

@@ -19,9 +19,11 @@ namespace tvm::ffi::details {
 // The function of `f` under the policies among the extras. Cls is as for MethodOf, and Default as
 // for Governed.
 template <typename Cls, typename F, typename Default, typename... Extras>
-struct TVM_FFI_LOCAL Bound : Governed<typename MethodOf<Cls, std::decay_t<F>>::Proto, Default, Extras...> {
+struct TVM_FFI_LOCAL Bound
+    : Governed<typename MethodOf<Cls, std::decay_t<F>>::Proto, Default, Extras...> {
   static Function Make(F&& f, std::string name) {
-    return Bound::Apply(MakeMethod<Cls, typename Bound::Proto>(std::forward<F>(f), std::move(name)));
+    return Bound::Apply(
+        MakeMethod<Cls, typename Bound::Proto>(std::forward<F>(f), std::move(name)));
   }
 };
 
@@ -46,7 +48,8 @@ struct StaticReader {
 
 template <typename T>
 struct StaticWriter {
-  static_assert(!std::is_pointer_v<T>, "A pointer cannot be assigned: nothing would own its target");
+  static_assert(!std::is_pointer_v<T>,
+                "A pointer cannot be assigned: nothing would own its target");
   void operator()(T value) const { *variable = std::move(value); }
   T* variable;
 };
@@ -102,8 +105,9 @@ class TVM_FFI_LOCAL MemberDef {
   template <typename Get, typename Set, typename... Extras>
   Def& def_prop(const char* name, Get&& get, Set&& set, const Extras&... extras) {
     def_prop_ro(name, std::forward<Get>(get), Unless<IsForSetter<Extras>()>(extras)...);
-    return AddAccessor<void>(name, "set", 0, WithoutResult(std::forward<Set>(set)),
-                             Unless<!IsForSetter<Extras>() && !is_gil_extra_v<Extras>>(extras)...);
+    return AddAccessor<void>(
+        name, "set", 0, WithoutResult(std::forward<Set>(set)),
+        Unless < !IsForSetter<Extras>() && !is_gil_extra_v < Extras >> (extras)...);
   }
 
   template <typename T, typename... Extras>
@@ -144,10 +148,9 @@ class TVM_FFI_LOCAL MemberDef {
   // `get` is a method that returns the state, and `restore` a factory that takes it.
   template <typename Get, typename Restore>
   Def& def_pickle(Get&& get, Restore restore) {
-    builder_.SetStateAttr(state_attr::kGet,
-                          Bound<Cls, Get, void>::Make(std::forward<Get>(get), builder_.Qualify("state")));
-    return AddRemaker(state_attr::kRestore, state_attr::kSubclassRestore,
-                      restore);
+    builder_.SetStateAttr(state_attr::kGet, Bound<Cls, Get, void>::Make(std::forward<Get>(get),
+                                                                        builder_.Qualify("state")));
+    return AddRemaker(state_attr::kRestore, state_attr::kSubclassRestore, restore);
   }
 
   Def& refuse_copy_and_pickle() {
@@ -166,7 +169,8 @@ class TVM_FFI_LOCAL MemberDef {
                    const Extras&... extras) {
     using Accessor = Bound<Cls, F, Default, Extras...>;
     builder_.AddAccessor(
-        role, MethodRecord::Describe<typename Accessor::Proto::FType, false>(name, flags, extras...),
+        role,
+        MethodRecord::Describe<typename Accessor::Proto::FType, false>(name, flags, extras...),
         Accessor::Make(std::forward<F>(f), builder_.Qualify(name)));
     return Self();
   }

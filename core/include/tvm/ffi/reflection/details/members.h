@@ -159,7 +159,9 @@ template <typename Cls, typename Proto = void, typename F>
 Function MakeMethod(F&& f, std::string name) {
   using Method = MethodOf<Cls, std::decay_t<F>>;
   using Callable = typename Method::Callable;
-  using Obj = TypedCallableObj<Callable, std::conditional_t<std::is_void_v<Proto>, typename Method::Proto, Proto>>;
+  using Obj =
+      TypedCallableObj<Callable,
+                       std::conditional_t<std::is_void_v<Proto>, typename Method::Proto, Proto>>;
   if constexpr (std::is_same_v<Callable, std::decay_t<F>>) {  // NOLINT(bugprone-branch-clone)
     return Function(make_object<Obj>(std::forward<F>(f), std::move(name)));
   } else {

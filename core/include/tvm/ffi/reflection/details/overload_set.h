@@ -2,7 +2,8 @@
 //
 // Each candidate is an ordinary typed Function with a table that says what its parameters accept.
 // The set asks the tables, and calls the first of those that convert the fewest arguments; so an
-// error that the callee raises is never taken for a mismatch. A name with a single candidate needs no set at all.
+// error that the callee raises is never taken for a mismatch. A name with a single candidate needs
+// no set at all.
 #ifndef TVM_FFI_REFLECTION_DETAILS_OVERLOAD_SET_H_
 #define TVM_FFI_REFLECTION_DETAILS_OVERLOAD_SET_H_
 
@@ -101,7 +102,8 @@ class TVM_FFI_LOCAL OverloadSet : public FunctionObj {
     TVM_FFI_SAFE_CALL_END();
   }
 
-  static int32_t FirstMisfit(const Overload& overload, const TVMFFIAny* args, int32_t* conversions) {
+  static int32_t FirstMisfit(const Overload& overload, const TVMFFIAny* args,
+                             int32_t* conversions) {
     for (int32_t index = 0; index < overload.arity; ++index) {
       const Fit fit = Test(overload.tests[index], args[index]);
       if (fit == Fit::kRefused) return index;

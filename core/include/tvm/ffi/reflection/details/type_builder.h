@@ -65,13 +65,15 @@ struct TVM_FFI_LOCAL MethodRecord {
     info.flags = flags;
     (ApplyTrait(&info, extras), ...);
     // The library's default for the GIL is applied later, unless the class has its own.
-    return {name, reflection::DescribeSignature<FType, kHasSelf>(extras..., reflection::release_gil()),
+    return {name,
+            reflection::DescribeSignature<FType, kHasSelf>(extras..., reflection::release_gil()),
             info, GilOf<Extras...>()};
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE MethodRecord(const char* method_name,
                                                    reflection::Signature signature,
-                                                   const reflection::MethodInfoBuilder& info, Gil stated)
+                                                   const reflection::MethodInfoBuilder& info,
+                                                   Gil stated)
       : name(method_name),
         doc(info.doc.size != 0 ? ToStringView(info.doc) : signature.doc),
         metadata(FinishMetadata(&signature, info.metadata_)),
@@ -174,6 +176,7 @@ class TVM_FFI_LOCAL TypeBuilder {
                                                        const Function& function) const {
     record.SetDefaultGil(gil_);
     record.AddKey("property", QuoteJSON(role));
+    OfferAttr("__ffi_has_properties__", true);
     if (role == "set") record.name.push_back('=');
     const TVMFFIMethodInfo info = record.View(function);
     TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMethod(layout_.type_index, &info));
@@ -182,7 +185,8 @@ class TVM_FFI_LOCAL TypeBuilder {
   // An object is then never copied or stored field by field.
   void KeepStateToItself() { has_own_state_ = true; }
 
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void SetStateAttr(const char* name, const Function& function) {
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void SetStateAttr(const char* name,
+                                                        const Function& function) {
     KeepStateToItself();
     SetTypeAttr(layout_.type_index, name, function);
   }
@@ -190,7 +194,8 @@ class TVM_FFI_LOCAL TypeBuilder {
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Finish() {
     const TVMFFITypeInfo* type = TVMFFIGetTypeInfo(layout_.type_index);
     for (int32_t depth = 0; depth < type->type_depth; ++depth) {
-      has_own_state_ |= FindTypeAttr(type->type_ancestors[depth]->type_index, state_attr::kIsOwn) != nullptr;
+      has_own_state_ |=
+          FindTypeAttr(type->type_ancestors[depth]->type_index, state_attr::kIsOwn) != nullptr;
     }
     for (MethodGroup& group : groups_) RegisterMethods(&group);
     RegisterMakers();
@@ -226,7 +231,8 @@ class TVM_FFI_LOCAL TypeBuilder {
 
   void RegisterMethods(MethodGroup* group) const {
     const std::string& name = group->records[0].name;
-    const Function& function = group->function = OverloadSet::Combine(std::move(group->overloads), Qualify(name), 0);
+    const Function& function = group->function =
+        OverloadSet::Combine(std::move(group->overloads), Qualify(name), 0);
     for (const MethodRecord& record : group->records) {
       const TVMFFIMethodInfo info = record.View(function);
       TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMethod(layout_.type_index, &info));
