@@ -94,6 +94,24 @@ cdef object deepcopy_wrapper(wrapper, memo):
     return late("_state.copying").deepcopy(wrapper, memo)
 
 
+cdef dict own_state_methods():
+    return late("_state.provided").METHODS
+
+
+# Declared enums and exceptions
+
+cdef object declared_member(value):
+    return late("classes")._member_of(value)
+
+
+cdef object declared_exception(str kind):
+    """The class for a kind of error that is the key of a declared exception, or None."""
+    encoded = utf8(kind)
+    cdef TVMFFIByteArray key = view_of(encoded)
+    is_type = TVMFFITypeGetOrAllocIndex(&key, -1, 0, 0, 0, -2) >= 0
+    return late("classes")._exception_class(kind) if is_type else None
+
+
 # Frameworks
 
 cdef object framework_hooks(str name):
@@ -113,7 +131,7 @@ cdef dict numpy_dtype_names():
 cdef dict modules_by_type_key = {
     "ffi.reflection.AccessPath": "access_path", "ffi.reflection.AccessStep": "access_path",
     "ffi.StructuralKey": "structural", "ffi.StructuralVisitor": "structural",
-    "ffi.VisitInterrupt": "structural",
+    "ffi.VisitInterrupt": "structural", "ffi.Instance": "classes",
     "ffi.Enum": "dataclasses", "ffi.IntEnum": "dataclasses", "ffi.StrEnum": "dataclasses",
 }
 

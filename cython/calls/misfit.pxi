@@ -1,6 +1,6 @@
 # Tells a call that its function refused from one whose body failed. See details/misfit.h.
 
-# The result of a call with TRIES_OVERLOAD that no overload takes.
+# The result of a call with TRIES_OVERLOAD whose arguments have the wrong types.
 cdef object NO_OVERLOAD = object()
 
 
@@ -31,7 +31,7 @@ cdef object fail_call(TVMFFIObject* error, CFunction function, PyObject** args, 
     reworded = None
     try:
         if (misfit := misfit_of(error, function, values, count)) is not None:
-            if tries_overload and misfit["misfit"] == "overloads":
+            if tries_overload and misfit["misfit"] in ("overloads", "type"):
                 return NO_OVERLOAD
             reworded = restate_misfit(misfit, signature_of(function), positional(args, count))
         unraised = NULL

@@ -107,7 +107,7 @@ cdef tuple site_of(TVMFFIErrorCell* cell, size_t known):
 
 
 cdef object new_exception(str kind, str message):
-    cls = classes_by_kind.get(kind, RuntimeError)
+    cls = classes_by_kind.get(kind) or declared_exception(kind) or RuntimeError
     try:
         return cls(message)
     except TypeError:

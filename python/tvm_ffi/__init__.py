@@ -79,6 +79,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import access_path, cpp, dataclasses, serialization, structural, utils
     from ._frameworks.torch_op import torch_op
+    from .classes import get_class, get_namespace
     from .dataclasses import method
     from .structural import (
         DefRegionKind,
@@ -96,9 +97,10 @@ else:
     # These are imported on first use, which keeps `import tvm_ffi` quick.
     _LATE_MODULES = (
         *("access_path", "cpp", "dataclasses", "orcjit", "schema", "serialization", "structural"),
-        *("typing", "utils", "_ffi_api", "_optional_torch_c_dlpack"),
+        *("typing", "utils", "classes", "_ffi_api", "_optional_torch_c_dlpack"),
     )
     _LATE_NAMES = {"torch_op": "_frameworks.torch_op", "method": "dataclasses"}
+    _LATE_NAMES |= {"get_class": "classes", "get_namespace": "classes"}
 
     def __getattr__(name: str) -> object:
         if name in _LATE_MODULES:
@@ -148,9 +150,11 @@ __all__ = [
     "dtype",
     "error",
     "from_dlpack",
+    "get_class",
     "get_first_structural_mismatch",
     "get_global_func",
     "get_global_func_metadata",
+    "get_namespace",
     "get_raw_stream",
     "init_ffi_api",
     "libinfo",
