@@ -83,7 +83,9 @@ if TYPE_CHECKING:
     from .dataclasses import method
     from .structural import (
         DefRegionKind,
+        InplaceMode,
         StructuralKey,
+        StructuralMutator,
         StructuralVisitor,
         VisitInterrupt,
         WalkOrder,
@@ -91,6 +93,9 @@ if TYPE_CHECKING:
         get_first_structural_mismatch,
         structural_equal,
         structural_hash,
+        structural_map,
+        structural_mutate,
+        structural_visit,
         structural_walk,
     )
 else:
@@ -124,6 +129,7 @@ __all__ = [
     "Device",
     "Dict",
     "Function",
+    "InplaceMode",
     "List",
     "Map",
     "Module",
@@ -132,6 +138,7 @@ __all__ = [
     "Shape",
     "StreamContext",
     "StructuralKey",
+    "StructuralMutator",
     "StructuralVisitor",
     "Tensor",
     "VisitInterrupt",
@@ -171,6 +178,9 @@ __all__ = [
     "structural",
     "structural_equal",
     "structural_hash",
+    "structural_map",
+    "structural_mutate",
+    "structural_visit",
     "structural_walk",
     "system_lib",
     "torch_op",
