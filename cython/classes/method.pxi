@@ -76,11 +76,15 @@ cdef Method new_method(str owner_key, str name, CFunction function):
     return method
 
 
+# By the address of a wrapper. One that shares a counter only gets its dict sooner.
+cdef unsigned char method_calls[256]
+
+
 cdef void count_method_call(Wrapper* wrapper) noexcept:
     """CPython 3.11 caches a method's lookup only if the instance has a dict, even an empty one."""
-    wrapper.flags += ONE_METHOD_CALL
-    if wrapper.flags >= 16 * ONE_METHOD_CALL:
-        wrapper.flags %= ONE_METHOD_CALL
+    cdef size_t slot = (<uintptr_t>wrapper >> 6) % 256
+    method_calls[slot] += 1
+    if method_calls[slot] % 16 == 0:
         Py_XDECREF(instance_dict(<PyObject*>wrapper, NULL))
         PyErr_Clear()
 
