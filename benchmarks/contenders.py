@@ -26,13 +26,13 @@ def package_folder(contender):
     return str(Path(importlib.util.find_spec("tvm_ffi").origin).parents[1])
 
 
-def _inputs(contender):
+def _inputs(contender, stem):
     if contender in WITH_FFI:
         include = Path(package_folder(contender), "tvm_ffi", "include")
         theirs = ["-DWITH_REFERENCE_HEADERS"] if contender == "reference" else []
-        return [SOURCES / "with_ffi.cc", f"-I{include}", *theirs], list(include.rglob("*.h"))
+        return [SOURCES / f"{stem}_ffi.cc", f"-I{include}", *theirs], list(include.rglob("*.h"))
     peer = importlib.import_module(contender)
-    words = [SOURCES / f"with_{contender}.cc", f"-I{sysconfig.get_path('include')}"]
+    words = [SOURCES / f"{stem}_{contender}.cc", f"-I{sysconfig.get_path('include')}"]
     if contender == "pybind11":
         return [*words, f"-I{peer.get_include()}"], [Path(peer.__file__)]
     home = Path(peer.source_dir()).parent
@@ -41,11 +41,11 @@ def _inputs(contender):
     return words, [Path(peer.__file__)]
 
 
-def build(contender):
-    """Bring the contender's library up to date."""
-    product = PRODUCTS / f"with_{contender}.so"
-    words, headers = _inputs(contender)
-    newest = max(path.stat().st_mtime for path in [words[0], SOURCES / "work.h", *headers])
+def build(contender, stem="with"):
+    """Bring the contender's library up to date. `stem` begins the name of its source."""
+    product = PRODUCTS / f"{stem}_{contender}.so"
+    words, headers = _inputs(contender, stem)
+    newest = max(path.stat().st_mtime for path in [words[0], *SOURCES.glob("*.h"), *headers])
     if not product.exists() or product.stat().st_mtime < newest:
         print(f"Compiling for {contender}", file=sys.stderr)
         PRODUCTS.mkdir(parents=True, exist_ok=True)

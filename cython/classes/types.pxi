@@ -1,4 +1,4 @@
-# Native types and their Python classes: which class wraps which type, and what is installed on it.
+# Native types and their Python classes: which class wraps which type.
 
 @cython.final
 cdef class TypeMethod:
@@ -8,6 +8,7 @@ cdef class TypeMethod:
     cdef readonly CFunction func
     cdef readonly bint is_static
     cdef str metadata_text
+    cdef str role  # of an accessor: "get", "set" or "constant"
     cdef Method descriptor
 
     @property
@@ -113,12 +114,14 @@ cdef list read_methods(TypeInfo info):
     cdef const TVMFFIMethodInfo* native
     cdef int32_t i
     methods, overloads = [], {}
+    has_properties = _lookup_type_attr(info.type_index, "__ffi_has_properties__")
     for i in range(info.native.num_methods):
         native = &info.native.methods[i]
         method = TypeMethod()
         method.name, method.doc = text_of(native.name), text_of(native.doc)
         method.metadata_text = text_of(native.metadata)
         method.is_static = native.flags & kTVMFFIFieldFlagBitMaskIsStaticMethod
+        method.role = method.metadata.get("property") if has_properties else None
         if native.method.type_index == kTVMFFIFunction:
             Retain(native.method.v_obj)
             method.func = function_of(native.method.v_obj)
@@ -275,66 +278,6 @@ def _bind_class(TypeInfo info not None, cls):
     remake_fallbacks_below(info, replacements)
     if replacements:
         upgrade_wrappers(replacements)
-
-
-cdef int install(object cls, str name, object member) except -1:
-    # These two are the class's own, and cannot be assigned.
-    type.__setattr__(cls, name + "_" if name in ("__dict__", "__class__") else name, member)
-    if _keyword.iskeyword(name) and name + "_" not in vars(cls):
-        type.__setattr__(cls, name + "_", member)
-    return 0
-
-
-cdef bint is_reflected(object cls, str name) except -1:
-    """Whether what `cls` has under `name` stands for a native ancestor's method."""
-    cdef TypeInfo info
-    for base in cls.__mro__:
-        if name in vars(base):
-            info = vars(base).get(INFO_ATTRIBUTE)
-            return (base is not cls and info is not None
-                    and any([method.name == name for each in info.lineage
-                             for method in each.methods]))
-    return True
-
-
-cdef int install_own_members(TypeInfo info, object cls, bint is_ancestor) except -1:
-    cdef TypeMethod method
-    for field in info.fields:
-        if not hasattr(cls, field.name) if is_ancestor else field.name not in vars(cls):
-            install(cls, field.name, field)
-    for method in info.methods:
-        if method.descriptor is not None and method.name != "__ffi_init__" and (
-                not hasattr(cls, method.name) if is_ancestor else is_reflected(cls, method.name)):
-            install(cls, method.name,
-                    staticmethod(method.func) if method.is_static else method.descriptor)
-    return 0
-
-
-def _install_members(TypeInfo info not None, cls, init=True):
-    """Give `cls` the type's fields, methods and constructor, where its body has none."""
-    cdef TypeInfo each
-    cdef TypeMethod method
-    covered = {vars(base).get(INFO_ATTRIBUTE) for base in cls.__mro__[1:]}
-    install_own_members(info, cls, False)
-    # The class need not derive from those of the type's ancestors.
-    for each in info.lineage[1:]:
-        if each not in covered:
-            install_own_members(each, cls, True)
-    note_ownership(info)
-    if _lookup_type_attr(info.type_index, "__ffi_overridable__"):
-        info.is_overridable = True
-        for each in info.lineage:
-            for method in each.methods:
-                if method.descriptor is not None:
-                    method.descriptor.is_overridable = True
-    cdef Constructor constructor = new_constructor(info, False)
-    # A client's class for a built-in type inherits the `__init__` that it needs.
-    if info.type_index < kTVMFFIDynObjectBegin and constructor.function is None:
-        return
-    if constructor.function is not None and "__ffi_init__" not in vars(cls):
-        install(cls, "__ffi_init__", constructor)
-    if init and INIT not in vars(cls):
-        install(cls, INIT, new_constructor(info, True))
 
 
 def _set_class_tensor(cls):
