@@ -59,7 +59,7 @@ cdef object unpack_other(const TVMFFIAny* value, PyObject* framework):
     if type_index >= kTVMFFIObject and unlikely(value.v_obj == NULL):
         return None
     if type_index >= kTVMFFIDynObjectBegin:
-        return wrap(value.v_obj)
+        return wrap(value.v_obj) if type_index != enum_value_type else unpack_enum(value.v_obj)
     if type_index >= kTVMFFIObject:
         return unpack_builtin_object(value.v_obj, framework)
     if type_index == kTVMFFIFloat:
@@ -92,7 +92,7 @@ cdef inline object unpack(const TVMFFIAny* value, PyObject* framework):
 
 
 cdef object unpack_and_release(const TVMFFIAny* value, PyObject* framework):
-    if value.type_index >= kTVMFFIDynObjectBegin and likely(value.v_obj != NULL):
+    if has_plain_wrapper(value.type_index) and likely(value.v_obj != NULL):
         return wrap_owned(value.v_obj)
     try:
         return unpack_other(value, framework)
@@ -112,7 +112,7 @@ cdef inline object unpack_stored(const TVMFFIAny* stored, PyObject* framework):
     """For a value in a container or a field, which Python code could overwrite."""
     cdef TVMFFIAny value = stored[0]
     # Without a GIL, waiting for a dying wrapper lets other threads have the edit lock.
-    if not FREE_THREADED and value.type_index >= kTVMFFIDynObjectBegin:
+    if not FREE_THREADED and has_plain_wrapper(value.type_index):
         return wrap(value.v_obj)
     if value.type_index >= kTVMFFIObject:
         Retain(value.v_obj)

@@ -152,8 +152,20 @@ bool CaughtIs([[maybe_unused]] const std::exception& caught) {
 #endif
 }
 
+// False unless the exception is one that a reflection::Exception has registered.
+TVM_FFI_COLD_FUNC bool RaiseDeclaredException(const std::exception* caught) {
+  TVMFFIAny address{kTVMFFIOpaquePtr, {}, {}};
+  address.v_ptr = const_cast<std::exception*>(caught);
+  const TVMFFIAny error = CallCoreIfItCan("ffi._TranslateException", &address, 1);
+  if (error.type_index != kTVMFFIError) return false;
+  TVMFFIErrorSetRaised(error.v_obj);
+  TVMFFIObjectDecRef(error.v_obj);
+  return true;
+}
+
 // These two run inside a handler.
 TVM_FFI_COLD_FUNC void RaiseStdException(const std::exception& caught) {
+  if (RaiseDeclaredException(&caught)) return;
   const char* kind = "InternalError";
   if (CaughtIs<std::invalid_argument>(caught)) kind = "ValueError";
   if (CaughtIs<std::out_of_range>(caught)) kind = "IndexError";
@@ -164,6 +176,7 @@ TVM_FFI_COLD_FUNC void RaiseStdException(const std::exception& caught) {
 TVM_FFI_COLD_FUNC void RaiseUnknownException() {
   // Not a C++ exception but a thread being ended, which aborts the process if it is stopped.
   if (!std::current_exception()) throw;
+  if (RaiseDeclaredException(nullptr)) return;
   TVMFFIErrorSetRaisedFromCStr("InternalError", "A C++ exception that is not a std::exception");
 }
 
