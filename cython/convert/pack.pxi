@@ -101,7 +101,6 @@ cdef int pack_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     if unlikely(wrapper.flags & IS_VIEW) and view_description(wrapper) is not None:
         raise TypeError("a Tensor that borrows a DLTensor pointer cannot be stored")
     cdef TVMFFIObject* handle = pin(wrapper)
-    TouchGraph()
     try:
         if unlikely(wrapper.framework != 0):
             note_container(frame, wrapper)
