@@ -196,7 +196,6 @@ def _set_global_func(name, CFunction function not None, bint replace):
     cdef bytes encoded = utf8(name)
     cdef TVMFFIByteArray view = view_of(encoded)
     cdef TVMFFIObject* handle = share(<Wrapper*>function)
-    TouchGraph()
     cdef int status = TVMFFIFunctionSetGlobal(&view, handle, replace)
     TVMFFIObjectDecRef(handle)
     check(status)

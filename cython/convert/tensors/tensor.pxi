@@ -60,7 +60,6 @@ cdef Layout layout_of(CObject tensor, bint must_own=False):
                               "have the native code pass a Tensor")
         tensor = description
     layout.handle = pin_typed(tensor, kTVMFFITensor)
-    TouchGraph()
     Retain(layout.handle)
     unpin(<Wrapper*>tensor)
     layout.tensor = TVMFFITensorGetDLTensorPtr(layout.handle)
