@@ -299,10 +299,15 @@ bool LibraryHasText(const void* address, std::string_view text) {
   return has_text;
 }
 
+bool CopyFromAnywhere(const void* address, void* out, size_t size) {
+  const iovec to{out, size}, from{const_cast<void*>(address), size};
+  errno = EFAULT;
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == static_cast<ssize_t>(size);
+}
+
 bool ReadIfMapped(void* address, void* out, size_t size) {
-  const iovec to{out, size}, from{address, size};
-  const ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
-  if (copied >= 0 || errno == EFAULT) return copied == static_cast<ssize_t>(size);
+  if (CopyFromAnywhere(address, out, size)) return true;
+  if (errno == EFAULT) return false;
   // A sandbox forbids the call, so there is no way to ask first.
   std::memcpy(out, address, size);
   return true;

@@ -58,6 +58,8 @@ std::vector<std::string> ExportedFunctions(void* library);
 size_t BytesMappedAt(const void* address);
 // Whether the library around `address` has that text among its constants; false if it is in none.
 bool LibraryHasText(const void* address, std::string_view text);
+// Has the kernel copy from any address. False if it is not mapped, or a sandbox forbids the call.
+bool CopyFromAnywhere(const void* address, void* out, size_t size);
 // Copies bytes that may lie on an unmapped page; false if they do.
 bool ReadIfMapped(void* address, void* out, size_t size);
 

@@ -70,6 +70,8 @@ struct Link {
   FieldStorage storage;
   // The same storage is also a field of this type or of an ancestor, under another name.
   bool is_alias = false;
+
+  bool HasTag() const { return storage == kInAny || storage == kMaybeInAny; }
 };
 
 // How a type's raw key hooks return their results: see key_hooks.cc.
@@ -80,6 +82,7 @@ struct TypeEntry : TVMFFITypeInfo {
   bool can_overflow;
   std::atomic<bool> has_links;  // its own or an ancestor's
   std::atomic<KeyHookForm> key_hook_form{KeyHookForm::kUnknown};
+  std::atomic<uint8_t> release_traits{0};  // for release.cc; 0 until an instance has died
   std::vector<const TVMFFITypeInfo*> ancestors;
   GrowingArray<TVMFFIFieldInfo> field_array;
   GrowingArray<FieldStorage> storages;  // of the fields, in their order

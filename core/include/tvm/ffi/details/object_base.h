@@ -89,8 +89,9 @@ inline void ReleaseWeak(TVMFFIObject* header) {
 // Out of line: beside a locked instruction the call is free, and every destructor has one of these.
 TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline void ReleaseStrong(TVMFFIObject* header) {
   uint64_t before = __atomic_load_n(&header->combined_ref_count, __ATOMIC_ACQUIRE);
-  if (before == kSoleOwner) {
-    // No other thread can reach the object, which saves the locked instruction.
+  if (before == kSoleOwner && __atomic_load_n(&header->__padding, __ATOMIC_RELAXED) == 0) {
+    // No other thread can reach the object, which saves the locked instruction. A host marks the
+    // objects that it can reach without a count.
     __atomic_store_n(&header->combined_ref_count, kOneWeakRef, __ATOMIC_RELAXED);
   } else {
     before = __atomic_fetch_sub(&header->combined_ref_count, 1, __ATOMIC_ACQ_REL);
