@@ -273,37 +273,3 @@ TEST(recursion_through_hooks_raises_before_a_small_stack_overflows) {
   EXPECT(pthread_create(&thread, &attributes, body, nullptr) == 0);
   pthread_join(thread, nullptr);
 }
-
-// Laid out as the mutators of the reference's newer headers are. Doubles ints, and refuses zero.
-struct Doubling {
-  using Entry = TVMFFIAny (*)(Doubling*, AnyView);
-
-  static TVMFFIAny Mutate(Doubling* self, AnyView value) {
-    const AnyView hook = reflection::TypeAttrColumn("__s_mutate__")[value.type_index()];
-    if (hook != nullptr) return reinterpret_cast<Entry>(hook.cast<void*>())(self, value);
-    Any result = value;
-    if (auto n = value.as<int64_t>()) result = *n ? Any(2 * *n) : Error("ValueError", "zero", "");
-    return details::AnyUnsafe::MoveAnyToTVMFFIAny(std::move(result));
-  }
-
-  Any operator()(const Any& value) {
-    TVMFFIAny raw = Mutate(this, value);
-    return details::AnyUnsafe::MoveTVMFFIAnyToAny(&raw);
-  }
-
-  static constexpr Entry kTable = Mutate;
-  TVMFFIObject header{};
-  const Entry* table = &kTable;
-};
-
-TEST(containers_are_rewritten_for_a_foreign_mutator) {
-  const Array<Any> kept{"text"};
-  const Any value = List<Any>{1, kept, Map<Any, Any>{{2, 3}}, Dict<Any, Any>{{4, Array<Any>{5}}}};
-  const Any result = Doubling()(value);
-  EXPECT(ReprPrint(result) == R"([2, ("text",), {2: 6}, {4: (10,)}])");
-  EXPECT(ReprPrint(value) == R"([1, ("text",), {2: 3}, {4: (5,)}])");
-  EXPECT(result.cast<List<Any>>()[1].same_as(kept));
-  EXPECT(result.cast<List<Any>>()[3].type_index() == kTVMFFIDict);
-  EXPECT(Doubling()(kept).type_index() == 13);
-  EXPECT(Doubling()(Array<Any>{1, Array<Any>{0}}).cast<Error>().message() == "zero");
-}

@@ -92,10 +92,10 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("args", &Call::args)
       .def_ro("attrs", &Call::attrs, refl::DefaultValue(nullptr));
   refl::ObjectDef<Let>()
-      .def_ro("var", &Let::var, refl::AttachFieldFlag::SEqHashDefNonRecursive())
+      .def_ro("var", &Let::var, refl::AttachFieldFlag::SEqHashDefSimple())
       .def_ro("body", &Let::body);
   refl::ObjectDef<Func>()
-      .def_ro("params", &Func::params, refl::AttachFieldFlag::SEqHashDefRecursive())
+      .def_ro("params", &Func::params, refl::AttachFieldFlag::SEqHashDefPattern())
       .def_ro("body", &Func::body)
       .def_ro("span", &Func::span, ignored, refl::DefaultValue(nullptr));
   refl::ObjectDef<Op>().def_ro("name", &Op::name);

@@ -12,6 +12,7 @@ import tvm_ffi
 from support import graph_ir as ir
 from tvm_ffi import Array, Dict, List, Map, structural_equal, structural_hash, structural_walk
 from tvm_ffi import get_first_structural_mismatch
+from tvm_ffi.structural import structural_map, structural_mutate, structural_visit
 from tvm_ffi.serialization import from_json_graph_str, to_json_graph_str
 
 def nested(wrap, depth, leaf=0):
@@ -57,6 +58,9 @@ def test_every_operation_gets_through_a_value_nested_100_000_deep():
         value, twin, other = deep(7), deep(7), deep(8)
         assert structural_equal(value, twin) and not structural_equal(value, other)
         assert structural_hash(value) == structural_hash(twin) != structural_hash(other)
+        assert structural_equal(structural_map(value, (int, lambda n: 8 if n == 7 else n)), other)
+        assert structural_equal(structural_mutate(deep(7.5)._move(), (float, lambda *_: 8)), other)
+        assert structural_visit(deep(b""), (bytes, lambda *_: tvm_ffi.VisitInterrupt()))
         left, right = get_first_structural_mismatch(value, other)
         assert left == right and left.depth > 100_000 and repr(left).endswith("[0][0]")
         assert Array([value]) == Array([twin]) != Array([other])
@@ -210,3 +214,29 @@ def test_a_chain_of_a_million_is_freed_whichever_headers_built_it(headers):
         del chain
         assert objects.live() == 0
     """)
+
+
+def test_a_rewrite_that_cannot_end_or_that_recurses_too_far_raises():
+    check("""
+        cycle = List([])
+        cycle.append(ir.Add(cycle, 1))
+        assert raises(RecursionError, structural_map, cycle)
+        assert raises(RecursionError, structural_map, 1, (int, lambda n: [n]), (), "pre")
+        deep = nested(lambda v: Array([v]), 100_000)
+        assert raises(RecursionError, structural_mutate, deep, lambda v, m: m.default_mutate(v))
+        assert raises(RecursionError, structural_visit, deep, lambda v, m: m.default_visit(v))
+    """)
+
+
+@pytest.mark.parametrize("driver", ["walk", "visit", "map", "mutate"])
+def test_ctrl_c_ends_a_pass_over_more_paths_than_anyone_will_wait_for(driver):
+    code = f"""
+        import signal, pytest, tvm_ffi
+        from support import graph_ir as ir
+        root, driver = ir.library.stack(60, 0.5, True), tvm_ffi.structural.structural_{driver}
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            driver(root, (str, print))
+    """
+    run_python(code)

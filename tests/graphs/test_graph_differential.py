@@ -39,7 +39,7 @@ def theirs(ours, tmp_path_factory):
     return json.loads(run_python(code, texts, reference=True, timeout=600))
 
 
-@pytest.mark.parametrize("what", ["equal", "paths", "hash", "walk", "text"])
+@pytest.mark.parametrize("what", ["equal", "paths", "hash", "walk", "visit", "rewrite", "text"])
 def test_both_sides_agree(ours, theirs, what):
     for seed in SEEDS:
         assert ours[seed][what] == theirs[seed][what], f"seed {seed}"

@@ -189,3 +189,29 @@ def test_what_cannot_be_stored_is_named_by_its_field(value, error):
 def test_only_text_is_loaded():
     with pytest.raises(TypeError, match="string or bytes"):
         from_json_graph_str(None)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "named"),
+    [("cp1252", "Windows-1252"), ("utf-16", "UTF-16"), ("utf-16-be", "UTF-16-BE")],
+)
+def test_a_graph_that_was_saved_in_another_encoding_is_refused_by_its_name(encoding, named):
+    text = to_json_graph_str(["größe"])
+    with pytest.raises(ValueError, match=named):
+        from_json_graph_str(text.encode(encoding))
+    assert from_json_graph_str(text.encode("utf-8-sig")) == ("größe",)
+
+
+def test_a_big_integer_is_stored_as_its_digits():
+    def load(data):
+        return from_json_graph_str(
+            f'{{"root_index":0,"nodes":[{{"type":"ffi.BigInt","data":"{data}"}}]}}'
+        )
+
+    assert to_json_graph_str([-(2**64), -(2**64)]).count('"data":"-18446744073709551616"') == 1
+    assert [load(data) for data in ("+007", "-0", 10**50)] == [7, 0, 10**50]
+    for data in "", "-", "1e30", " 1", "0x1", "9" * 1_000_001:
+        with pytest.raises(ValueError, match="digits"):
+            load(data)
+    with pytest.raises(ValueError, match="million digits"):
+        to_json_graph_str(1 << 4_000_000)

@@ -312,3 +312,42 @@ def test_a_walk_refuses_what_it_cannot_use(arguments, error, complaint):
 
 def test_a_walk_selects_by_a_union():
     assert visited([1, "s", 2.5, ir.Op("o")], int | float | None) == [1, 2.5]
+
+
+def test_broadcast_tensors_compare_by_what_they_repeat():
+    def repeated(value):
+        return tvm_ffi.from_dlpack(np.broadcast_to(np.int8(value), (2**61,)))
+
+    assert structural_equal(repeated(1), repeated(1))
+    assert not structural_equal(repeated(1), repeated(2))
+    assert Array([repeated(1)]) != Array([repeated(2)])
+    with pytest.raises(MemoryError, match="too many elements"):
+        structural_hash(repeated(1))
+
+
+def test_a_path_that_is_its_own_parent_is_refused():
+    path, twin = ROOT.attr("a"), ROOT.attr("a")
+    for each in path, twin:
+        AccessPath.parent.set(each, each)
+    for use in repr, hash, twin.__eq__, ROOT.is_prefix_of:
+        with pytest.raises(ValueError, match="cannot have a parent of depth 1"):
+            use(path)
+    for each in path, twin:
+        AccessPath.parent.set(each, ROOT)
+
+
+def test_addresses_are_shown_whenever_the_variable_is_set(monkeypatch):
+    assert repr(Array([])) == "()"
+    monkeypatch.setenv("TVM_FFI_REPR_WITH_ADDR", "1")
+    assert repr(Array([])).startswith("()@0x")
+
+
+def test_big_integers_go_by_value():
+    big = 2**64
+    assert structural_equal([big], [big]) and not structural_equal([big], [big + 1])
+    assert structural_hash(big) == 2654440707
+    rising, less = [-big, -1, big, big + 1], tvm_ffi.get_global_func("ffi.RecursiveLt")
+    assert all(less(a, b) == (a < b) for a in rising for b in rising)
+    assert Array([big]) in {Array([big])}
+    assert repr(Array([-big])) == "(-18446744073709551616,)"
+    assert visited([1, big], int) == [1]

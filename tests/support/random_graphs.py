@@ -11,13 +11,13 @@ from tvm_ffi.serialization import to_json_graph_str
 
 DTYPES = ["int8", "uint16", "float32", "float16x4", "bfloat16", "bool", "float8_e4m3fn", "handle"]
 PLAIN = [
-    *(None, True, False, 0, 1, -1, 2**31, 2**63 - 1, -(2**63)),
+    *(None, True, False, 0, 1, -1, 2**31, 2**63 - 1, -(2**63), 2**63, -(2**64), 10**40),
     *(0.0, -0.0, 1.0, 0.1, -2.5e-7, 1e22, 2.0**53, 2.0**53 - 1, 1e-300),
     *(float("nan"), float("inf"), float("-inf")),
     *("", "a", "seven77", "eight888", 'q"\\/\n\t\x00\x1f\x7f', "größe 😀", "long " * 9),
     *(b"", b"\x00", b"\xff\xfe\xfd", b"seven77", b"eight888", bytes(range(256))),
 ]
-KEYS = ["a", "b", "a longer key", 0, 1, True, 2.5, b"k", b"a longer key", None]
+KEYS = ["a", "b", "a longer key", 0, 1, True, 2.5, b"k", b"a longer key", None, 2**64]
 
 
 class Builder:
@@ -79,7 +79,7 @@ class Builder:
 
     def define(self):
         name = f"{'v' if self.twist is None else 'w'}{len(self.variables)}"
-        kinds = [ir.Var(name, self.pick([None, "f32", self.variable()])), ir.Axis(name)]
+        kinds = [ir.Var(name, self.pick([None, "f32", 0.5, self.variable()])), ir.Axis(name)]
         self.variables.append(self.random.choice(kinds))
         return self.variables[-1]
 
@@ -135,8 +135,49 @@ def walked(root, order):
         is_text = isinstance(value, (str, bytes)) and not isinstance(value, tvm_ffi.dtype)
         seen.append(f"{len(value) if is_text else type(value).__name__} {int(region)}")
 
-    tvm_ffi.structural_walk(root, with_def_region_kind=note, order=order)
+    options = {} if ir.ON_REFERENCE else {"map_keys": False}
+    tvm_ffi.structural_walk(root, with_def_region_kind=note, order=order, **options)
     return seen
+
+
+def visited(root):
+    seen = []
+    callbacks = [
+        (ir.Add, lambda add, visitor: visitor.visit(add.rhs)),
+        (ir.Var, lambda var, visitor: seen.append(int(visitor.def_region_kind()))),
+        (
+            (tvm_ffi.Map, tvm_ffi.List, ir.Let),
+            lambda node, visitor: seen.append(type(node).__name__) or visitor.default_visit(node),
+        ),
+    ]
+    tvm_ffi.structural_visit(root, callbacks)
+    return seen
+
+
+class Rewritable(Builder):
+    """Without the values that the reference cannot rewrite."""
+
+    def native(self):
+        return self.plain()
+
+
+def rewritten(seed):
+    """The graph before and after each kind of rewrite, in one text, which shows what they share."""
+    root, calls = Rewritable(seed, storable=True).graph(), []
+
+    def on_var(var, region):
+        calls.append([var.name, int(region)])
+        return ir.Var(var.name + "'", var.type) if len(calls) % 4 == 0 else var
+
+    def on_add(add, mutator):
+        return ir.Add(mutator.mutate(add.rhs), mutator.default_mutate(add.lhs))
+
+    plain = [(float, lambda x: x / 2), (ir.Add, lambda add: ir.Add(add.rhs, add.lhs))]
+    results = [
+        *(tvm_ffi.structural_map(root, plain, (ir.Var, on_var), each) for each in ("pre", "post")),
+        tvm_ffi.structural_mutate(root, [(ir.Add, on_add), (bool, lambda flag, _: not flag)]),
+    ]
+    return [calls, to_json_graph_str([root, *results])]
 
 
 def stable_hash(seed, **options):
@@ -165,5 +206,7 @@ def observe(seed):
         "paths": [paths(*pair, **each) for pair in pairs for each in options],
         "hash": [stable_hash(seed, **each) for each in options[2:]],
         "walk": [walked(closed, order) for order in ("pre", "post")],
+        "visit": visited(closed),
+        "rewrite": rewritten(seed),
         "text": to_json_graph_str(storable(seed), {"seed": seed} if seed % 2 else None),
     }

@@ -52,7 +52,14 @@ void Edit::Put(Any result) {
     return Slot().swap(result);
   }
   if (copy_ == nullptr) copy_ = details::CopyForRewrite(node());
-  plan_->fields[next_ - 1].Write(copy_, result);
+  const Field& field = plan_->fields[next_ - 1];
+  try {
+    field.Write(copy_, result);
+  } catch (const Error& error) {
+    if (error.kind() != "TypeError") throw;
+    TVM_FFI_THROW(TypeError) << "The replacement does not fit field `" << field.name << "` of `"
+                             << plan_->key << "`: " << error.message();
+  }
 }
 
 Any Edit::Finish() {

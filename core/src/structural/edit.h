@@ -52,10 +52,9 @@ class Edit {
 /// from it as a new object, and is the same if it holds the same.
 inline bool LeavesAsItWas(const Any& result, const Any& original) {
   if (details::IsUnchanged(result, original)) return true;
-  const int32_t type = TypeOf(original);
-  if (type != TypeOf(result)) return false;
-  if (IsByContent(type)) return ContentOf(result) == ContentOf(original);
-  return type == kTVMFFIOpaquePyObject && Identity(result) == Identity(original);
+  if (IsPlain(original)) return PlainEqual(original, result);
+  return result.type_index() == kTVMFFIOpaquePyObject &&
+         original.type_index() == kTVMFFIOpaquePyObject && Identity(result) == Identity(original);
 }
 
 }  // namespace tvm::ffi::graph

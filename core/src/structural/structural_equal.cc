@@ -9,7 +9,6 @@
 // change the graph meanwhile, and before one may run, all frames take references: see HoldStack.
 #include <tvm/ffi/reflection/access_path.h>
 
-#include <algorithm>
 #include <memory>
 
 #include "runtime/builtin.h"
@@ -24,18 +23,6 @@ namespace {
 using reflection::AccessPath;
 using reflection::AccessPathPair;
 using reflection::AccessStep;
-
-/// `lhs` is plain.
-TVM_FFI_INLINE bool PlainEqual(const Any& lhs, const Any& rhs) {
-  if (lhs.same_as(rhs)) return true;
-  const int32_t type = TypeOf(lhs);
-  if (type != TypeOf(rhs)) return false;
-  if (IsByContent(type)) return ContentOf(lhs) == ContentOf(rhs);
-  if (type != kTVMFFIShape) return Payload(lhs) == Payload(rhs);
-  const auto& left = CellOf<TVMFFIShapeCell>(lhs);
-  const auto& right = CellOf<TVMFFIShapeCell>(rhs);
-  return std::equal(left.data, left.data + left.size, right.data, right.data + right.size);
-}
 
 bool TakesPartner(const Plan& plan) {
   return plan.kind == kTVMFFISEqHashKindDAGNode || plan.kind == kTVMFFISEqHashKindFreeVar;

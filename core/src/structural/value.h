@@ -7,6 +7,7 @@
 #include <tvm/ffi/container/list.h>
 #include <tvm/ffi/container/map.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -95,6 +96,18 @@ inline uint64_t Payload(const Any& value) {
   constexpr uint64_t kQuietNaN = 0x7ff8000000000000;
   const bool is_nan = value.type_index() == kTVMFFIFloat && std::isnan(Raw(value).v_float64);
   return is_nan ? kQuietNaN : Raw(value).v_uint64;
+}
+
+/// `lhs` is plain.
+TVM_FFI_INLINE bool PlainEqual(const Any& lhs, const Any& rhs) {
+  if (lhs.same_as(rhs)) return true;
+  const int32_t type = TypeOf(lhs);
+  if (type != TypeOf(rhs)) return false;
+  if (IsByContent(type)) return ContentOf(lhs) == ContentOf(rhs);
+  if (type != kTVMFFIShape) return Payload(lhs) == Payload(rhs);
+  const auto& left = CellOf<TVMFFIShapeCell>(lhs);
+  const auto& right = CellOf<TVMFFIShapeCell>(rhs);
+  return std::equal(left.data, left.data + left.size, right.data, right.data + right.size);
 }
 
 inline uint64_t Combine(uint64_t hash, uint64_t next) {

@@ -77,9 +77,9 @@ class EnumDef {
     return *this;
   }
 
-  template <typename T>
-  EnumDef& set_attr(AttrKey<T> key, typename AttrKey<T>::ValueType value) {
-    return set_attr(key.name, std::move(value));
+  template <typename T, typename Value>
+  EnumDef& set_attr(AttrKey<T> key, Value&& value) {
+    return set_attr(key.name, ffi::details::ConvertImplicitly<T>(std::forward<Value>(value)));
   }
 
   template <auto Fn, typename T>
