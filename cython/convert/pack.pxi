@@ -97,6 +97,11 @@ cdef TVMFFIObject* new_opaque(PyObject* value) except NULL:
     return &opaque.header
 
 
+def _opaque(value):
+    """A holder that native code passes along, and that gives back `value` whatever its class."""
+    return wrap_owned(new_opaque(<PyObject*>value))
+
+
 cdef int pack_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     if unlikely(wrapper.flags & IS_VIEW) and view_description(wrapper) is not None:
         raise TypeError("a Tensor that borrows a DLTensor pointer cannot be stored")

@@ -1,5 +1,8 @@
 # From native values to Python ones. `framework`, unless NULL, is the Framework that takes tensors.
 
+include "standard.pxi"
+
+
 cdef inline object decode(const char* data, size_t size):
     # Bytes that are not UTF-8 survive the way back, as they do in file names.
     return PyUnicode_DecodeUTF8(data, size, "surrogateescape")
@@ -51,15 +54,15 @@ cdef object unpack_builtin_object(TVMFFIObject* handle, PyObject* framework):
         return framework_tensor(<Framework>framework, handle)
     if framework != NULL and is_container(type_index):
         return tag_container(handle, framework)
-    return wrap(handle)
+    return unbox_or_wrap(handle)
 
 
 cdef object unpack_other(const TVMFFIAny* value, PyObject* framework):
     cdef int32_t type_index = value.type_index
     if type_index >= kTVMFFIObject and unlikely(value.v_obj == NULL):
         return None
-    if type_index >= kTVMFFIDynObjectBegin:
-        return wrap(value.v_obj) if type_index != enum_value_type else unpack_enum(value.v_obj)
+    if type_index >= first_wrapped_index:
+        return wrap(value.v_obj)
     if type_index >= kTVMFFIObject:
         return unpack_builtin_object(value.v_obj, framework)
     if type_index == kTVMFFIFloat:
@@ -92,7 +95,7 @@ cdef inline object unpack(const TVMFFIAny* value, PyObject* framework):
 
 
 cdef object unpack_and_release(const TVMFFIAny* value, PyObject* framework):
-    if has_plain_wrapper(value.type_index) and likely(value.v_obj != NULL):
+    if value.type_index >= first_wrapped_index and likely(value.v_obj != NULL):
         return wrap_owned(value.v_obj)
     try:
         return unpack_other(value, framework)
@@ -112,7 +115,7 @@ cdef inline object unpack_stored(const TVMFFIAny* stored, PyObject* framework):
     """For a value in a container or a field, which Python code could overwrite."""
     cdef TVMFFIAny value = stored[0]
     # Without a GIL, waiting for a dying wrapper lets other threads have the edit lock.
-    if not FREE_THREADED and has_plain_wrapper(value.type_index):
+    if not FREE_THREADED and value.type_index >= first_wrapped_index:
         return wrap(value.v_obj)
     if value.type_index >= kTVMFFIObject:
         Retain(value.v_obj)

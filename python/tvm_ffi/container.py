@@ -38,8 +38,18 @@ else:
     T = K = V = T_co = V_co = object
 
 
+_SIMPLE = {int, bool, str, bytes, type(None)}
+# Deeper sequences get their native hash, which needs no stack and ends at a cycle.
+_TUPLE_DEPTH = 16
+
+
 def _is_sequence(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, (str, bytes, bytearray))
+
+
+def _has_other_form(item: object) -> bool:
+    """Whether an equal Python value can differ natively: a list is no List, a complex no box."""
+    return isinstance(item, (_Sequence, _Mapping, complex)) or type(item).__module__ == "datetime"
 
 
 def _deep_equal(value: object, other: object) -> bool:
@@ -62,17 +72,13 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
             return _deep_equal(self, same_kind)
         if _deep_equal(self if self._MAKER == "ffi.Array" else self[:], list(other)):
             return True
-        # A nested list has become an Array, which no List equals natively.
-        return any(isinstance(item, (_Sequence, _Mapping)) for item in self) and all(
-            mine == theirs if isinstance(mine, (_Sequence, _Mapping)) else _deep_equal(mine, theirs)
+        return any(map(_has_other_form, self)) and all(
+            mine == theirs if _has_other_form(mine) else _deep_equal(mine, theirs)
             for mine, theirs in zip(self, other, strict=False)
         )
 
     def __hash__(self) -> int:
-        # An Array and a List can be equal.
-        return hash(
-            _call_builtin("ffi.RecursiveHash", self if self._MAKER == "ffi.Array" else self[:])
-        )
+        return _hash_as_tuple(self, _TUPLE_DEPTH, {})
 
     def __contains__(self, value: object) -> bool:
         try:
@@ -86,8 +92,13 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
                 for item in self
                 if isinstance(item, (_Sequence, core.Shape))
             )
+        if isinstance(value, Object):
+            # An `==` that builds an expression, as in a compiler's IR, says nothing of this.
+            return type(value).__eq__ is not Object.__eq__ and any(
+                isinstance(item, Object) and (item == value) is True for item in self
+            )
         # A Python object gets a new native holder each time that it is passed.
-        is_held = isinstance(core.convert(value), core.OpaquePyObject)
+        is_held = isinstance(core.convert(value), core.OpaquePyObject) or _has_other_form(value)
         return is_held and any(item is value or item == value for item in self)
 
     def __add__(self, other: Iterable[Any]) -> Self:
@@ -109,6 +120,39 @@ class _Sequence(core.CSequence, Object, Sequence[T_co]):
         def __getitem__(self, index: slice, /) -> list[T_co]: ...
         def __getitem__(self, index: Any, /) -> Any: ...
         def __iter__(self) -> Iterator[T_co]: ...
+
+
+class _Hashed:
+    """Stands in a tuple for an item with that hash."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def __hash__(self) -> int:
+        return self._number
+
+
+def _hash_as_tuple(sequence: _Sequence[Any], depth: int, known: dict[tuple[int, int], int]) -> int:
+    """That of the equal tuple, but objects and NaN hash by content, which is how they compare."""
+
+    def hashable(item: Any) -> object:
+        if isinstance(item, _Sequence) and depth > 0:
+            key = item.__chandle__(), depth
+            if key not in known:
+                known[key] = _hash_as_tuple(item, depth - 1, known)
+            return _Hashed(known[key])
+        if isinstance(item, (float, complex)):
+            return item if item == item else None
+        is_native = isinstance(item, core.CObject) or hasattr(item, "__dlpack__")
+        if not is_native or hasattr(type(item), "_int_index"):
+            try:
+                return _Hashed(hash(item))
+            except TypeError:
+                pass
+        return _Hashed(_call_builtin("ffi.RecursiveHash", item))
+
+    items = tuple(sequence)
+    return hash(items if set(map(type, items)) <= _SIMPLE else tuple(map(hashable, items)))
 
 
 def _as_sequence(item: object) -> object:

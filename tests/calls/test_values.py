@@ -155,11 +155,10 @@ def test_text_that_is_not_utf8_survives_both_ways(our_calls):
     [
         ("take_i32", 2**32 + 5, r"take_i32\(\): argument #0 must fit in int32, got 4294967301"),
         ("take_u8", -1, r"take_u8\(\): argument #0 must fit in uint8, got -1"),
-        ("echo", 2**64, r"echo\(\): argument #0: 18446744073709551616 does not fit in int64"),
-        ("echo", [np.uint64(2**63)], "argument #0: 9223372036854775808 does not fit"),
-        ("echo", 10**5000, "an int of 16610 bits"),
+        ("take_i32", np.uint64(2**63), "argument #0: an int does not fit in 64 bits"),
+        ("take_i32", 10**5000, "argument #0: an int does not fit in 64 bits"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_narrowing_raises_and_names_the_argument(our_calls, name, value, message):
     with pytest.raises(OverflowError, match=message):

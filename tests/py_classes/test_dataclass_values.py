@@ -202,7 +202,7 @@ Endless = list["Endless"]
 @pytest.mark.parametrize(
     "annotation",
     [
-        *(object, set[int], Sequence[int], Literal[1], Annotated[int, 1], tvm_ffi.Shape),
+        *(set[int], Sequence[set[int]], Literal[1.5j], Annotated[complex, 1], tvm_ffi.Shape),
         *(Unregistered, dict[int], 3, "list[", Endless),
     ],
     ids=str,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections.abc
 import ctypes
+import enum
 import types
 import typing
 from typing import Any, get_args, get_origin
@@ -12,6 +13,7 @@ from .. import core
 from .._reflection import own_info
 from ..container import Array, Dict, List, Map
 from ..schema import ANY, NONE, Schema, union
+from ._coercion import Choice, stored_as
 from ._scope import Scope
 
 _PLAIN: dict[object, str] = {
@@ -36,6 +38,12 @@ _CONTAINERS: dict[object, tuple[str, int]] = {
     dict: ("Dict", 2),
     Dict: ("Dict", 2),
     Map: ("Map", 2),
+    collections.abc.Iterable: ("Array", 1),
+    collections.abc.Collection: ("Array", 1),
+    collections.abc.Sequence: ("Array", 1),
+    collections.abc.MutableSequence: ("List", 1),
+    collections.abc.Mapping: ("Map", 2),
+    collections.abc.MutableMapping: ("Dict", 2),
 }
 _MAX_DEPTH = 32
 
@@ -56,13 +64,17 @@ class Translator:
         annotation = self._scope.evaluate(annotation)
         if annotation is None:
             return NONE
-        if annotation is Any:
+        if annotation is Any or annotation is object:
             return ANY
         if (meant := _stands_for(annotation)) is not annotation:
             return self.schema(meant, depth + 1)
         origin, args = get_origin(annotation) or annotation, get_args(annotation)
         if origin is typing.Union or origin is types.UnionType:
             return union(self._each(args, depth))
+        if origin is typing.Literal:
+            return self._literal(annotation, depth)
+        if isinstance(origin, enum.EnumMeta):
+            return Schema(Choice(origin.__qualname__, ANY, origin))
         if not isinstance(origin, type):
             raise _unsupported(annotation)
         if origin is tuple:
@@ -79,12 +91,17 @@ class Translator:
     def loosely(self, annotation: Any, depth: int = 0) -> Schema:
         """Any for what has no schema. It serves for signatures, which describe but do not check."""
         try:
-            return self.schema(annotation, depth)
+            return stored_as(self.schema(annotation, depth))
         except TypeError:
             return ANY
 
     def _each(self, args: tuple[Any, ...], depth: int) -> tuple[Schema, ...]:
         return tuple(self.schema(arg, depth + 1) for arg in args)
+
+    def _literal(self, annotation: Any, depth: int) -> Schema:
+        values = get_args(annotation)
+        stored = stored_as(union(self._each(tuple(map(type, values)), depth)))
+        return Schema(Choice(f"Literal[{', '.join(map(repr, values))}]", stored, values))
 
     def _tuple(self, annotation: Any, depth: int) -> Schema:
         args = getattr(annotation, "__args__", (Any, ...))
@@ -111,12 +128,12 @@ class Translator:
 
 
 def _stands_for(annotation: Any) -> Any:
-    """What an alias, a NewType, a TypeVar or Final[T] means when the program runs."""
+    """What an alias, a NewType, a TypeVar, Final or Annotated means when the program runs."""
     if isinstance(annotation, typing.NewType):
         return annotation.__supertype__
     if isinstance(annotation, typing.TypeVar):
         return annotation.__bound__ or Any
-    if get_origin(annotation) is typing.Final:
+    if get_origin(annotation) in (typing.Final, typing.Annotated):
         return get_args(annotation)[0]
     return annotation.__value__ if type(annotation).__name__ == "TypeAliasType" else annotation
 

@@ -1,20 +1,23 @@
 """Checks what is stored in a field against its schema, and converts it where that is allowed.
 
 The stand-ins that a call accepts (NumPy scalars, paths, objects with a protocol) are not listed
-here. A value that does not fit as it is goes through the binding's conversion, and is tried again.
+here. A value that does not fit as it is goes through the call's conversions, and is tried again.
 """
 
 from __future__ import annotations
 
 import ctypes
+import enum
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .. import core
 from .._reflection import descends_from
+from .._stand_ins import plain
 from ..container import Array, Dict, List, Map
 from ..core import CObject, TypeIndex, _call_builtin
-from ..schema import Schema
+from ..schema import Schema, union
 
 _REFUSED: Any = object()
 _UNDISGUISED = (type(None), bool, int, float, str, bytes, list, tuple, dict)
@@ -34,9 +37,30 @@ _STATIC_INDEX = {
 }
 
 
+class Choice(str):
+    """The origin of a Literal or a standard enum, which only Python can check."""
+
+    stored: Schema
+    allowed: tuple[Any, ...] | enum.EnumMeta
+
+    def __new__(cls, name: str, stored: Schema, allowed: tuple[Any, ...] | enum.EnumMeta) -> Choice:
+        made = super().__new__(cls, name)
+        made.stored, made.allowed = stored, allowed
+        return made
+
+
+def stored_as(schema: Schema) -> Schema:
+    """The schema that native code sees."""
+    if isinstance(schema.origin, Choice):
+        return schema.origin.stored
+    if schema.origin in ("Optional", "Union"):
+        return union(map(stored_as, schema.alternatives()))
+    return Schema(schema.origin, tuple(map(stored_as, schema.args)))
+
+
 def static_type_index(schema: Schema) -> int:
     """The type that a field with that schema is declared to have."""
-    return _STATIC_INDEX.get(schema.origin, TypeIndex.OBJECT)
+    return _STATIC_INDEX.get(stored_as(schema).origin, TypeIndex.OBJECT)
 
 
 class _Mismatch(Exception):
@@ -44,6 +68,8 @@ class _Mismatch(Exception):
 
     def __init__(self, expected: Schema, value: object, detail: object = "") -> None:
         given = "None" if value is None else type(value).__name__
+        if isinstance(value, (int, str)) and "Literal[" in str(expected):
+            given = repr(value)
         self.problem = f"must be {expected}, got {given}" + (f" ({detail})" if detail else "")
         self.path = ""
         self.is_key = False
@@ -88,6 +114,8 @@ class Coercer:
         fitted = self.convert(value)
         if fitted is _REFUSED and (native := _as_native(value)) is not value:
             fitted = self.convert(native)
+        if fitted is _REFUSED and (meant := plain(self.schema, value)) is not value:
+            fitted = self.convert(meant)
         if fitted is _REFUSED:
             raise _Mismatch(self.schema, value)
         return fitted
@@ -153,6 +181,34 @@ class _Leaf(Coercer):
             return self._make(value) if isinstance(value, self._accepted) else _REFUSED
         except (ValueError, OverflowError) as error:
             raise _Mismatch(self.schema, value, error) from None
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _held(member: enum.Enum) -> object:
+    """Passed as itself, an IntEnum's member would come back as an int."""
+    return core._opaque(member)
+
+
+class _Choice(Coercer):
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        assert isinstance(schema.origin, Choice)
+        self.exact, self._allowed = (), schema.origin.allowed
+        self.result = self._allowed if isinstance(self._allowed, type) else type(self._allowed[0])
+
+    def convert(self, value: Any) -> Any:
+        if not isinstance(self._allowed, type):
+            is_allowed = any(type(each) is type(value) and each == value for each in self._allowed)
+        else:
+            is_allowed = isinstance(value, self._allowed)
+            if not is_allowed and type(value) in self._allowed.__mro__[:-1]:
+                try:
+                    value, is_allowed = self._allowed(value), True
+                except ValueError as error:
+                    raise _Mismatch(self.schema, value, error) from None
+        if not is_allowed:
+            return _REFUSED
+        return _held(value) if isinstance(value, enum.Enum) else value
 
 
 class _Instance(Coercer):
@@ -291,4 +347,5 @@ _KINDS: dict[str, type[Coercer]] = {
 
 def coercer_for(schema: Schema) -> Coercer:
     """Every type that the schema names must be registered."""
-    return _KINDS.get(schema.origin, _Instance)(schema)
+    kind = _Choice if isinstance(schema.origin, Choice) else _KINDS.get(schema.origin, _Instance)
+    return kind(schema)

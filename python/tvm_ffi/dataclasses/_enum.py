@@ -17,6 +17,7 @@ from ._field import init_property
 from ._members import Options
 from ._py_class import Definition, complete
 from ._scope import Scope, Unresolved, annotations_of
+from ._valued import LikeAnInt, LikeItsValue
 
 _E = TypeVar("_E")
 
@@ -256,43 +257,16 @@ class Enum(Object, metaclass=EnumMeta):
         return self._int_index
 
 
-class _Valued:
-    """Stands for its value in comparisons, hashes and text."""
-
-    __slots__ = ()
-    if TYPE_CHECKING:
-        _str_index: str
-        value: Any
-
-    def __eq__(self, other: object) -> bool:
-        return bool(self.value == (other.value if isinstance(other, _Valued) else other))
-
-    def __hash__(self) -> int:
-        return hash(self.value)
-
-    def __str__(self) -> str:
-        return str(self.value)
-
-    def __format__(self, spec: str) -> str:
-        return format(self.value, spec)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}.{self._str_index}"
-
-
 @register_object("ffi.IntEnum", init=False)
-class IntEnum(_Valued, Enum):
-    """An enum whose members are declared by their numbers, and equal them."""
+class IntEnum(LikeAnInt, Enum):
+    """An enum whose members are declared by their numbers, and behave as those do."""
 
     value: int
 
-    def __index__(self) -> int:
-        return self.value
-
 
 @register_object("ffi.StrEnum", init=False)
-class StrEnum(_Valued, Enum):
-    """An enum whose members are declared by their strings, and equal them."""
+class StrEnum(LikeItsValue, Enum):
+    """An enum whose members are declared by their strings, and compare as those do."""
 
     value: str
 

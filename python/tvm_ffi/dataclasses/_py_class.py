@@ -24,7 +24,7 @@ from ..core import StructuralKind, TypeInfo, _call_builtin
 from ..schema import Schema
 from . import _field, _init, _members, _methods
 from ._body import Body, Resolved
-from ._coercion import coercer_for, static_type_index
+from ._coercion import coercer_for, static_type_index, stored_as
 from ._field import Field, field
 from ._members import Options
 from ._scope import SCRIPTS, Scope, Statement, Unresolved
@@ -240,7 +240,9 @@ class Definition:
             static_type_index=index,
             offset=offset,
             flags=default_flags | _field.graph_flags(each) | _field.access_flags(each),
-            metadata=json.dumps({"type_schema": schema.to_json()}, separators=(",", ":")),
+            metadata=json.dumps(
+                {"type_schema": stored_as(schema).to_json()}, separators=(",", ":")
+            ),
             doc=each.doc or "",
             default=default,
             coerce=coercer.for_field(f"{self.cls.__name__}.{each.name}"),

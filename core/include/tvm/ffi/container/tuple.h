@@ -35,6 +35,14 @@ class Tuple : public ObjectRef {
              !((std::is_same_v<Args, UnsafeInit> || std::is_base_of_v<Tuple, Args>) && ...);
     }
   }
+  template <typename... Args>
+  static constexpr bool AreSeveralElements() {
+    if constexpr (sizeof...(Args) != sizeof...(Types) || sizeof...(Args) < 2) {
+      return false;
+    } else {
+      return (std::is_convertible_v<Args, Types> && ...);
+    }
+  }
 
  public:
   using ContainerType = ArrayObj;
@@ -43,7 +51,11 @@ class Tuple : public ObjectRef {
 
   Tuple() : ObjectRef(Pack(Types()...)) {}
   explicit Tuple(UnsafeInit tag) : ObjectRef(tag) {}
-  template <typename... Args, typename = std::enable_if_t<AreElements<std::decay_t<Args>...>()>>
+  // `return {a, b};`
+  template <typename... Args, std::enable_if_t<AreSeveralElements<Args...>(), int> = 0>
+  Tuple(Args&&... items) : ObjectRef(Pack(static_cast<Types>(std::forward<Args>(items))...)) {}
+  template <typename... Args, typename = std::enable_if_t<AreElements<std::decay_t<Args>...>() &&
+                                                          !AreSeveralElements<Args...>()>>
   explicit Tuple(Args&&... items)
       : ObjectRef(Pack(static_cast<Types>(std::forward<Args>(items))...)) {}
   template <typename... From, typename = std::enable_if_t<type_subsumes_v<Tuple, Tuple<From...>>>>

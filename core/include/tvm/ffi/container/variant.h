@@ -1,11 +1,22 @@
 // Variant<V...>: an Any that is known to hold one of the alternatives. A value that already is one
-// of them stays as it is; any other becomes the first alternative it converts to.
+// of them stays as it is; any other becomes the first alternative it converts to, but bool comes
+// last, as it keeps least of a number.
 #ifndef TVM_FFI_CONTAINER_VARIANT_H_
 #define TVM_FFI_CONTAINER_VARIANT_H_
 
 #include <tvm/ffi/container/container_details.h>
 
 namespace tvm::ffi {
+namespace details {
+
+enum class Preference : uint8_t { kExact, kUsual, kLast };
+
+// Among the alternatives that a value has to be converted to.
+template <typename T>
+inline constexpr Preference preference_v =
+    std::is_same_v<T, bool> ? Preference::kLast : Preference::kUsual;
+
+}  // namespace details
 
 template <typename... V>
 class Variant {
@@ -63,9 +74,13 @@ struct TypeTraits<Variant<V...>> : TypeTraitsBase {
   }
   static std::optional<Self> TryCastFromAnyView(const TVMFFIAny* src) {
     if (CheckAnyStrict(src)) return CopyFromAnyViewAfterCheck(src);
-    Any value;
-    if (!(ConvertTo<V>(src, &value) || ...)) return std::nullopt;
-    return Self(UnsafeInit{}, std::move(value));
+    for (const auto wanted : {details::Preference::kUsual, details::Preference::kLast}) {
+      Any value;
+      if (((details::preference_v<V> == wanted && ConvertTo<V>(src, &value)) || ...)) {
+        return Self(UnsafeInit{}, std::move(value));
+      }
+    }
+    return std::nullopt;
   }
   static std::string TypeStr() { return details::GenericTypeStr<V...>("Variant"); }
   static std::string TypeSchema() { return details::GenericTypeSchema<V...>("Variant"); }

@@ -163,14 +163,38 @@ TVM_FFI_COLD_FUNC bool RaiseDeclaredException(const std::exception* caught) {
   return true;
 }
 
+// Its text, and that of the exceptions which std::throw_with_nested has put inside it.
+TVM_FFI_COLD_FUNC std::string WhatAndCauses(const std::exception& caught) {
+#ifdef __cpp_rtti
+  try {
+    const auto* nested = dynamic_cast<const std::nested_exception*>(&caught);
+    if (nested != nullptr && nested->nested_ptr()) nested->rethrow_nested();
+  } catch (const std::exception& cause) {
+    return JoinText({caught.what(), "\nCaused by: ", WhatAndCauses(cause)});
+  } catch (...) {
+    return JoinText({caught.what(), "\nCaused by an exception that is not a std::exception"});
+  }
+#endif
+  return caught.what();
+}
+
 // These two run inside a handler.
 TVM_FFI_COLD_FUNC void RaiseStdException(const std::exception& caught) {
   if (RaiseDeclaredException(&caught)) return;
   const char* kind = "InternalError";
   if (CaughtIs<std::invalid_argument>(caught)) kind = "ValueError";
   if (CaughtIs<std::out_of_range>(caught)) kind = "IndexError";
+  if (CaughtIs<std::overflow_error>(caught)) kind = "StdOverflowError";
+  if (CaughtIs<std::domain_error>(caught) || CaughtIs<std::length_error>(caught) ||
+      CaughtIs<std::range_error>(caught)) {
+    kind = "StdValueError";
+  }
   if (CaughtIs<std::bad_alloc>(caught)) kind = "MemoryError";
-  TVMFFIErrorSetRaisedFromCStr(kind, caught.what());
+  try {
+    TVMFFIErrorSetRaisedFromCStr(kind, WhatAndCauses(caught).c_str());
+  } catch (const std::bad_alloc&) {
+    TVMFFIErrorSetRaisedFromCStr(kind, caught.what());
+  }
 }
 
 TVM_FFI_COLD_FUNC void RaiseUnknownException() {

@@ -54,6 +54,19 @@ TVM_FFI_INLINE bool IsIntOrBool(const TVMFFIAny* value) {
                                       "if only its bits matter."});
 }
 
+// As a BigInt, where the core has them.
+TVM_FFI_COLD_FUNC TVMFFIAny WidenUnsigned(int64_t bits) {
+  TVMFFIAny argument{kTVMFFIInt, {}, {bits}};
+  const TVMFFIAny number = CallCoreIfItCan("ffi._WidenUnsigned", &argument, 1);
+  if (number.type_index == kTVMFFINone) ThrowTooLargeForInt64(static_cast<uint64_t>(bits));
+  return number;
+}
+
+// The word count of a BigInt, then its words.
+TVM_FFI_INLINE const int64_t* BigIntCell(const TVMFFIAny* value) {
+  return reinterpret_cast<const int64_t*>(value->v_obj + 1);
+}
+
 TVM_FFI_COLD_FUNC std::string DescribeNonInteger(const TVMFFIAny* value, const char* wanted) {
   if (value->type_index != kTVMFFIInt) return TypeIndexToTypeKey(value->type_index);
   MessageDraft draft;
@@ -68,20 +81,38 @@ struct IntegerTraits : PlainTraits<T, kTVMFFIInt, IntegerTraits<T, Int>> {
 
   TVM_FFI_INLINE static void CopyToAnyView(const T& value, TVMFFIAny* out) {
     const auto wide = static_cast<int64_t>(value);  // NOLINT(bugprone-signed-char-misuse)
-    if constexpr (std::is_unsigned_v<Int> && sizeof(Int) == sizeof(int64_t)) {
+    if constexpr (kIsUInt64) {
       if (TVM_FFI_PREDICT_FALSE(wide < 0)) ThrowTooLargeForInt64(static_cast<uint64_t>(wide));
     }
     SetValue(out, kTVMFFIInt, wide);
   }
+  TVM_FFI_INLINE static void MoveToAny(T value, TVMFFIAny* out) {
+    if constexpr (kIsUInt64) {
+      if (TVM_FFI_PREDICT_FALSE(static_cast<int64_t>(value) < 0)) {
+        *out = WidenUnsigned(static_cast<int64_t>(value));
+        return;
+      }
+    }
+    CopyToAnyView(value, out);
+  }
   TVM_FFI_INLINE static bool CheckAnyStrict(const TVMFFIAny* source) {
-    return source->type_index == kTVMFFIInt && Fits(source->v_int64);
+    return (source->type_index == kTVMFFIInt && Fits(source->v_int64)) || IsUpperHalf(source);
   }
   TVM_FFI_INLINE static T CopyFromAnyViewAfterCheck(const TVMFFIAny* source) {
-    return static_cast<T>(source->v_int64);
+    return static_cast<T>(IsUpperHalf(source) ? BigIntCell(source)[1] : source->v_int64);
+  }
+  TVM_FFI_INLINE static T MoveFromAnyAfterCheck(TVMFFIAny* source) {
+    const T value = CopyFromAnyViewAfterCheck(source);
+    if (IsUpperHalf(source)) {
+      TVMFFIObjectDecRef(source->v_obj);
+      SetValue(source, kTVMFFINone, 0);
+    }
+    return value;
   }
   TVM_FFI_INLINE static std::optional<T> TryCastFromAnyView(const TVMFFIAny* source) {
-    if (!IsIntOrBool(source) || !Fits(source->v_int64)) return std::nullopt;
-    return static_cast<T>(source->v_int64);
+    if (IsIntOrBool(source) && Fits(source->v_int64)) return static_cast<T>(source->v_int64);
+    if (IsUpperHalf(source)) return CopyFromAnyViewAfterCheck(source);
+    return std::nullopt;
   }
   static std::string GetMismatchTypeInfo(const TVMFFIAny* source) {
     constexpr const char* kUnsigned = sizeof(Int) == 1   ? "uint8"
@@ -93,6 +124,13 @@ struct IntegerTraits : PlainTraits<T, kTVMFFIInt, IntegerTraits<T, Int>> {
   }
 
  private:
+  static constexpr bool kIsUInt64 = std::is_unsigned_v<Int> && sizeof(Int) == sizeof(int64_t);
+
+  // From 2^63 on, a uint64_t is a BigInt.
+  TVM_FFI_INLINE static bool IsUpperHalf(const TVMFFIAny* source) {
+    return kIsUInt64 && TVM_FFI_PREDICT_FALSE(source->type_index == kTVMFFIBigInt) &&
+           BigIntCell(source)[0] == 2 && BigIntCell(source)[2] == 0;
+  }
   TVM_FFI_INLINE static bool Fits(int64_t value) {
     return static_cast<int64_t>(static_cast<Int>(value)) == value &&
            (std::is_signed_v<Int> || value >= 0);

@@ -1,5 +1,5 @@
-// Opt-in conversions for standard types, always by copying. Sequences travel as Array, maps as Map
-// and std::function as Function. Elements may be views or further standard types.
+// Opt-in conversions for standard types, always by copying. Sequences and sets travel as Array,
+// maps as Map and std::function as Function. Elements may be views or further standard types.
 //
 // A copy has to be owned by someone, so these types convert to Any but not to AnyView. A call makes
 // the Any itself, for as long as it lasts, when it sees `view_needs_owner`.
@@ -8,13 +8,15 @@
 
 #include <tvm/ffi/container/list.h>
 #include <tvm/ffi/container/map.h>
-#include <tvm/ffi/function.h>
+#include <tvm/ffi/container/variant.h>
+#include <tvm/ffi/extra/stl_values.h>
 
 #include <array>
 #include <functional>
 #include <map>
 #include <tuple>
 #include <variant>
+#include <vector>
 
 namespace tvm::ffi {
 namespace details {
@@ -30,15 +32,26 @@ struct StlElement {
   }
 };
 
-struct StlTraitsBase : TypeTraitsBase {
-  static constexpr bool storage_enabled = false;
-  static constexpr bool view_needs_owner = true;
+// Not the same as a strict check, which also promises that the value is T's stored form.
+template <typename T, typename = void>
+inline constexpr bool has_exact_test_v = false;
+template <typename T>
+inline constexpr bool has_exact_test_v<T, std::void_t<decltype(&TraitsOf<T>::FitsExactly)>> = true;
 
- protected:
-  static void Store(Any value, TVMFFIAny* result) {
-    *result = AnyUnsafe::MoveAnyToTVMFFIAny(std::move(value));
+// Whether the value is a T without converting it or anything in it.
+template <typename T>
+bool IsExactly(const TVMFFIAny* src) {
+  if constexpr (has_exact_test_v<T>) {
+    return TraitsOf<T>::FitsExactly(src);
+  } else if constexpr (has_strict_check_v<T>) {
+    return TraitsOf<T>::CheckAnyStrict(src);
+  } else {
+    return TraitsOf<T>::TryCastFromAnyView(src).has_value();
   }
+}
 
+struct StlContainerBase : StlTraitsBase {
+ protected:
   template <typename Range>
   static void StoreArray(Range items, TVMFFIAny* result) {
     Array<Any> array(ArrayObj::Empty(static_cast<int64_t>(items.size())));
@@ -46,10 +59,78 @@ struct StlTraitsBase : TypeTraitsBase {
     Store(std::move(array), result);
   }
 
-  // An Array with one item for each of T, as a Result made of them.
-  template <typename Result, typename... T, size_t... I>
+  static bool HasLength(const TVMFFIAny* src, size_t length) {
+    return AsSeq(src) != nullptr && AsSeq(src)->size() == length;
+  }
+};
+
+template <typename Items, typename = void>
+inline constexpr bool can_reserve_v = false;
+template <typename Items>
+inline constexpr bool can_reserve_v<Items, decltype(std::declval<Items&>().reserve(0))> = true;
+
+// A vector, deque, list or set.
+template <typename Items>
+struct StlItemsTraits : StlContainerBase {
+  using T = typename Items::value_type;
+
+  static void MoveToAny(Items src, TVMFFIAny* result) { StoreArray(std::move(src), result); }
+  static bool FitsExactly(const TVMFFIAny* src) {
+    const SeqBaseObj* from = AsSeq(src);
+    for (size_t i = 0; from != nullptr && i < from->size(); ++i) {
+      if (!IsExactly<T>(RawElement(from->begin()[i]))) return false;
+    }
+    return from != nullptr;
+  }
+  static std::optional<Items> TryCastFromAnyView(const TVMFFIAny* src) {
+    const SeqBaseObj* from = AsSeq(src);
+    if (from == nullptr) return std::nullopt;
+    Items items;
+    if constexpr (can_reserve_v<Items>) items.reserve(from->size());
+    for (size_t i = 0; i < from->size(); ++i) {
+      std::optional<T> item = StlElement<T>::From(from->begin()[i]);
+      if (!item) return std::nullopt;
+      if constexpr (std::is_same_v<Items, std::vector<T>>) {
+        items.push_back(*std::move(item));
+      } else {
+        items.insert(items.end(), *std::move(item));
+      }
+    }
+    return items;
+  }
+  static std::string GetMismatchTypeInfo(const TVMFFIAny* src) {
+    return SeqMismatch(src, StlElement<T>::Mismatch);
+  }
+  static std::string TypeStr() { return GenericTypeStr<T>("std::vector"); }
+  static std::string TypeSchema() { return GenericTypeSchema<T>("std::vector"); }
+};
+
+// A tuple or pair.
+template <typename Result, typename... T>
+struct StlTupleTraits : StlContainerBase {
+  static void MoveToAny(Result src, TVMFFIAny* result) {
+    Array<Any> array(ArrayObj::Empty(sizeof...(T)));
+    std::apply([&](auto&... item) { (array.push_back(std::move(item)), ...); }, src);
+    Store(std::move(array), result);
+  }
+  static bool FitsExactly(const TVMFFIAny* src) {
+    if (!HasLength(src, sizeof...(T))) return false;
+    [[maybe_unused]] const Any* item = AsSeq(src)->begin();
+    return (IsExactly<T>(RawElement(*item++)) && ...);
+  }
+  static std::optional<Result> TryCastFromAnyView(const TVMFFIAny* src) {
+    return FromFixed(src, std::index_sequence_for<T...>());
+  }
+  static std::string GetMismatchTypeInfo(const TVMFFIAny* src) {
+    return FixedSeqMismatch<StlElement<T>...>(src);
+  }
+  static std::string TypeStr() { return GenericTypeStr<T...>("std::tuple"); }
+  static std::string TypeSchema() { return GenericTypeSchema<T...>("std::tuple"); }
+
+ private:
+  template <size_t... I>
   static std::optional<Result> FromFixed(const TVMFFIAny* src, std::index_sequence<I...>) {
-    if (src->type_index != kTVMFFIArray || AsSeq(src)->size() != sizeof...(I)) return std::nullopt;
+    if (!HasLength(src, sizeof...(I))) return std::nullopt;
     [[maybe_unused]] std::tuple<std::optional<T>...> items{
         StlElement<T>::From(AsSeq(src)->begin()[I])...};
     if (!(std::get<I>(items).has_value() && ...)) return std::nullopt;
@@ -67,6 +148,15 @@ struct StlMapTraits : StlTraitsBase {
     ObjectPtr<MapObj> map = MapObj::Empty(src.size());
     for (auto& entry : src) map->Set(Any(entry.first), Any(std::move(entry.second)));
     Store(ObjectRef(std::move(map)), result);
+  }
+  static bool FitsExactly(const TVMFFIAny* src) {
+    if (AsMap(src) == nullptr) return false;
+    bool fits = true;
+    for (const MapBaseObj::KVType& entry : *AsMap(src)) {
+      fits =
+          fits && IsExactly<K>(RawElement(entry.first)) && IsExactly<V>(RawElement(entry.second));
+    }
+    return fits;
   }
   static std::optional<StlMap> TryCastFromAnyView(const TVMFFIAny* src) {
     const MapBaseObj* from = AsMap(src);
@@ -88,42 +178,41 @@ struct StlMapTraits : StlTraitsBase {
 }  // namespace details
 
 template <typename T>
-struct TypeTraits<std::vector<T>> : details::StlTraitsBase {
-  static void MoveToAny(std::vector<T> src, TVMFFIAny* result) {
-    StoreArray(std::move(src), result);
+struct TypeTraits<std::vector<T>> : details::StlItemsTraits<std::vector<T>> {};
+
+// std::deque and std::list, recognised as in stl_values.h.
+template <typename T>
+struct TypeTraits<T, std::enable_if_t<std::is_class_v<typename T::allocator_type> &&
+                                      std::is_void_v<decltype(std::declval<T>().pop_front())>>>
+    : details::StlItemsTraits<T> {};
+
+// std::set and std::unordered_set.
+template <typename T>
+struct TypeTraits<T, std::enable_if_t<std::is_class_v<typename T::allocator_type> &&
+                                      std::is_same_v<typename T::key_type, typename T::value_type>>>
+    : details::StlItemsTraits<T> {
+  static std::string TypeStr() { return details::GenericTypeStr<typename T::key_type>("std::set"); }
+  static std::string TypeSchema() {
+    return details::GenericTypeSchema<typename T::key_type>("std::set");
   }
-  static std::optional<std::vector<T>> TryCastFromAnyView(const TVMFFIAny* src) {
-    const SeqBaseObj* from = details::AsSeq(src);
-    if (from == nullptr) return std::nullopt;
-    std::vector<T> items;
-    items.reserve(from->size());
-    while (items.size() < from->size()) {
-      std::optional<T> item = details::StlElement<T>::From(from->begin()[items.size()]);
-      if (!item) return std::nullopt;
-      items.push_back(*std::move(item));
-    }
-    return items;
-  }
-  static std::string GetMismatchTypeInfo(const TVMFFIAny* src) {
-    return details::SeqMismatch(src, details::StlElement<T>::Mismatch);
-  }
-  static std::string TypeStr() { return details::GenericTypeStr<T>("std::vector"); }
-  static std::string TypeSchema() { return details::GenericTypeSchema<T>("std::vector"); }
 };
 
 template <typename T, size_t N>
-struct TypeTraits<std::array<T, N>> : details::StlTraitsBase {
+struct TypeTraits<std::array<T, N>> : details::StlContainerBase {
+  static bool FitsExactly(const TVMFFIAny* src) {
+    return HasLength(src, N) && TypeTraits<std::vector<T>>::FitsExactly(src);
+  }
   static void MoveToAny(std::array<T, N> src, TVMFFIAny* result) {
     StoreArray(std::move(src), result);
   }
   static std::optional<std::array<T, N>> TryCastFromAnyView(const TVMFFIAny* src) {
-    if (!HasLength(src)) return std::nullopt;
+    if (!HasLength(src, N)) return std::nullopt;
     auto items = TypeTraits<std::vector<T>>::TryCastFromAnyView(src);
     if (!items) return std::nullopt;
     return FromVector(&*items, std::make_index_sequence<N>());
   }
   static std::string GetMismatchTypeInfo(const TVMFFIAny* src) {
-    if (HasLength(src)) return TypeTraits<std::vector<T>>::GetMismatchTypeInfo(src);
+    if (HasLength(src, N)) return TypeTraits<std::vector<T>>::GetMismatchTypeInfo(src);
     return details::FixedSeqMismatch<>(src);
   }
   static std::string TypeStr() {
@@ -135,9 +224,6 @@ struct TypeTraits<std::array<T, N>> : details::StlTraitsBase {
   }
 
  private:
-  static bool HasLength(const TVMFFIAny* src) {
-    return src->type_index == kTVMFFIArray && details::AsSeq(src)->size() == N;
-  }
   template <size_t... I>
   static std::array<T, N> FromVector([[maybe_unused]] std::vector<T>* items,
                                      std::index_sequence<I...>) {
@@ -146,21 +232,13 @@ struct TypeTraits<std::array<T, N>> : details::StlTraitsBase {
 };
 
 template <typename... T>
-struct TypeTraits<std::tuple<T...>> : details::StlTraitsBase {
-  static void MoveToAny(std::tuple<T...> src, TVMFFIAny* result) {
-    Array<Any> array(ArrayObj::Empty(sizeof...(T)));
-    std::apply([&](auto&... item) { (array.push_back(std::move(item)), ...); }, src);
-    Store(std::move(array), result);
-  }
-  static std::optional<std::tuple<T...>> TryCastFromAnyView(const TVMFFIAny* src) {
-    return FromFixed<std::tuple<T...>, T...>(src, std::index_sequence_for<T...>());
-  }
-  static std::string GetMismatchTypeInfo(const TVMFFIAny* src) {
-    return details::FixedSeqMismatch<details::StlElement<T>...>(src);
-  }
-  static std::string TypeStr() { return details::GenericTypeStr<T...>("std::tuple"); }
-  static std::string TypeSchema() { return details::GenericTypeSchema<T...>("std::tuple"); }
-};
+struct TypeTraits<std::tuple<T...>> : details::StlTupleTraits<std::tuple<T...>, T...> {};
+
+template <typename T>
+struct TypeTraits<
+    T,
+    std::enable_if_t<std::is_same_v<T, std::pair<typename T::first_type, typename T::second_type>>>>
+    : details::StlTupleTraits<T, typename T::first_type, typename T::second_type> {};
 
 template <typename K, typename V, typename Less>
 struct TypeTraits<std::map<K, V, Less>> : details::StlMapTraits<std::map<K, V, Less>> {
@@ -190,6 +268,9 @@ struct TypeTraits<std::optional<T>> : details::StlTraitsBase {
   static bool CheckAnyStrict(const TVMFFIAny* src) {
     return src->type_index == kTVMFFINone || TypeTraits<T>::CheckAnyStrict(src);
   }
+  static bool FitsExactly(const TVMFFIAny* src) {
+    return src->type_index == kTVMFFINone || details::IsExactly<T>(src);
+  }
   static Self CopyFromAnyViewAfterCheck(const TVMFFIAny* src) { return *TryCastFromAnyView(src); }
   static Self MoveFromAnyAfterCheck(TVMFFIAny* src) {
     if (src->type_index == kTVMFFINone) return std::nullopt;
@@ -215,7 +296,7 @@ struct TypeTraits<std::optional<T>> : details::StlTraitsBase {
 template <typename T>
 struct details::TensorParameter<std::optional<T>> : TensorParameter<T> {};
 
-// Takes the first alternative that the value converts to, even if a later one fits exactly.
+// Chooses its alternative as Variant does.
 template <typename... T>
 struct TypeTraits<std::variant<T...>> : details::StlTraitsBase {
   using Self = std::variant<T...>;
@@ -237,18 +318,33 @@ struct TypeTraits<std::variant<T...>> : details::StlTraitsBase {
     return CopyFromAnyViewAfterCheck(
         details::RawElement(details::AnyUnsafe::MoveTVMFFIAnyToAny(src)));
   }
-  template <size_t I = 0>
-  static std::optional<Self> TryCastFromAnyView([[maybe_unused]] const TVMFFIAny* src) {
-    if constexpr (I == sizeof...(T)) {
-      return std::nullopt;
-    } else {
-      auto value = TypeTraits<std::variant_alternative_t<I, Self>>::TryCastFromAnyView(src);
-      if (value) return Self(std::in_place_index<I>, *std::move(value));
-      return TryCastFromAnyView<I + 1>(src);
+  static bool FitsExactly(const TVMFFIAny* src) { return (details::IsExactly<T>(src) || ...); }
+  static std::optional<Self> TryCastFromAnyView(const TVMFFIAny* src) {
+    using details::Preference;
+    for (const Preference wanted : {Preference::kExact, Preference::kUsual, Preference::kLast}) {
+      if (std::optional<Self> chosen = Choose(src, wanted)) return chosen;
     }
+    return std::nullopt;
   }
   static std::string TypeStr() { return details::GenericTypeStr<T...>("std::variant"); }
   static std::string TypeSchema() { return details::GenericTypeSchema<T...>("std::variant"); }
+
+ private:
+  template <size_t I = 0>
+  static std::optional<Self> Choose([[maybe_unused]] const TVMFFIAny* src,
+                                    [[maybe_unused]] details::Preference wanted) {
+    if constexpr (I == sizeof...(T)) {
+      return std::nullopt;
+    } else {
+      using Each = std::variant_alternative_t<I, Self>;
+      if (wanted == details::Preference::kExact ? details::IsExactly<Each>(src)
+                                                : wanted == details::preference_v<Each>) {
+        auto value = TypeTraits<Each>::TryCastFromAnyView(src);
+        if (value) return Self(std::in_place_index<I>, *std::move(value));
+      }
+      return Choose<I + 1>(src, wanted);
+    }
+  }
 };
 
 // An empty function travels as None.
