@@ -49,6 +49,7 @@ Metadata Metadata::Read(std::string_view text) try {
     }
     const std::optional<bool> flag = in.ReadValue().as<bool>();
     if (name == "plain" || name == "as_is") found.is_stored_as_is = flag;
+    if (name == "kernel") found.call_traits |= kIsKernel;
     if (name == "arg_defaults" || name == "kw_only_from") found.call_traits |= kHasDefaults;
     if (flag.value_or(false)) found.call_traits |= TraitOfFlag(name);
   });

@@ -9,6 +9,11 @@
 #include <tvm/ffi/container/tensor_base.h>
 #include <tvm/ffi/extra/dtype.h>
 
+// Define it as 1 to have `x(i, j)` check its indices, and throw IndexError.
+#ifndef TVM_FFI_CHECK_BOUNDS
+#define TVM_FFI_CHECK_BOUNDS 0
+#endif
+
 namespace tvm::ffi {
 
 inline constexpr int kAnyRank = -1;
@@ -21,6 +26,41 @@ struct OnCUDA {};
 
 namespace details {
 
+TVM_FFI_INLINE bool IsHostMemory(DLDeviceType type) {
+  return type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost;
+}
+
+// Knows std::complex by its members, which spares every library from compiling <complex>.
+template <typename T, typename = void>
+inline constexpr bool is_complex_v = false;
+template <typename T>
+inline constexpr bool is_complex_v<T, std::void_t<typename T::value_type, decltype(T().imag())>> =
+    std::is_floating_point_v<typename T::value_type> && sizeof(T) <= 16;
+
+template <typename T>
+inline constexpr bool is_native_half_v = false;
+#if defined(__FLT16_MAX__) && !defined(__CUDACC__) && (defined(__clang__) || __GNUC__ >= 13 || (__GNUC__ == 12 && defined(__x86_64__)))
+template <>
+inline constexpr bool is_native_half_v<_Float16> = true;
+#endif
+
+// For void it has no bits, and stands for any dtype.
+template <typename T>
+constexpr DLDataType ElementType() {
+  if constexpr (std::is_void_v<T>) {
+    return {};
+  } else if constexpr (is_complex_v<T> || is_native_half_v<T>) {
+    return {is_complex_v<T> ? kDLComplex : kDLFloat, sizeof(T) * 8, 1};
+  } else {
+    return ::tvm_ffi::dtype_trait<T>::value;
+  }
+}
+
+[[noreturn]] TVM_FFI_COLD_FUNC void ThrowOutOfBounds(int64_t index, size_t axis, int64_t extent) {
+  TVM_FFI_THROW(IndexError) << "Index " << index << " is out of bounds for axis " << axis
+                            << ", which has " << extent << " elements";
+}
+
 struct TensorSpec {
   DLDataType dtype;
   int32_t ndim;
@@ -30,12 +70,12 @@ struct TensorSpec {
   bool on_cuda;
 
   TVM_FFI_INLINE bool AllowsDevice(DLDeviceType type) const {
-    if (on_cpu) return type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost;
+    if (on_cpu) return IsHostMemory(type);
     return !on_cuda || type == kDLCUDA || type == kDLCUDAManaged;
   }
 
   TVM_FFI_INLINE bool Allows(const DLTensor& tensor, bool read_only) const {
-    return std::memcmp(&tensor.dtype, &dtype, sizeof(dtype)) == 0 &&
+    return (dtype.bits == 0 || std::memcmp(&tensor.dtype, &dtype, sizeof(dtype)) == 0) &&
            (ndim == kAnyRank || tensor.ndim == ndim) && !(writable && read_only) &&
            AllowsDevice(tensor.device.device_type) &&
            (!contiguous || IsRowMajor(tensor, ndim == kAnyRank ? tensor.ndim : ndim));
@@ -58,9 +98,10 @@ struct TensorSpec {
   }
 
   std::string ToJSON() const {
-    std::string json = R"({"dtype":")" + std::string(DLDataTypeToString(dtype)) + '"';
-    if (ndim != kAnyRank) json += R"(,"ndim":)" + std::to_string(ndim);
-    json += writable ? R"(,"writable":true)" : R"(,"writable":false)";
+    std::string json = "{";
+    if (dtype.bits != 0) json += R"("dtype":")" + std::string(DLDataTypeToString(dtype)) + "\",";
+    if (ndim != kAnyRank) json += R"("ndim":)" + std::to_string(ndim) + ',';
+    json += writable ? R"("writable":true)" : R"("writable":false)";
     if (contiguous) json += R"(,"contiguous":true)";
     if (on_cpu || on_cuda) json += on_cpu ? R"(,"device":"cpu")" : R"(,"device":"cuda")";
     return json + '}';
@@ -74,8 +115,8 @@ struct TensorSpec {
  private:
   static std::string Phrase(std::string words, int32_t rank, DLDataType element) {
     if (rank != kAnyRank) words += std::to_string(rank) + "-d ";
-    words += std::string(DLDataTypeToString(element));
-    return (words[0] == 'i' ? "an " : "a ") + words + " tensor";
+    if (element.bits != 0) words += std::string(DLDataTypeToString(element)) + ' ';
+    return (words[0] == 'i' ? "an " : "a ") + words + "tensor";
   }
 };
 
@@ -85,7 +126,7 @@ TVM_FFI_INLINE bool IsReadOnlyTensor(const TVMFFIAny* src) {
 
 }  // namespace details
 
-// A const T accepts read-only tensors, and a plain T refuses them.
+// A const T accepts read-only tensors, and a plain T refuses them. T may be void, for any dtype.
 template <typename T, int Rank = kAnyRank, typename... Constraints>
 class TensorOf : public TensorView {
   template <typename C>
@@ -111,9 +152,9 @@ class TensorOf : public TensorView {
     return reinterpret_cast<T*>(static_cast<char*>(this->data_ptr()) + this->byte_offset());
   }
 
-  // One index for each dimension, not checked against the extents.
+  // One index for each dimension, checked only under TVM_FFI_CHECK_BOUNDS.
   template <typename... Index>
-  TVM_FFI_INLINE T& operator()(Index... index) const {
+  TVM_FFI_INLINE std::add_lvalue_reference_t<T> operator()(Index... index) const {
     static_assert(static_cast<int>(sizeof...(Index)) == Rank,
                   "Declare the rank, and give one index for each dimension");
     return data()[Offset(std::index_sequence_for<Index...>(), index...)];
@@ -123,7 +164,7 @@ class TensorOf : public TensorView {
   friend struct TypeTraits<TensorOf>;
 
   static constexpr details::TensorSpec Spec() {
-    return {::tvm_ffi::dtype_trait<std::remove_cv_t<T>>::value,
+    return {details::ElementType<std::remove_cv_t<T>>(),
             Rank,
             !std::is_const_v<T>,
             kHas<Contiguous>,
@@ -142,6 +183,12 @@ class TensorOf : public TensorView {
   TVM_FFI_INLINE int64_t Offset(std::index_sequence<Axis...>, Index... index) const {
     [[maybe_unused]] const DLTensor& layout = *this->operator->();
     int64_t offset = 0;
+#if TVM_FFI_CHECK_BOUNDS
+    ((static_cast<uint64_t>(index) < static_cast<uint64_t>(layout.shape[Axis])
+          ? void()
+          : details::ThrowOutOfBounds(static_cast<int64_t>(index), Axis, layout.shape[Axis])),
+     ...);
+#endif
     // From the extents, the last stride is a constant 1, which lets an inner loop vectorise.
     if (kHas<Contiguous> || layout.strides == nullptr) {
       ((offset = offset * layout.shape[Axis] + static_cast<int64_t>(index)), ...);

@@ -1,6 +1,7 @@
 // TVM_FFI_DLL_EXPORT_TYPED_FUNC(name, f, extras...) exports `f` from a shared library as the C
 // function `__tvm_ffi_name`. Two more, `__tvm_ffi__metadata_name` and `__tvm_ffi__doc_name`, return
-// its metadata and docstring; the extras are evaluated only when those are asked for.
+// its metadata and docstring; the extras are evaluated only when those are asked for, unless they
+// declare a kernel.
 //
 // The docstring may come from the extras or from the _DOC macro, and the preprocessor cannot tell
 // whether the extras have one. So the first macro defines the symbol as a friend of a class
@@ -18,17 +19,40 @@
 
 namespace tvm::ffi::details {
 
-template <typename F>
+// Defined in kernel.h, which an export with a shape() must include.
+template <typename F, typename = void>
+struct KernelExport;
+template <typename Site>
+struct KernelSite;
+
+// A declared kernel's plan, and nothing for any other export.
+template <typename F, typename... Extras>
+auto DeclareExport([[maybe_unused]] const char* name, F&& /*f*/,
+                   [[maybe_unused]] const Extras&... extras) {
+  if constexpr ((declares_kernel_v<Extras> || ...)) {
+    return KernelExport<std::decay_t<F>>::Plan(name, extras...);
+  }
+}
+
+template <typename Site, typename F>
 TVM_FFI_INLINE void CallExport(const char* name, F&& f, const TVMFFIAny* args, int32_t count,
                                TVMFFIAny* result) {
-  PrototypeFor<F>::Call(name, f, args, count, result);
+  if constexpr (std::is_void_v<decltype(Site::Declare())>) {
+    PrototypeFor<F>::Call(name, f, args, count, result);
+  } else {
+    KernelSite<Site>::Call(name, f, args, count, result);
+  }
 }
 
 template <typename F, typename... Extras>
 TVM_FFI_COLD_CODE reflection::Signature DescribeExport(F&& /*f*/, const Extras&... extras) {
-  static_assert((is_signature_extra_v<Extras> && ...),
+  static_assert(((is_signature_extra_v<Extras> || declares_kernel_v<Extras>) && ...),
                 "An export's extras are arg(), hold_gil() and a docstring");
-  return reflection::DescribeSignature<std::decay_t<F>>(extras...);
+  if constexpr ((declares_kernel_v<Extras> || ...)) {
+    return KernelExport<std::decay_t<F>>::Describe(extras...);
+  } else {
+    return reflection::DescribeSignature<std::decay_t<F>>(extras...);
+  }
 }
 
 template <typename F, typename... Extras>
@@ -47,12 +71,16 @@ TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), boo
 
 #define TVM_FFI_FIRST_(first, ...) first
 
-#define TVM_FFI_EXPORT_CALL_(name, symbol, f)                                                  \
-  extern "C" TVM_FFI_DLL_EXPORT int symbol(void*, const TVMFFIAny* tvm_ffi_args,               \
+#define TVM_FFI_EXPORT_CALL_(name, symbol, ...) \
+  extern "C" TVM_FFI_DLL_EXPORT int symbol(void*, const TVMFFIAny* tvm_ffi_args, \
                                            int32_t tvm_ffi_count, TVMFFIAny* tvm_ffi_result) { \
-    TVM_FFI_SAFE_CALL_BEGIN();                                                                 \
-    ::tvm::ffi::details::CallExport(name, f, tvm_ffi_args, tvm_ffi_count, tvm_ffi_result);     \
-    TVM_FFI_SAFE_CALL_END();                                                                   \
+    struct TVMFFISite { \
+      static auto Declare() { return ::tvm::ffi::details::DeclareExport(name, __VA_ARGS__); } \
+    }; \
+    TVM_FFI_SAFE_CALL_BEGIN(); \
+    ::tvm::ffi::details::CallExport<TVMFFISite>(name, TVM_FFI_FIRST_(__VA_ARGS__, unused), \
+                                    tvm_ffi_args, tvm_ffi_count, tvm_ffi_result); \
+    TVM_FFI_SAFE_CALL_END(); \
   }
 
 #if TVM_FFI_DLL_EXPORT_INCLUDE_METADATA
@@ -100,6 +128,6 @@ TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), boo
 #define TVM_FFI_DLL_EXPORT_TYPED_FUNC(name, ...)                                    \
   TVM_FFI_EXPORT_DESCRIPTION_(__tvm_ffi__metadata_##name, __tvm_ffi__doc_##name,    \
                               TVMFFIDescribe_##name, TVMFFIDoc_##name, __VA_ARGS__) \
-  TVM_FFI_EXPORT_CALL_(#name, __tvm_ffi_##name, TVM_FFI_FIRST_(__VA_ARGS__, unused))
+  TVM_FFI_EXPORT_CALL_(#name, __tvm_ffi_##name, __VA_ARGS__)
 
 #endif  // TVM_FFI_DETAILS_EXPORT_H_

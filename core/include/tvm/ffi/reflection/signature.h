@@ -10,7 +10,9 @@
 #include <tvm/ffi/details/json_literal.h>
 #include <tvm/ffi/function_details.h>
 
+#include <optional>
 #include <string>
+#include <vector>
 
 // Define it as 1, in every file of a library, to give all of its functions `hold_gil()`.
 #ifndef TVM_FFI_HOLD_GIL_BY_DEFAULT
@@ -22,6 +24,18 @@ namespace tvm::ffi::reflection {
 struct DefaultedArg {
   const char* name;
   std::string literal;
+};
+
+// An arg() with a shape, for a declared kernel (kernel.h). It can be given a default in turn.
+template <typename Arg>
+struct Shaped {
+  template <typename T>
+  auto operator=(const T& value) const {  // NOLINT(misc-unconventional-assign-operator)
+    return Shaped<decltype(named = value)>{named = value, dims};
+  }
+
+  Arg named;
+  const char* dims;
 };
 
 // Names a parameter. Give one for every parameter but `self`, or none at all.
@@ -39,6 +53,11 @@ struct arg {
     return {name, ffi::details::ArrayLiteral(items.begin(), items.end())};
   }
   // NOLINTEND(misc-unconventional-assign-operator)
+
+  template <typename Self = arg>
+  Shaped<Self> shape(const char* dims) const {
+    return {*this, dims};
+  }
 
   const char* name;
 };
@@ -82,10 +101,21 @@ class Signature {
 
 namespace tvm::ffi::details {
 
+// Names a parameter that Python takes by keyword, and that needs no default.
+struct OutputName {
+  const char* name;
+};
+
+// Whether an extra makes its export a declared kernel.
+template <typename T>
+inline constexpr bool declares_kernel_v = false;
+template <typename Arg>
+inline constexpr bool declares_kernel_v<reflection::Shaped<Arg>> = true;
+
 template <typename T>
 inline constexpr bool is_defaulted_arg_v = std::is_same_v<T, reflection::DefaultedArg>;
 template <typename T>
-inline constexpr bool is_arg_v = std::is_same_v<T, reflection::arg> || is_defaulted_arg_v<T>;
+inline constexpr bool is_arg_v = std::is_same_v<T, reflection::arg> || std::is_same_v<T, OutputName> || is_defaulted_arg_v<T>;
 template <typename T>
 inline constexpr bool is_docstring_v =
     std::is_convertible_v<const T&, std::string_view> || std::is_same_v<T, String>;
@@ -120,6 +150,7 @@ constexpr bool DefaultsComeLast() {
 // What any extra says about a parameter: nothing, if `name` is null.
 struct NamedParameter {
   NamedParameter(const reflection::arg& extra) : name(extra.name) {}
+  NamedParameter(const OutputName& extra) : name(extra.name) {}
   NamedParameter(const reflection::DefaultedArg& extra)
       : name(extra.name), literal(extra.literal) {}
   template <typename Other>
@@ -152,6 +183,11 @@ TVM_FFI_COLD_FUNC void AddTensors(reflection::Signature* signature,
   }
   signature->AddKey("arg_tensors", JoinText({"[", entries, "]"}));
 }
+
+template <typename T>
+struct TensorParameter<std::vector<T>> : TensorParameter<T> {};
+template <typename T>
+struct TensorParameter<std::optional<T>> : TensorParameter<T> {};
 
 template <typename R, typename... A>
 void AddTensorsOf(Prototype<R, A...> /*prototype*/,
