@@ -14,6 +14,8 @@ cdef class CFunction(CObject):
         cdef tuple values = args + tuple(kwargs.values())
         names = tuple(kwargs)
         cdef PyObject* keywords = <PyObject*>names if names else <PyObject*>NULL
+        if self.entry == <Vectorcall>call_kernel:
+            return call_kernel(<PyObject*>self, items_of(values), len(args), keywords)
         return call_any(<PyObject*>self, items_of(values), len(args), keywords, NULL)
 
     def __get__(self, instance, owner):

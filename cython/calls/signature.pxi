@@ -17,6 +17,9 @@ cdef class Signature:
     cdef tuple names, defaults, tensors
     cdef Py_ssize_t most_parameters  # a call with fewer arguments has to be arranged
     cdef Py_ssize_t most_positional
+    # A bit for each position: the tensors that it says it writes, and a kernel's outputs.
+    cdef uint64_t written, outputs
+    cdef object inference  # see kernel.pxi
 
     @property
     def takes_keywords(self):
@@ -43,6 +46,8 @@ cdef class Signature:
         if any([each.positional_count < len(each.names) for each in declared]):
             most = INT32_MAX
         self.most_positional = declared[0].positional_count
+        self.written = sum({1 << i for each in declared for i in each.written if i < 64})
+        self.outputs = sum([1 << i for i in declared[0].outputs if i < 64])
         names = tuple([_sys.intern(name) for name in names])
         with cython.critical_section(self):
             if self.names is None:
@@ -86,6 +91,8 @@ cdef int describe(CFunction function, Signature signature) except -1:
             function.least_count = INT64_MAX if signature.traits & kHasDefaults else 0
             function.release_gil &= not signature.traits & kHoldsGil
             function.is_builtin = signature.traits & kIsBuiltin != 0
+            if signature.traits & kIsKernel:
+                function.entry = <Vectorcall>call_kernel
     return 0
 
 

@@ -22,7 +22,9 @@ cdef enum:
     SETTLED_STREAM = 8  # see streams.pxi
     DIRECT_STREAM = 16  # the stream is that of the arrays which `Framework.lend` has taken
     TRIES_OVERLOAD = 32
-    GOT_TRACKED = 64  # see calls/tracked.pxi
+    GOT_TRACKED = 64  # see calls/tracked.pxi, also for the next two
+    GOT_GRADIENT = 128  # a torch tensor requires one
+    GOT_UNUSUAL = 256  # a tracked array that is no plain torch tensor
 
 cdef struct Frame "Frame":
     Cleanup* next_cleanup  # only a call's own frame has cleanups
@@ -95,6 +97,8 @@ cdef void close_frame(Frame* frame) noexcept:
         # The callee kept the tensor, so it can no longer borrow from this call.
         if unlikely(StrongCount(&loan.header) > 1):
             hand_over(loan)
+        elif loan.storage != NULL:
+            ReleaseStorage(HandleOf(loan.owner), loan.storage)
         EndTensorLoan(loan)
 
 
@@ -102,14 +106,20 @@ cdef inline bint has_table(PyObject* framework) noexcept:
     return framework != NULL and (<Framework>framework).table != NULL
 
 
-cdef inline void note_framework(Frame* frame, PyObject* framework) noexcept:
+cdef inline bint is_host_memory(DLDevice device) noexcept:
+    return device.device_type in (kDLCPU, kDLCUDAHost, kDLROCMHost)
+
+
+cdef inline void note_framework(Frame* frame, PyObject* framework, DLDevice device) noexcept:
+    # Results must come from the framework whose stream fills them.
+    if frame.flags & HAS_STREAM and frame.framework != NULL and is_host_memory(device):
+        return
     if frame.depth == 0 or not has_table(frame.framework):
         frame.framework = framework
 
 
 cdef inline bint needs_stream(Frame* frame, DLDevice device) noexcept:
-    return (device.device_type != kDLCPU and device.device_type != kDLCUDAHost
-            and device.device_type != kDLROCMHost
+    return (not is_host_memory(device)
             and frame.flags & (WANTS_CONTEXT | SETTLED_STREAM) == WANTS_CONTEXT)
 
 
@@ -119,17 +129,30 @@ cdef inline int note_stream(Frame* frame, DLDevice device, void* stream) except 
     return 0 if likely(frame.converted == NULL) else export_early_arrays(frame)
 
 
+cdef DLDevice device_in(Wrapper* container, Framework framework) except *:
+    """The first that is not the CPU. The container's tag remembers it, which saves the walk."""
+    cdef TVMFFIAny view, found
+    if (known := numbered_devices[container.framework]) is not None:
+        return (<Device>known).value
+    SetObject(&view, container.handle)
+    call_builtin(device_finder, &view, 1, &found)
+    # A short one that can change is looked through each time.
+    if view.type_index not in (kTVMFFIList, kTVMFFIDict) or len(<object><PyObject*>container) > 64:
+        container.framework = tag_for(framework, device_of(found.v_device))
+    return found.v_device
+
+
 cdef int note_container(Frame* frame, Wrapper* container) except -1:
     """A container that came from a framework's call stands for that framework's tensors."""
-    cdef TVMFFIAny view, device
+    cdef DLDevice device
     cdef Framework framework = <Framework>framework_tag(container)
     if frame.framework == NULL:
         frame.framework = <PyObject*>framework
     if frame.flags & (WANTS_CONTEXT | SETTLED_STREAM) == WANTS_CONTEXT:
-        SetObject(&view, container.handle)
-        call_builtin(device_finder, &view, 1, &device)
-        if needs_stream(frame, device.v_device):
-            note_stream(frame, device.v_device, current_stream(framework, device.v_device))
+        device = device_in(container, framework)
+        if needs_stream(frame, device):
+            note_stream(frame, device, current_stream(framework, device))
+            note_fence(frame, framework)
     return 0
 
 

@@ -45,7 +45,8 @@ void ForEach(DLDevice device, int64_t count, const Work& work) {
     return;
   }
 #endif
-  TVM_FFI_CHECK(device.device_type == kDLCPU, ValueError) << "This build has no code for the device";
+  TVM_FFI_CHECK(device.device_type == kDLCPU, ValueError)
+      << "This build has no code for the device";
   for (int64_t i = 0; i < count; ++i) work(i);
 }
 
@@ -190,9 +191,9 @@ struct ScatterRow {
 template <typename T>
 void TopKGrad(Dense<const T> x, Dense<const int32_t> places, Dense<const T> grad_values,
               Dense<T> grad_x) {
-  ForEach(x.device(), Rows(x),
-          ScatterRow<T>{places.data(), grad_values.data(), grad_x.data(), x.size(-1),
-                        places.size(-1)});
+  ForEach(
+      x.device(), Rows(x),
+      ScatterRow<T>{places.data(), grad_values.data(), grad_x.data(), x.size(-1), places.size(-1)});
 }
 
 using Floats = dtypes<float, double, float16, bfloat16>;

@@ -31,11 +31,9 @@ class StreamContext:
 
     def __init__(self, device: Device | str, stream: int | ctypes.c_void_p) -> None:
         self.device_type, self.device_id = _place(device)
-        address: Any = stream
-        if isinstance(stream, ctypes.c_void_p):
-            address = stream.value or 0
-        elif hasattr(stream, "__cuda_stream__"):
-            address = stream.__cuda_stream__()[1]
+        address: Any = stream if isinstance(stream, (int, str)) else core.convert(stream)
+        if isinstance(address, ctypes.c_void_p):
+            address = address.value or 0
         if not hasattr(address, "__index__") or operator.index(address) < 0:
             raise ValueError(f"a stream is an address, as an int or a c_void_p, got {address!r}")
         self.stream = operator.index(address)
@@ -70,15 +68,29 @@ class TorchStreamContext:
         self._context = context
         self._entered: list[ExitStack] = []
 
+    def _current(self) -> StreamContext:
+        torch = self._torch
+        # torch.accelerator came with 2.6.
+        accelerator = hasattr(torch, "accelerator") and torch.accelerator.current_accelerator()
+        if not accelerator or accelerator.type == "cuda":
+            stream = torch.cuda.current_stream()
+            device = Device("rocm" if torch.version.hip else "cuda", stream.device.index)
+            return StreamContext(device, stream.cuda_stream)
+        stream = torch.get_device_module(accelerator).current_stream()
+        for name in (f"{accelerator.type}_stream", "sycl_queue", "native_handle"):
+            if hasattr(stream, name):
+                # DLPack's number for a device need not be torch's.
+                place = torch.empty(0, device=stream.device).__dlpack_device__()
+                return StreamContext(Device(*place), getattr(stream, name))
+        raise RuntimeError(f"torch does not give the address of a stream on {accelerator.type}")
+
     def __enter__(self) -> TorchStreamContext:
         from contextlib import ExitStack
 
         with ExitStack() as stack:
             if self._context is not None:
                 stack.enter_context(self._context)
-            stream = self._torch.cuda.current_stream()
-            device = Device("rocm" if self._torch.version.hip else "cuda", stream.device.index)
-            stack.enter_context(StreamContext(device, stream.cuda_stream))
+            stack.enter_context(self._current())
             self._entered.append(stack.pop_all())
         return self
 
@@ -87,7 +99,7 @@ class TorchStreamContext:
 
 
 def use_torch_stream(context: AbstractContextManager[Any] | None = None) -> TorchStreamContext:
-    """A context in which kernels see torch's current CUDA stream.
+    """A context in which kernels see the current stream of torch's accelerator.
 
     `context`, such as `torch.cuda.stream(s)` or `torch.cuda.graph(g)`, is entered first.
     """

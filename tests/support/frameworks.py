@@ -4,6 +4,7 @@ Their "device" memory is NumPy's. Each logs what would order work on a real GPU.
 """
 
 import contextlib
+import itertools
 from types import SimpleNamespace as Namespace
 
 import numpy as np
@@ -44,18 +45,29 @@ def make_cupy():
         device_id = producer.__dlpack_device__()[1]
         return ndarray(_on_host(producer, cupy.streams[device_id] or 1), device_id)
 
+    class Stream:
+        """As in CuPy 13, which has no `__cuda_stream__`."""
+
+        def __init__(self, ptr):
+            self.ptr = ptr
+
     cupy.ndarray, cupy.empty, cupy.from_dlpack = ndarray, empty, from_dlpack
     cupy.cuda = Namespace(
         Device=on_device,
-        get_current_stream=lambda device_id: Namespace(ptr=cupy.streams[device_id]),
+        Stream=Stream,
+        get_current_stream=lambda device_id: Stream(cupy.streams[device_id]),
         runtime=Namespace(is_hip=False),
     )
     return cupy
 
 
 def make_jax():
-    """Device n has the stream 400 + n. `log` lists the allocations and the waits."""
+    """As in XLA, each device hands out four streams in turn: device n has 400 + 10 n and on.
+
+    `log` lists the allocations.
+    """
     jax = Namespace(log=[])
+    streams = [itertools.cycle(range(400 + 10 * n, 404 + 10 * n)) for n in range(2)]
 
     class ArrayImpl(DeviceArray):
         __module__ = "jaxlib._jax"
@@ -64,12 +76,9 @@ def make_jax():
             super().__init__(host, (CUDA, device_id))
             self.dtype = host.dtype
 
-        def block_until_ready(self):
-            jax.log.append(f"wait on {400 + self.where[1]}")
-
     def device(number):
         return Namespace(
-            local_hardware_id=number, get_stream_for_external_ready_events=lambda: 400 + number
+            local_hardware_id=number, get_stream_for_external_ready_events=streams[number].__next__
         )
 
     def narrow(dtype):
@@ -81,7 +90,7 @@ def make_jax():
 
     def from_dlpack(producer):
         device_id = producer.__dlpack_device__()[1]
-        return ArrayImpl(_on_host(producer, 400 + device_id), device_id)
+        return ArrayImpl(_on_host(producer, next(streams[device_id])), device_id)
 
     jax.Array, jax.local_devices = ArrayImpl, lambda backend: [device(0), device(1)]
     jax.numpy, jax.dtypes = Namespace(empty=empty), Namespace(canonicalize_dtype=narrow)

@@ -8,6 +8,7 @@ import gc
 import sys
 import sysconfig
 import threading
+import timeit
 import weakref
 from types import SimpleNamespace
 
@@ -18,6 +19,8 @@ import tvm_ffi
 from support.device_arrays import CUDA, ROCM, DeviceArray, relabel
 from support.frameworks import make_cupy, make_jax
 from support.native import build_library
+from support.process import run_python
+from tvm_ffi._frameworks import cuda
 
 GPU, OTHER_GPU = tvm_ffi.device("cuda:0"), tvm_ffi.device("cuda:1")
 NESTINGS = {
@@ -77,15 +80,25 @@ def producer(request):
 
 
 @pytest.fixture
+def waits(monkeypatch):
+    """The streams that the driver is asked to wait for."""
+    log = []
+    monkeypatch.setattr(cuda, "synchronize", lambda device, stream: log.append(stream))
+    return log
+
+
+@pytest.fixture
 def cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", make_cupy())
+    monkeypatch.setitem(sys.modules, "cupy.cuda", sys.modules["cupy"].cuda)
     return sys.modules["cupy"]
 
 
 @pytest.fixture
-def jax(monkeypatch):
+def jax(monkeypatch, waits):
     monkeypatch.setitem(sys.modules, "jax", make_jax())
     monkeypatch.setitem(sys.modules, "jax.dlpack", sys.modules["jax"].dlpack)
+    sys.modules["jax"].log = waits
     return sys.modules["jax"]
 
 
@@ -140,7 +153,7 @@ def test_context_is_restored_after_every_kind_of_error(nest, probe, producer):
         for error, message, call in [
             (ValueError, "the kernel failed", lambda: probe.fail(x)),
             (KeyboardInterrupt, None, lambda: probe.within(interrupt, x)),
-            (OverflowError, None, lambda: probe.echo(x, 2**64)),
+            (BufferError, None, lambda: probe.echo(x, np.array(["text"]))),
             (MemoryError, "pool is empty", lambda: probe.empty(GPU, 2**60, x)),
         ]:
             with pytest.raises(error, match=message):
@@ -293,7 +306,7 @@ def test_cupy_brings_its_stream_and_allocator_without_a_wait(nest, probe, cupy):
     assert (type(result), result.shape, result.data) == (cupy.ndarray, (3,), allocated.data)
     assert (allocated.data.device_id, cupy.device) == (1, 0)
     # A wait for another stream would break the capture of a graph.
-    assert (x.streams, y.streams, allocated.streams) == ([], [], [1])
+    assert (x.streams, y.streams, allocated.streams) == ([], [], [])
     assert type(probe.nested(OTHER_GPU, 3, nest(x))["out"][0]) is cupy.ndarray
 
 
@@ -350,21 +363,25 @@ def test_without_a_table_the_first_framework_on_a_device_leads(probe, cupy, jax)
     assert probe.stream(GPU, plain, from_cupy, from_jax, elsewhere) == 300
     assert [x.streams[-1] for x in (plain, from_jax, elsewhere)] == [300, 300, 1]
     assert type(probe.empty(GPU, 1, from_cupy, from_jax)) is cupy.ndarray
-    assert probe.stream(GPU, from_jax, from_cupy) == from_cupy.streams[-1] == 400
+    assert probe.stream(GPU, from_jax, from_cupy) == from_cupy.streams[-1] == from_jax.streams[-1]
     assert type(probe.empty(GPU, 1, from_jax, from_cupy)) is jax.Array
 
 
 @nestings
-def test_jax_orders_its_arrays_on_one_stream_and_waits_after_the_kernel(nest, probe, jax):
+def test_jax_call_waits_for_the_very_stream_that_its_kernel_used(nest, probe, jax):
     x = jax.Array(np.ones(2), 1)
-    assert probe.stream(OTHER_GPU, nest(x)) == x.streams[0] == 401
+    used = [probe.stream(OTHER_GPU, nest(x)) for _ in range(3)]
+    assert used == x.streams == jax.log == [410, 411, 412]
     jax.log.clear()
     result = probe.empty(OTHER_GPU, 3, nest(x), x)
     assert (type(result), result.host.shape, result.where) == (jax.Array, (3,), (CUDA, 1))
     probe.within(lambda: jax.log.append("kernel"), nest(x))
     with pytest.raises(ValueError, match="the kernel failed"):
         probe.fail(nest(x))
-    assert jax.log == ["allocate", "wait on 401", "kernel", "wait on 401", "wait on 401"]
+    assert jax.log == ["allocate", 413, "kernel", *x.streams[-2:]]
+    container = probe.nested(OTHER_GPU, 3, x)
+    jax.log.clear()
+    assert [probe.stream(OTHER_GPU, container)] == jax.log
 
 
 def test_result_that_jax_would_narrow_stays_a_tensor(probe, jax):
@@ -400,3 +417,95 @@ def test_from_dlpack_tries_the_protocol_if_the_table_refuses(producer):
         tvm_ffi.from_dlpack(Unusual())
     Unusual.__dlpack__ = lambda self, **options: self.host.__dlpack__(**options)
     assert tvm_ffi.from_dlpack(Unusual()).shape == (3,)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_tensor_on_the_cpu_does_not_take_the_results_from_cupy(order, probe, producer, cupy):
+    args = [cupy.ndarray(np.ones(2)), producer((1, 0))][::order]
+    assert type(probe.empty(GPU, 1, *args)) is cupy.ndarray
+
+
+def test_managed_memory_has_its_devices_stream(probe, cupy):
+    assert probe.stream(tvm_ffi.Device(13, 0), cupy.ndarray(np.ones(2))) == 300
+
+
+def test_cupy_13s_streams_pass_as_their_address(probe, cupy):
+    assert probe.address(cupy.cuda.Stream(77)) == 77
+    with tvm_ffi.use_raw_stream(GPU, cupy.cuda.Stream(78)):
+        assert probe.stream(GPU) == 78
+
+
+@pytest.mark.parametrize("error", [TypeError, BufferError, RuntimeError])
+def test_producer_that_refuses_a_stream_is_waited_for(error, probe, waits):
+    class Refusing(DeviceArray):
+        def __dlpack__(self, **options):
+            if "stream" in options:
+                raise error("no streams")
+            return super().__dlpack__(**options)
+
+    assert (probe.stream(GPU, Refusing(np.ones(2))), waits) == (0, [])
+    with tvm_ffi.use_raw_stream(GPU, 7):
+        assert (probe.stream(GPU, Refusing(np.ones(2))), waits) == (7, [0])
+
+
+@pytest.mark.parametrize(
+    "host", [np.ones((4, 6), "f2")[1:, ::2], np.ones((2, 3), "c8"), np.array(True)]
+)
+def test_array_with_only_the_cuda_array_interface_is_read_and_waited_for(
+    host, probe, waits, monkeypatch
+):
+    monkeypatch.setattr(cuda, "_device_of", lambda address: 1)
+
+    class Legacy:
+        @property
+        def __cuda_array_interface__(self):
+            return {**host.__array_interface__, "stream": 9}
+
+    seen = probe.echo(Legacy())
+    assert (seen.shape, seen.dtype, seen.device) == (host.shape, host.dtype.name, OTHER_GPU)
+    assert seen.strides == tuple(step // host.itemsize for step in host.strides)
+    assert (seen.data_ptr(), waits) == (host.ctypes.data, [9])
+
+
+def test_kept_import_is_not_released_after_the_interpreter_has_gone():
+    code = """
+        import ctypes, sys, numpy as np, tvm_ffi
+        from support.device_arrays import _pointer
+
+        # Like CuPy's, this deleter needs the interpreter.
+        deleter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+        capsule = np.ones(2).__dlpack__(max_version=(1, 0))
+        slot = ctypes.c_void_p.from_address(_pointer(capsule, b"dltensor_versioned") + 16)
+        slot.value = ctypes.cast(deleter, ctypes.c_void_p).value
+        tvm_ffi.load_module(sys.argv[1]).keep(tvm_ffi.from_dlpack(capsule))
+    """
+    assert run_python(code, build_library("tensors/context_probe.cc")) == ""
+
+
+def test_returned_container_is_looked_through_once(probe, producer):
+    items = probe.echo([[1.5]] * 100_000 + [producer()])
+
+    def seconds(calls):
+        return timeit.timeit(lambda: probe.stream(GPU, items), number=calls)
+
+    first = seconds(1)
+    assert probe.stream(GPU, items) == 100
+    assert min(seconds(5) for _ in range(5)) < first
+
+
+def test_use_torch_stream_follows_torchs_accelerator(probe, monkeypatch):
+    torch = pytest.importorskip("torch", minversion="2.6")
+    stream = SimpleNamespace(device=torch.device("xpu:0"), sycl_queue=99)
+    placed = SimpleNamespace(__dlpack_device__=lambda: (14, 2))
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device("xpu"))
+    monkeypatch.setattr(torch.xpu, "current_stream", lambda: stream)
+    monkeypatch.setattr(torch, "empty", lambda *_, device: placed)
+    with tvm_ffi.use_torch_stream():
+        assert probe.stream(tvm_ffi.Device(14, 2)) == 99
+
+
+def test_torchs_cuda_is_rocm_in_a_build_for_it(probe, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch.version, "hip", "6.0")
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
+    assert probe.echo(torch.device("cuda")) == tvm_ffi.device("rocm:1")

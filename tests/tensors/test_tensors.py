@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tvm_ffi
+from support.device_arrays import DeviceArray
 from tvm_ffi import from_dlpack
 
 
@@ -175,9 +176,27 @@ def test_tensor_describes_itself():
         tensor.size(3)
     with pytest.raises(BufferError, match="not contiguous"):
         io.BytesIO().write(tensor)
-    for options in ({"copy": True}, {"dl_device": (2, 0)}):
-        with pytest.raises(BufferError):
-            tensor.__dlpack__(max_version=(1, 0), **options)
+
+
+@pytest.mark.parametrize("max_version", [None, (0, 8), (1, 0), (2, 0)])
+@pytest.mark.parametrize("copy", [None, False, True])
+@pytest.mark.parametrize("device", [(1, 0), (3, 0)], ids=["cpu", "pinned"])
+def test_export_takes_every_option_of_the_array_api(max_version, copy, device):
+    given = BASE[:, ::2]
+    tensor = from_dlpack(DeviceArray(given, device))
+    options = {"stream": None, "max_version": max_version, "copy": copy}
+    exported = from_dlpack(tensor.__dlpack__(dl_device=(1, 0), **options))
+    assert (exported.__dlpack_device__(), np.asarray(exported).tolist()) == ((1, 0), given.tolist())
+    assert (exported.data_ptr() != given.ctypes.data) == bool(copy)
+    assert from_dlpack(tensor.__dlpack__(**options)).shape == given.shape
+    with pytest.raises(BufferError, match="cannot copy a Tensor from"):
+        tensor.__dlpack__(dl_device=(2, 0), **options)
+
+
+def test_array_with_masked_elements_is_refused(our_calls):
+    assert our_calls.first(np.ma.array([2, 3], "f4")) == 2
+    with pytest.raises(BufferError, match="would ignore this array's mask"):
+        our_calls.first(np.ma.array([2, 3], "f4", mask=[True, False]))
 
 
 def test_from_dlpack_checks_what_it_is_asked_to():
@@ -218,7 +237,8 @@ def test_torch_in_gives_torch_out(calls, torch):
     assert type(back) is torch.Tensor
     assert (back.data_ptr(), back.stride()) == (given.data_ptr(), given.stride())
     assert calls.iota(torch.empty(3)).tolist() == [0, 1, 2]
-    assert calls.first(torch.nn.Parameter(torch.ones(2))) == 1
+    with torch.no_grad():
+        assert calls.first(torch.nn.Parameter(torch.ones(2))) == 1
     nested = calls.echo({"k": [given]})
     for found in (nested["k"][0], next(iter(nested.values()))[0], next(iter(nested.get("k")))):
         assert torch.equal(found, given)

@@ -51,6 +51,10 @@ int TVMFFIEnvSetStream(int32_t device_type, int32_t device_id, TVMFFIStreamHandl
 
 TVMFFIStreamHandle TVMFFIEnvGetStream(int32_t device_type, int32_t device_id) {
   void** current = FindStream(&ThisThread(), device_type, device_id);
+  // Managed memory is worked on by its device's streams.
+  if (device_type == kDLCUDAManaged && !(current && *current)) {
+    current = FindStream(&ThisThread(), kDLCUDA, device_id);
+  }
   return current ? *current : nullptr;
 }
 

@@ -7,21 +7,13 @@
 
 #include <algorithm>
 
+#include "kernel_api.h"
 #include "runtime/support.h"
 
 namespace tether {
 namespace {
 
 constexpr size_t kDefaultAlignment = 64;
-
-struct TensorObject {
-  TVMFFIObject header;
-  DLTensor cell;
-  void (*release)(void*);
-  void* owner;
-
-  void Destroy() const { release(owner); }
-};
 
 bool IsReadOnly(TVMFFIObjectHandle object) {
   return IsA(object, kTVMFFITensor) &&

@@ -7,14 +7,20 @@ cdef struct Allocation:
     DLManagedTensorVersioned** out
 
 
-cdef TVMFFIObject* allocate_without_framework(DLTensor* like) except NULL:
+cdef TVMFFIObject* allocate_with(DLPackManagedTensorAllocator allocator,
+                                 DLTensor* like) except NULL:
+    """Without an allocator, the memory is the heap's."""
     cdef DLPackManagedTensorAllocator own = NULL
     cdef void* tensor = NULL
-    TVMFFIEnvSetDLPackManagedTensorAllocator(NULL, False, &own)
+    TVMFFIEnvSetDLPackManagedTensorAllocator(allocator, False, &own)
     cdef int status = TVMFFIEnvTensorAlloc(like, &tensor)
     TVMFFIEnvSetDLPackManagedTensorAllocator(own, False, NULL)
     check(status)
     return <TVMFFIObject*>tensor
+
+
+cdef object empty_from_hooks(object hooks, DLTensor* like):
+    return hooks.empty(tuple_of(like.shape, like.ndim), dtype_of(like.dtype), device_of(like.device))
 
 
 cdef int allocate_with_hooks(Allocation* request, const TVMFFIAny* args, int32_t count,
@@ -23,11 +29,12 @@ cdef int allocate_with_hooks(Allocation* request, const TVMFFIAny* args, int32_t
     cdef TVMFFIObject* tensor
     cdef Frame frame
     if like.device.device_type == kDLCPU:
-        tensor = allocate_without_framework(like)
+        tensor = allocate_with(NULL, like)
     else:
-        array = framework_hooks(request.framework.decode()).empty(
-            tuple_of(like.shape, like.ndim), dtype_of(like.dtype), device_of(like.device))
+        array = empty_from_hooks(framework_hooks(request.framework.decode()), like)
         open_frame(&frame)
+        # It was made on the call's own stream and device.
+        frame.flags, frame.device = DIRECT_STREAM, like.device
         tensor = import_by_protocol(array, framework_of(type(array), False), &frame)
         # A framework may mark its arrays read-only, but nothing has seen this one yet.
         tensor.padding = 0

@@ -47,7 +47,12 @@ cdef TVMFFIObject* lend_cupy(object value, Framework cupy, Frame* frame) except?
 @cython.final
 cdef class CuPyFramework(Framework):
     cdef TVMFFIObject* lend(self, value, Frame* frame) except? NULL:
+        if frame.framework == NULL:
+            frame.framework = <PyObject*>self
         return lend_cupy(value, self, frame)
+
+    cdef object empty(self, DLTensor* like):
+        return empty_from_hooks(self.hooks, like)
 
 
 cdef Framework cupy_framework(object cls):
@@ -62,3 +67,8 @@ cdef Framework cupy_framework(object cls):
 cdef int allocate_with_cupy(DLTensor* like, DLManagedTensorVersioned** out, void* context,
                             AllocatorFailure fail) noexcept nogil:
     return request_allocation(Allocation("cupy", like, out), context, fail)
+
+
+cdef inline bint is_cupy_stream_class(object cls) except -1:
+    """Before CuPy 14 they have no `__cuda_stream__`."""
+    return derives_from(cls, "cupy.cuda", "Stream") or derives_from(cls, "cupy.cuda", "ExternalStream")

@@ -9,6 +9,8 @@ cdef class Framework:
     cdef uint16_t number
     cdef bint takes_precedence  # even without a table, it takes the results of a mixed call
     cdef bint leaks_refused_imports
+    cdef bint is_tracked  # see calls/tracked.pxi
+    cdef bint is_read_directly  # only torch can be; see torch_direct.pxi
 
     cdef bint check_view(self, value, const DLTensor* view) except -1:
         """Raise if the table's export misrepresents `value`. True if that ran Python code."""
@@ -34,14 +36,34 @@ cdef class Framework:
         """A quicker way than `__dlpack__`, or NULL."""
         return NULL
 
+    cdef object lendable(self, value):
+        """For a tracked array: what to hand to the table."""
+        return value
+
     cdef object exportable(self, value):
         """What to call `__dlpack__` on."""
         return value
+
+    cdef object empty(self, DLTensor* like):
+        """An output for a declared kernel: one of its arrays, or a Tensor to make one from."""
+        return wrap_owned(allocate_with(self.allocator, like))
 
 
 # Never emptied, so that a Framework can be held without a reference. No number is 0.
 cdef dict frameworks = {}
 cdef list numbered_frameworks = [None]
+# A Framework has a further number for each device that a container of its tensors was found on.
+cdef list numbered_devices = [None]
+cdef dict tags = {}
+
+
+cdef uint16_t tag_for(Framework framework, Device device) except 0:
+    with cython.critical_section(edit_lock):
+        if (framework, device) not in tags:
+            tags[framework, device] = len(numbered_frameworks)
+            numbered_frameworks.append(framework)
+            numbered_devices.append(device)
+    return tags[framework, device]
 
 
 cdef inline PyObject* framework_tag(Wrapper* container) noexcept:
@@ -88,17 +110,21 @@ cdef Framework framework_of(object cls, bint may_use_table):
         return None
     cdef Framework made = torch_framework(cls)
     if table != NULL:
-        made = made or Framework()
-        made.table, made.hooks, made.allocator = table, None, table.managed_tensor_allocator
+        # A subclass of torch.Tensor with a table of its own is another framework.
+        if made is None or table != exchange_table(_sys.modules["torch"].Tensor):
+            made = Framework()
+        made.table, made.allocator = table, table.managed_tensor_allocator
     elif made is None:
         made = cupy_framework(cls) or jax_framework(cls)
     if made is None:
         return None
-    key = <uintptr_t>table, type(made), made.hooks
+    if may_use_table and isinstance(made, TorchFramework) and connect_torch():
+        torch_api.other_allocator, made.allocator = made.allocator, AllocateWithTorch
+        made.is_read_directly = True
+    key = <uintptr_t>table, type(made), made.hooks, made.is_read_directly
     with cython.critical_section(edit_lock):
         if key not in frameworks:
-            made.number = len(numbered_frameworks)
-            numbered_frameworks.append(made)
+            made.number = tag_for(made, None)
             frameworks[key] = made
     return frameworks[key]
 
@@ -130,6 +156,10 @@ cdef object framework_tensor(Framework framework, TVMFFIObject* handle):
     cdef DLTensor* tensor = TVMFFITensorGetDLTensorPtr(handle)
     cdef DLManagedTensorVersioned* exported = NULL
     cdef PyObject* made = NULL
+    cdef Held* held = HeldBy(handle) if framework.is_read_directly else NULL
+    if held != NULL:
+        held.is_known_to_python = True
+        return ToPython(ShareTorch(held.tensor))
     # The frameworks would write to read-only memory.
     if handle.padding == kTVMFFITensorReadOnlyMark or not framework.can_import(tensor):
         return wrap(handle)

@@ -1,6 +1,10 @@
 # From an array of any library to a native tensor on the same memory. Each function returns a new
 # reference.
 
+cdef extern from "producers.h" namespace "tether":
+    void ReleaseProducerWithGIL(void*)
+
+
 cdef TensorLoan* lend_strided(object owner, char* data, int ndim, const int64_t* shape,
                               const int64_t* byte_strides, DLDataType element,
                               bint read_only) except NULL:
@@ -62,6 +66,18 @@ cdef inline bint has_plain_addresses(DLDevice device) noexcept:
 
 cdef TensorLoan* lend_exchanged(PyObject* value, Framework framework, Frame* frame) except NULL:
     """The frame holds the only reference."""
+    cdef TensorLoan* loan
+    if framework.is_read_directly and likely((loan := lend_torch(value, framework, frame)) != NULL):
+        return loan
+    if framework.is_tracked:
+        frame.flags |= GOT_TRACKED | GOT_UNUSUAL
+        # An alias keeps the memory, whatever is assigned to `value.data` meanwhile.
+        alias = framework.lendable(<object>value)
+        return lend_through_table(<PyObject*>alias, framework, frame)
+    return lend_through_table(value, framework, frame)
+
+
+cdef TensorLoan* lend_through_table(PyObject* value, Framework framework, Frame* frame) except NULL:
     cdef DLTensor view
     cdef int32_t axis
     cdef int64_t row_major = 1
@@ -73,7 +89,7 @@ cdef TensorLoan* lend_exchanged(PyObject* value, Framework framework, Frame* fra
                 or view.dtype.code == kDLComplex):
         check_exchanged(<object>value, framework, &view)
     cdef TensorLoan* loan = LendTensor(value, view.ndim, False)
-    loan.framework = <PyObject*>framework
+    loan.framework, loan.storage = <PyObject*>framework, NULL
     loan.next, frame.exchanged = frame.exchanged, loan
     loan.tensor.data, loan.tensor.device, loan.tensor.dtype = view.data, view.device, view.dtype
     if unlikely(view.byte_offset != 0):
@@ -85,7 +101,7 @@ cdef TensorLoan* lend_exchanged(PyObject* value, Framework framework, Frame* fra
         loan.tensor.shape[axis] = view.shape[axis]
         loan.tensor.strides[axis] = view.strides[axis] if view.strides != NULL else row_major
         row_major *= view.shape[axis]
-    note_framework(frame, <PyObject*>framework)
+    note_framework(frame, <PyObject*>framework, view.device)
     if needs_stream(frame, view.device):
         note_stream(frame, view.device, current_stream(framework, view.device))
     return loan
@@ -100,6 +116,7 @@ cdef TVMFFIObject* import_managed(DLManagedTensorVersioned* managed, int32_t ali
         if managed.deleter != NULL:
             managed.deleter(managed)
         raise_error(error, None)
+    ReleaseProducerWithGIL(tensor)
     return <TVMFFIObject*>tensor
 
 
@@ -116,7 +133,7 @@ cdef TVMFFIObject* import_exchanged(object value, Framework framework, Frame* fr
         refuse_export(value, framework)
     cdef DLDevice device = managed.dl_tensor.device
     cdef TVMFFIObject* tensor = import_managed(managed, 0, False)
-    note_framework(frame, <PyObject*>framework)
+    note_framework(frame, <PyObject*>framework, device)
     if needs_stream(frame, device):
         try:
             note_stream(frame, device, current_stream(framework, device))
@@ -141,4 +158,17 @@ cdef TVMFFIObject* import_capsule(object capsule, int32_t alignment, bint contig
             PyCapsule_SetName(capsule, "used_dltensor")
         else:
             raise TypeError(f"expected a DLPack capsule that has not been used, got {capsule!r}")
+    ReleaseProducerWithGIL(tensor)
     return <TVMFFIObject*>tensor
+
+
+cdef TVMFFIObject* import_cuda_array(object value, Frame* frame) except NULL:
+    """For an array that has only `__cuda_array_interface__`."""
+    cdef vector[int64_t] shape, strides
+    address, read_only, shape, strides, name, device_id = framework_hooks("cuda").describe(value)
+    if read_only and frame.depth == 0:
+        frame.flags |= GOT_READ_ONLY
+    cdef TensorLoan* loan = lend_strided(value, <char*>address_of(address), shape.size(),
+                                         shape.data(), strides.data(), parsed(dtype(name)), read_only)
+    loan.tensor.device = DLDevice(kDLCUDA, device_id)
+    return &loan.header

@@ -5,6 +5,7 @@ cdef Framework jax_framework(object cls):
         return None
     cdef Framework made = Framework()
     made.hooks = framework_hooks("jax")
+    made.is_tracked = True
     made.allocator = <DLPackManagedTensorAllocator>allocate_with_jax
     return made
 

@@ -65,7 +65,45 @@ cdef inline TensorLoan* lend_numpy "lend_numpy"(PyObject* value, Frame* frame) e
 
 
 cdef inline bint is_numpy_array_class(object cls) except -1:
-    return derives_from(cls, "numpy", "ndarray")
+    return derives_from(cls, "numpy", "ndarray") and not is_masked_array_class(cls)
+
+
+cdef inline bint is_masked_array_class(object cls) except -1:
+    return derives_from(cls, "numpy.ma", "MaskedArray")
+
+
+cdef TVMFFIObject* lend_masked(object value, Frame* frame) except NULL:
+    if not is_instance(<PyObject*>value, _sys.modules["numpy"].ndarray) or _sys.modules[
+            "numpy.ma"].is_masked(value):
+        raise BufferError("a kernel would ignore this array's mask; pass array.filled(value) or "
+                          "array.data")
+    return &lend_numpy(<PyObject*>value, frame).header
+
+
+# Entries of NumPy's table of C functions, which keep their places in every release.
+cdef enum:
+    NUMPY_ARRAY_TYPE = 2
+    NUMPY_NEW_FROM_DESCR = 94
+ctypedef object (*NewFromDescr)(void*, PyObject*, int, int64_t*, void*, void*, int, void*)
+cdef void** numpy_api = NULL
+# By the code and the bytes. Each is kept for good.
+cdef PyObject* numpy_descriptors[32][32]
+
+
+cdef object empty_numpy(DLTensor* like):
+    global numpy_api
+    cdef DLDataType element = like.dtype
+    if element.code >= 32 or element.bits % 8 != 0 or element.lanes != 1:
+        return wrap_owned(allocate_with(NULL, like))
+    cdef PyObject** descriptor = &numpy_descriptors[element.code][element.bits // 8]
+    if unlikely(descriptor[0] == NULL):
+        hooks = framework_hooks("numpy")
+        numpy_api = <void**>PyCapsule_GetPointer(hooks.c_functions(), NULL)
+        made = hooks.dtype_named(dtype_of(element))
+        descriptor[0] = Py_NewRef(<PyObject*>made)
+    return (<NewFromDescr>numpy_api[<int>NUMPY_NEW_FROM_DESCR])(
+        numpy_api[<int>NUMPY_ARRAY_TYPE], Py_NewRef(descriptor[0]), like.ndim, like.shape, NULL, NULL,
+        0, NULL)
 
 
 cdef inline bint is_numpy_scalar_class(object cls) except -1:

@@ -33,9 +33,17 @@ cdef int propose_stream(Frame* frame, DLDevice device, void* stream, Framework s
     frame.device, frame.stream = device, stream
     frame.flags |= HAS_STREAM
     # Results must come from the framework whose stream fills them.
-    if source is not None and not has_table(frame.framework):
+    if source is not None:
         frame.framework = <PyObject*>source
     return 0 if frame.converted == NULL else export_early_arrays(frame)
+
+
+cdef int note_fence(Frame* frame, Framework framework) except -1:
+    """Some frameworks need the call to wait for its stream."""
+    if hasattr(framework.hooks, "Fence"):
+        fence = framework.hooks.Fence(device_of(frame.device), <uintptr_t>frame.stream)
+        frame_notes(frame).setdefault("fences", []).append(fence)
+    return 0
 
 
 cdef DLDevice dlpack_device(object value) except *:
@@ -62,7 +70,7 @@ cdef dict stream_options(Frame* frame, DLDevice device):
     return {"stream": <uintptr_t>stream or (0 if family == kDLROCM else 1)}
 
 
-cdef object export_capsule(object value, dict options):
+cdef object export_any_version(object value, dict options):
     try:
         return value.__dlpack__(max_version=(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION), **options)
     except TypeError:
@@ -70,22 +78,42 @@ cdef object export_capsule(object value, dict options):
         return value.__dlpack__(**options)
 
 
+cdef object export_capsule(object value, dict options):
+    try:
+        return export_any_version(value, options)
+    except Exception:
+        if not options:
+            raise
+    # A producer that takes no stream has its data ready on the default one.
+    capsule = export_any_version(value, {})
+    if options["stream"] > 1:
+        framework_hooks("cuda").synchronize(device_of(dlpack_device(value)), 0)
+    return capsule
+
+
 cdef TVMFFIObject* import_by_protocol(object value, Framework framework, Frame* frame) except NULL:
     cdef TVMFFIObject* lent
     if framework is not None:
-        if frame.framework == NULL or framework.takes_precedence and frame.depth == 0:
-            frame.framework = <PyObject*>framework
         if (lent := framework.lend(value, frame)) != NULL:
             return lent
+        if framework.is_tracked:
+            frame.flags |= GOT_TRACKED | GOT_UNUSUAL
         value = framework.exportable(value)
+    elif is_masked_array_class(type(value)):
+        return lend_masked(value, frame)
+    elif not hasattr(value, "__dlpack__"):
+        return import_cuda_array(value, frame)
     cdef DLDevice device = dlpack_device(value)
+    if framework is not None and framework.takes_precedence:
+        note_framework(frame, <PyObject*>framework, device)
+    elif framework is not None and frame.framework == NULL:
+        frame.framework = <PyObject*>framework
     if takes_proposal(frame, device):
         if hasattr(value, "__tvm_ffi_env_stream__"):
             propose_stream(frame, device, address_of(value.__tvm_ffi_env_stream__()), framework)
         elif framework is not None:
             propose_stream(frame, device, current_stream(framework, device), framework)
-            if hasattr(framework.hooks, "Fence"):
-                frame_notes(frame)["fence"] = framework.hooks.Fence(value)
+            note_fence(frame, framework)
     options = stream_options(frame, device)
     if options:
         note_early_array(frame, value)

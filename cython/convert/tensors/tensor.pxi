@@ -13,6 +13,10 @@ cdef dict buffer_formats = {
 }
 
 
+cdef extern from "dlpack/dlpack.h":
+    enum:
+        DLPACK_FLAG_BITMASK_IS_COPIED
+
 cdef struct BufferExport:
     TVMFFIObject* tensor
     # The extents follow, and then the strides in bytes.
@@ -76,6 +80,15 @@ cdef object view_tensor(const DLTensor* tensor, object keeper):
     return made
 
 
+cdef object seen_on(Layout layout, DLDevice device):
+    """The same memory under another device's name."""
+    cdef DLTensor renamed = layout.tensor[0]
+    cdef void* made = NULL
+    renamed.device = device
+    check(TVMFFITensorCreateUnsafeView(layout.handle, &renamed, &made))
+    return wrap_owned(<TVMFFIObject*>made)
+
+
 cdef void end_view(Wrapper* view) noexcept:
     """It is empty from now on."""
     cdef PyObject* cls
@@ -100,7 +113,7 @@ cdef void delete_unused_capsule(object capsule) noexcept:
 cdef int export_buffer(Layout layout, Py_buffer* buffer, int flags, bytes format, tuple shape,
                        tuple strides, Py_ssize_t itemsize) except -1:
     cdef Py_ssize_t axis, ndim = len(shape)
-    if layout.tensor.device.device_type not in (kDLCPU, kDLCUDAHost, kDLROCMHost):
+    if not is_host_memory(layout.tensor.device):
         raise BufferError(f"this Tensor is on {device_of(layout.tensor.device)}, not on the CPU")
     buffer.readonly = layout.handle.padding == kTVMFFITensorReadOnlyMark
     if buffer.readonly and flags & PyBUF_WRITABLE:
@@ -205,18 +218,26 @@ cdef class CTensor(CObject):
         return <int>device.device_type, device.device_id
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
-        """Export the memory. This never synchronises a stream."""
+        """Export the memory, or with `copy` a copy of it. This never synchronises a stream."""
         cdef DLManagedTensor* legacy = NULL
         cdef DLManagedTensorVersioned* versioned = NULL
         layout = layout_of(self, True)
-        if dl_device is not None and tuple(dl_device) != CTensor.__dlpack_device__(self):
-            raise BufferError(f"cannot export a Tensor on {self.device} to another device")
-        if copy:
-            raise BufferError("a Tensor is exported without copying; use copy.copy() first")
+        cdef DLDevice own = layout.tensor.device
+        cdef DLDevice wanted = own if dl_device is None else native_device(dl_device[0], dl_device[1])
+        if copy and dl_device is None and is_host_memory(own):
+            wanted = DLDevice(kDLCPU, 0)
+        is_moved = device_of(wanted) != device_of(own)
+        if (is_moved or copy) and not (is_host_memory(own) and wanted.device_type == kDLCPU):
+            raise BufferError(f"cannot copy a Tensor from {device_of(own)} to {device_of(wanted)}")
+        if is_moved or copy:
+            on_cpu = seen_on(layout, wanted)
+            layout = layout_of(copy_wrapper(on_cpu) if copy else on_cpu)
         if max_version is None or max_version[0] < 1:
             check(TVMFFITensorToDLPack(layout.handle, &legacy))
             return PyCapsule_New(legacy, "dltensor", delete_unused_capsule)
         check(TVMFFITensorToDLPackVersioned(layout.handle, &versioned))
+        if copy:
+            versioned.flags |= DLPACK_FLAG_BITMASK_IS_COPIED
         return PyCapsule_New(versioned, "dltensor_versioned", delete_unused_capsule)
 
     def __array__(self, dtype=None, copy=None):

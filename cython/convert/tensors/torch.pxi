@@ -21,15 +21,31 @@ cdef class TorchFramework(Framework):
 
     cdef int keep_memory(self, TensorLoan* loan) except -1:
         cdef PyObject* lender = loan.owner
-        # `t.data = other` would free the memory, but not from under an alias.
-        alias = (<object>lender).detach()
-        loan.owner = Py_NewRef(<PyObject*>alias)
+        if loan.storage == NULL:
+            return 0  # It is an alias already.
+        loan.exported = KeepStorage(loan.storage)
+        # The tensor itself could keep a whole autograd graph.
+        loan.owner = Py_NewRef(Py_None)
         Py_DECREF(lender)
         return 0
 
+    cdef TVMFFIObject* lend(self, value, Frame* frame) except? NULL:
+        cdef TensorLoan* loan = NULL
+        if self.is_read_directly and (loan := lend_torch(<PyObject*>value, self, frame)) != NULL:
+            Retain(&loan.header)
+        return <TVMFFIObject*>loan
+
+    cdef object lendable(self, value):
+        return self.hooks.alias(value)
+
     cdef object exportable(self, value):
         refuse_lazy_torch(value)
-        return value.detach()
+        return self.hooks.alias(value)
+
+    cdef object empty(self, DLTensor* like):
+        if self.is_read_directly and CanAllocate(like[0]):
+            return ToPython(EmptyTorch(like[0]))
+        return empty_from_hooks(self.hooks, like)
 
 
 cdef Framework torch_framework(object cls):
@@ -37,7 +53,7 @@ cdef Framework torch_framework(object cls):
         return None
     cdef Framework made = TorchFramework()
     made.hooks = framework_hooks("torch")
-    made.takes_precedence = made.leaks_refused_imports = True
+    made.is_tracked = made.takes_precedence = made.leaks_refused_imports = True
     return made
 
 
@@ -71,15 +87,16 @@ cdef bint may_have_lazy_sign(const DLTensor* view) noexcept:
 
 
 cdef object refuse_fake_tensor(value):
-    raise BufferError(f"this {name_of_class(type(value))} has no memory of its own")
+    raise BufferError(f"this {name_of_class(type(value))} has no memory of its own. To trace a "
+                      "kernel, make it an op with tvm_ffi.op or tvm_ffi.torch_op")
 
 
 cdef object device_from_torch(value):
-    if value.type == "cuda" and value.index is None:
-        return Device("cuda", _sys.modules["torch"].cuda.current_device())
-    if value.type == "cuda" and _sys.modules["torch"].version.hip:
-        return Device("rocm", value.index)
-    return Device(value.type, value.index)
+    if value.type != "cuda":
+        return Device(value.type, value.index)
+    torch = _sys.modules["torch"]
+    return Device("rocm" if torch.version.hip else "cuda",
+                  torch.cuda.current_device() if value.index is None else value.index)
 
 
 cdef dict torch_adapters = {

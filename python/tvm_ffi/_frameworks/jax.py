@@ -1,4 +1,4 @@
-"""Hooks for JAX. It has no current stream, and orders imports and exports on one of its own."""
+"""Hooks for JAX. It has no current stream, and orders imports and exports on a few, in turn."""
 
 from __future__ import annotations
 
@@ -6,23 +6,24 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
+from . import cuda
+
 if TYPE_CHECKING:
     from ..core import Device, Tensor
 
 
 class Fence:
-    """Waits for the kernel when the call lets go of it.
+    """Waits for the kernel's stream when the call lets go of it.
 
-    JAX hands out an array's memory again as soon as the array is dropped, as it expects all
-    work on it to be on its compute stream.
+    JAX hands out an array's memory again as soon as the array is dropped, as it expects all work
+    on it to be on its compute stream. And it would import a result on another stream than this.
     """
 
-    def __init__(self, array: Any) -> None:
-        self._array = array
+    def __init__(self, device: Device, stream: int) -> None:
+        self._place = device, stream
 
     def __del__(self) -> None:
-        # An import is ready once all that has been launched on the stream is done.
-        importlib.import_module("jax.dlpack").from_dlpack(self._array).block_until_ready()
+        cuda.synchronize(*self._place)
 
 
 def _device(device: Device) -> Any:

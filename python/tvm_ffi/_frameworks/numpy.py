@@ -1,4 +1,4 @@
-"""The dtypes of NumPy, for clients that ask for a table of them."""
+"""NumPy's dtypes, and the way to its C interface."""
 
 from __future__ import annotations
 
@@ -21,3 +21,18 @@ def dtype_names() -> dict[Any, str]:
             if package == "numpy" or hasattr(module, name):
                 known[importlib.import_module("numpy").dtype(name)] = name
     return known
+
+
+def dtype_named(name: str) -> Any:
+    """NumPy's dtype for one of ours."""
+    if name.startswith(("bfloat", "float8")):
+        return importlib.import_module("numpy").dtype(
+            getattr(importlib.import_module("ml_dtypes"), name)
+        )
+    return importlib.import_module("numpy").dtype(str(name))
+
+
+def c_functions() -> object:
+    """The capsule with NumPy's C interface."""
+    is_old = importlib.import_module("numpy").__version__.startswith("1.")
+    return importlib.import_module(f"numpy.{'core' if is_old else '_core'}.multiarray")._ARRAY_API

@@ -2,109 +2,26 @@
 
 torch.compile cannot look inside a kernel, so it must be told the parameters and which of them the
 kernel writes to. Both are in the function's signature metadata, and become the op's schema.
+
+A custom op runs several layers of Python. So a call that needs none of them goes to a twin in
+another namespace, which has only the boxed kernel.
 """
 
 from __future__ import annotations
 
+import functools
 import importlib
-import keyword
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._signature.prototype import REQUIRED, Prototype
-from .._signature.type_names import SPELLINGS
-from ..core import Function, Tensor
-from ..schema import NONE, Schema
+from .._signature.prototype import Prototype
+from ..core import Function, Tensor, _begin_plain_torch_call, _BoxedKernel
+from . import torch_schema
+from .torch_schema import completed
 
-_LEAVES = {
-    "Tensor": "Tensor",
-    "int": "SymInt",
-    "float": "float",
-    "bool": "bool",
-    "dtype": "ScalarType",
-    "Device": "Device",
-    "ffi.Shape": "SymInt[]",
-    "str": "str",
-}
-_SUFFIXES = {"Optional": "?", "Array": "[]", "List": "[]"}
-# torch.compile passes a mutating op's arguments by keyword, to functions that have these already.
-_TAKEN_BY_TORCH = ("mode", "dispatch_key")
-
-
-class _Parameter(NamedTuple):
-    name: str
-    type: str
-    default: Any
-    mutated: bool
-
-
-def _torch_type(schema: Schema, what: str) -> str:
-    if schema.origin in _LEAVES:
-        return _LEAVES[schema.origin]
-    if schema.origin in _SUFFIXES:
-        return _torch_type(schema.args[0], what) + _SUFFIXES[schema.origin]
-    native = SPELLINGS.get(schema.origin, (schema.origin,))[0]
-    raise TypeError(f"{what} has the type {native}, which a torch op cannot carry")
-
-
-def _result_type(schema: Schema, what: str) -> str:
-    if schema.origin == "tuple":
-        return f"({', '.join(_torch_type(member, what) for member in schema.args)})"
-    return "()" if schema == NONE else _torch_type(schema, what)
-
-
-def _literal(value: object) -> str | None:
-    """Return the value as torch's schema language writes it, if that can."""
-    if isinstance(value, tuple):
-        return repr(list(value)) if all(type(item) is int for item in value) else None
-    if isinstance(value, str):
-        return f'"{value}"' if re.fullmatch(r"[\w .,:+-]*", value, re.ASCII) else None
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return repr(value) if isinstance(value, (int, float, type(None))) else None
-
-
-def _declare(parameter: _Parameter, position: int) -> str:
-    name, kind, default, mutated = parameter
-    if mutated:
-        kind = kind.replace("Tensor", f"Tensor(a{position}!)")
-    if default is REQUIRED:
-        return f"{kind} {name}"
-    if literal := _literal(default):
-        return f"{kind} {name}={literal}"
-    if kind.endswith("?"):
-        raise TypeError(f"torch cannot express the default {default!r} of the optional {name!r}")
-    # None stands for the default.
-    return f"{kind}? {name}=None"
-
-
-def _parameters(torch: Any, op: str, prototype: Prototype) -> list[_Parameter]:
-    parameters = []
-    for each in prototype.parameters:
-        name, schema, default = each.native_name, each.schema, each.default
-        if not name.isidentifier():
-            raise ValueError(f"{op}: {name!r} cannot be the name of a parameter")
-        kind = _torch_type(schema, f"{op}: the parameter {name!r}")
-        if isinstance(default, str) and kind.startswith(("ScalarType", "Device")):
-            default = torch.device(default) if "Device" in kind else getattr(torch, default)
-        # A tensor that does not say it is const may be written, and a write that the compiler does
-        # not know of gives wrong results.
-        mutated = kind.startswith("Tensor") and (
-            not each.constraints or "writable" in each.constraints
-        )
-        suffix = "_" * (keyword.iskeyword(name) or name in _TAKEN_BY_TORCH)
-        parameters.append(_Parameter(name + suffix, kind, default, mutated))
-    return parameters
-
-
-def _override(op: str, parameters: list[_Parameter], names: Iterable[str]) -> list[_Parameter]:
-    chosen = {names} if isinstance(names, str) else set(names)
-    tensors = [p.name for p in parameters if p.type.startswith("Tensor")]
-    if unknown := chosen.difference(tensors):
-        raise ValueError(f"{op}: mutates_args has {sorted(unknown)}; the tensors are {tensors}")
-    return [p._replace(mutated=p.name in chosen) for p in parameters]
+# By the op's name: what takes away its boxed kernel.
+_WITHDRAWALS: dict[str, Callable[[], None]] = {}
 
 
 def _to_torch(torch: Any, value: Any) -> Any:
@@ -134,6 +51,60 @@ def _refuse_aliases(torch: Any, op: str, value: Any, args: tuple[Any, ...]) -> N
                 )
 
 
+def _withdraw(name: str) -> None:
+    _WITHDRAWALS.pop(name, lambda: None)()
+
+
+@functools.cache
+def _quick_class(base: Any) -> Any:
+    torch = importlib.import_module("torch")
+    is_compiling, is_profiling = (
+        torch.compiler.is_dynamo_compiling,
+        torch.autograd._profiler_enabled,
+    )
+
+    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            is_compiling()
+            or kwargs
+            or is_profiling()
+            or not (self._quick and _begin_plain_torch_call(args, self._written))
+        ):
+            return self._opoverload(*args, **kwargs)
+        return self._quick(*args)
+
+    def without_boxed_kernel(method: str) -> Callable[..., Any]:
+        def customise(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            _withdraw(self._qualname)
+            return getattr(base, method)(self, *args, **kwargs)
+
+        return customise
+
+    methods = {
+        name: without_boxed_kernel(name) for name in ("register_kernel", "set_kernel_enabled")
+    }
+    return type(base.__name__, (base,), {"__call__": call, **methods})
+
+
+def _add_boxed_kernel(torch: Any, op: Any, name: str, schema: str, kernel: _BoxedKernel) -> None:
+    if not kernel.implement(name):
+        return
+    space, _, short = name.partition("::")
+    space += "_tvm_ffi_boxed"
+    library = torch.library.Library(space, "FRAGMENT")
+    library.define(short + schema)
+    kernel.implement(f"{space}::{short}")
+    op.__class__ = _quick_class(type(op))
+    op._quick = getattr(getattr(torch.ops, space), short).default._op
+
+    def withdraw() -> None:
+        op._quick = None
+        kernel.withdraw()
+        library._destroy()
+
+    _WITHDRAWALS[name] = withdraw
+
+
 def torch_op(
     name: str,
     function: Callable[..., Any],
@@ -148,8 +119,7 @@ def torch_op(
     empty tensors of the right shapes and dtypes.
     """
     torch = importlib.import_module("torch")
-    if not re.fullmatch(r"[A-Za-z_]\w*::[A-Za-z_]\w*", name, re.ASCII):
-        raise ValueError(f'The name of an op must look like "namespace::name", got {name!r}')
+    torch_schema.check_name(name)
     if not isinstance(function, Function):
         raise TypeError(f"{name}: expected a tvm_ffi.Function, got {type(function).__name__}")
     prototype = Prototype.overloads(function._signature)[0] if function._signature else None
@@ -158,41 +128,36 @@ def torch_op(
             f"{name}: the function has no signature. Export it with TVM_FFI_DLL_EXPORT_TYPED_FUNC; "
             "the headers of Apache TVM FFI also need -DTVM_FFI_DLL_EXPORT_INCLUDE_METADATA=1"
         )
-    result = _result_type(prototype.result, f"{name}: the result")
-    parameters = _parameters(torch, name, prototype)
+    if prototype.outputs:
+        raise TypeError(f"{name}: this kernel declares its outputs, so tvm_ffi.op makes its op")
+    result = torch_schema.result_type(prototype.result, f"{name}: the result")
+    parameters = torch_schema.arguments_of(torch, name, prototype.parameters)
     if mutates_args is not None:
-        parameters = _override(name, parameters, mutates_args)
-    defaults = [p.default for p in parameters]
-    stand_ins = [i for i, d in enumerate(defaults) if d is not REQUIRED and not _literal(d)]
-
-    def complete(args: tuple[Any, ...]) -> list[Any]:
-        # The dispatcher drops trailing arguments that equal their defaults.
-        values = [*args, *defaults[len(args) :]]
-        for position in stand_ins:
-            if values[position] is None:
-                values[position] = defaults[position]
-        return values
+        parameters = torch_schema.override_mutated(name, parameters, mutates_args)
 
     def run(*args: Any) -> Any:
-        value = _to_torch(torch, function(*complete(args)))
+        value = _to_torch(torch, function(*completed(parameters, args)))
         _refuse_aliases(torch, name, value, args)
         return tuple(value) if value is not None and result.startswith("(") else value
 
     def run_fake(*args: Any) -> Any:
         if fake is not None:
-            return fake(*complete(args))
+            return fake(*completed(parameters, args))
         if result != "()":
             raise RuntimeError(
                 f"{name} has a result, so compiling it needs torch_op(..., fake=...)"
             )
         return None
 
-    op = torch.library.custom_op(
-        name,
-        run,
-        mutates_args=[p.name for p in parameters if p.mutated],
-        schema=f"({', '.join(_declare(p, i) for i, p in enumerate(parameters))}) -> {result}",
-    )
+    _withdraw(name)
+    schema = torch_schema.schema_text(parameters, result)
+    mutated = [each.name for each in parameters if each.mutated]
+    op = torch.library.custom_op(name, run, mutates_args=mutated, schema=schema)
     op.register_fake(run_fake)
     op.__doc__ = function.__doc__
+    op._written = sum(each.mutated << i for i, each in enumerate(parameters[:64]))
+    if re.fullmatch(r"Tensor|\((Tensor, )+Tensor\)|\(\)", result):
+        placed = list(enumerate(prototype.parameters))
+        if kernel := torch_schema.boxed_kernel(name, function, placed, parameters):
+            _add_boxed_kernel(torch, op, name, schema, kernel)
     return op

@@ -56,13 +56,24 @@ def _bind(declared: Declaration, args: _Arguments, kwargs: dict[str, object]) ->
             raise TypeError("takes no keyword arguments: its parameters have no names")
         return args
     names = declared.names
-    if len(args) > declared.positional_count < len(names):
+    positional = [
+        name
+        for index, name in enumerate(names[: declared.positional_count])
+        if index not in declared.outputs
+    ]
+    if len(args) > len(positional) and declared.outputs:
+        outputs = ", ".join(f"{names[index]}=" for index in declared.outputs)
+        raise TypeError(
+            f"takes at most {len(positional)} positional arguments, got {len(args)}; "
+            f"pass outputs by keyword, as {outputs}"
+        )
+    if len(args) > len(positional) < len(names):
         first = names[declared.positional_count]
         raise TypeError(f"takes {first!r} and the arguments after it only by keyword")
     if len(args) > len(names):
         raise TypeError(f"takes at most {len(names)} arguments, got {len(args)}")
     spellings = dict(zip(python_names(names), names, strict=True))
-    given = dict(zip(names, args, strict=False))
+    given = dict(zip(positional, args, strict=False))
     for spelling, value in kwargs.items():
         name = spelling if spelling in names else spellings.get(spelling)
         if name is None:

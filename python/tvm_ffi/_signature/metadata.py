@@ -51,9 +51,26 @@ class Declaration:
         self.tensors: tuple[Mapping[str, Any] | None, ...] = tuple(
             metadata.get("arg_tensors") or ()
         )
+        # By position, for a declared kernel: each TensorOf's dtypes, shape and role, else None.
+        self.kernel: tuple[Mapping[str, Any] | None, ...] = tuple(metadata.get("kernel") or ())
+        # Positions. An output is keyword-only, and None has it allocated.
+        self.outputs = [i for i, spec in enumerate(self.kernel) if spec and spec.get("output")]
+        self.written = [i for i, spec in enumerate(self.tensors) if spec and spec["writable"]]
+        self.defaults.update({self.names[i]: None for i in self.outputs})
         # The headers of 0.1.10 register the automatic constructor as a method.
         self.is_automatic_init = bool(metadata.get("auto_init"))
 
     @classmethod
     def of(cls, text: str) -> Declaration:
         return cls(parse(text))
+
+    def plan(self) -> list[tuple[str, str, str | None, list[str]]]:
+        """A declared kernel's parameters, as `ffi._OutputInference` takes them."""
+        return [
+            (name, _role(spec), spec.get("shape"), spec["dtypes"]) if spec else (name, "", None, [])
+            for name, spec in zip(self.names, self.kernel, strict=True)
+        ]
+
+
+def _role(spec: Mapping[str, Any]) -> str:
+    return next((role for role in ("output", "optional") if spec.get(role)), "input")

@@ -26,6 +26,9 @@ class Parameter(NamedTuple):
     constraints: tuple[str, ...] = ()
     # The name in C++, if Python cannot use it.
     renamed_from: str | None = None
+    # For a declared kernel: the text of the shape, and whether the call can allocate the tensor.
+    shape: str | None = None
+    is_output: bool = False
 
     @property
     def native_name(self) -> str:
@@ -58,10 +61,16 @@ class Prototype(NamedTuple):
         else:
             variadic = Parameter("args", ANY, _Kinds.VAR_POSITIONAL, REQUIRED)
             return cls((variadic,), ANY, is_method, doc or "")
+        result = typed[0] if typed else ANY
         for index, spec in enumerate(declared.tensors):
             if spec:
-                parameters[index] = parameters[index]._replace(constraints=_constraints(spec))
-        return cls(tuple(parameters[is_method:]), typed[0] if typed else ANY, is_method, doc or "")
+                kernel = declared.kernel[index] if declared.kernel else None
+                parameters[index] = _constrained(parameters[index], spec, kernel or {})
+        if declared.outputs:
+            parameters.sort(key=lambda each: each.is_output)
+            arrays = (Schema("Tensor"),) * len(declared.outputs)
+            result = arrays[0] if len(arrays) == 1 else Schema("tuple", arrays)
+        return cls(tuple(parameters[is_method:]), result, is_method, doc or "")
 
     @classmethod
     def of_fields(cls, info: TypeInfo) -> Prototype:
@@ -82,6 +91,11 @@ class Prototype(NamedTuple):
     def is_typed(self) -> bool:
         """Whether the metadata lists the parameters."""
         return all(each.kind != _Kinds.VAR_POSITIONAL for each in self.parameters)
+
+    @property
+    def outputs(self) -> tuple[Parameter, ...]:
+        """A declared kernel returns these, as arrays of its caller's; several as a real tuple."""
+        return tuple(each for each in self.parameters if each.is_output)
 
     def as_init(self) -> Prototype:
         """A native constructor, which is static and returns the object, as an `__init__`."""
@@ -120,12 +134,21 @@ def _field_parameter(field: TypeField, usable: str) -> Parameter:
     return made._replace(kind=_Kinds.KEYWORD_ONLY) if field.flags & FieldFlag.KW_ONLY else made
 
 
-def _constraints(spec: Mapping[str, Any]) -> tuple[str, ...]:
+def _constrained(
+    parameter: Parameter, spec: Mapping[str, Any], kernel: Mapping[str, Any]
+) -> Parameter:
+    shape, is_output = kernel.get("shape"), bool(kernel.get("output"))
+    rank = "ndim" in spec and f"{spec['ndim']}-d"
     words = [
-        spec["dtype"],
-        "ndim" in spec and f"{spec['ndim']}-d",
+        "|".join(dict.fromkeys(kernel.get("dtypes", ()))) or spec.get("dtype"),
+        rank if shape is None else f"[{', '.join(shape.split())}]",
         spec.get("contiguous") and "contiguous",
         spec.get("device"),
         spec.get("writable") and "writable",
     ]
-    return tuple(word for word in words if word)
+    return parameter._replace(
+        constraints=tuple(word for word in words if word),
+        kind=_Kinds.KEYWORD_ONLY if is_output else parameter.kind,
+        shape=shape,
+        is_output=is_output,
+    )

@@ -219,16 +219,16 @@ struct KernelSite {
 // Exports the function template `f`. The first extra is dtypes<...>(), with the types for its one
 // template parameter.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
-#define TVM_FFI_EXPORT_KERNEL(name, f, ...)                                      \
-  namespace {                                                                    \
-  struct TVMFFIKernel_##name : ::tvm::ffi::details::KernelFamily {               \
-    using Types = decltype(::tvm::ffi::details::DTypesAmong(__VA_ARGS__));       \
-    template <typename TVMFFIType>                                               \
-    static constexpr auto Of() {                                                 \
-      return &f<TVMFFIType>;                                                     \
-    }                                                                            \
-  };                                                                             \
-  }                                                                              \
+#define TVM_FFI_EXPORT_KERNEL(name, f, ...)                                \
+  namespace {                                                              \
+  struct TVMFFIKernel_##name : ::tvm::ffi::details::KernelFamily {         \
+    using Types = decltype(::tvm::ffi::details::DTypesAmong(__VA_ARGS__)); \
+    template <typename TVMFFIType>                                         \
+    static constexpr auto Of() {                                           \
+      return &f<TVMFFIType>;                                               \
+    }                                                                      \
+  };                                                                       \
+  }                                                                        \
   TVM_FFI_DLL_EXPORT_TYPED_FUNC(name, TVMFFIKernel_##name{}, __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -39,7 +39,8 @@ inline constexpr bool is_complex_v<T, std::void_t<typename T::value_type, declty
 
 template <typename T>
 inline constexpr bool is_native_half_v = false;
-#if defined(__FLT16_MAX__) && !defined(__CUDACC__) && (defined(__clang__) || __GNUC__ >= 13 || (__GNUC__ == 12 && defined(__x86_64__)))
+#if defined(__FLT16_MAX__) && !defined(__CUDACC__) && \
+    (defined(__clang__) || __GNUC__ >= 13 || (__GNUC__ == 12 && defined(__x86_64__)))
 template <>
 inline constexpr bool is_native_half_v<_Float16> = true;
 #endif

@@ -71,16 +71,16 @@ TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), boo
 
 #define TVM_FFI_FIRST_(first, ...) first
 
-#define TVM_FFI_EXPORT_CALL_(name, symbol, ...) \
-  extern "C" TVM_FFI_DLL_EXPORT int symbol(void*, const TVMFFIAny* tvm_ffi_args, \
+#define TVM_FFI_EXPORT_CALL_(name, symbol, ...)                                                \
+  extern "C" TVM_FFI_DLL_EXPORT int symbol(void*, const TVMFFIAny* tvm_ffi_args,               \
                                            int32_t tvm_ffi_count, TVMFFIAny* tvm_ffi_result) { \
-    struct TVMFFISite { \
-      static auto Declare() { return ::tvm::ffi::details::DeclareExport(name, __VA_ARGS__); } \
-    }; \
-    TVM_FFI_SAFE_CALL_BEGIN(); \
-    ::tvm::ffi::details::CallExport<TVMFFISite>(name, TVM_FFI_FIRST_(__VA_ARGS__, unused), \
-                                    tvm_ffi_args, tvm_ffi_count, tvm_ffi_result); \
-    TVM_FFI_SAFE_CALL_END(); \
+    struct TVMFFISite {                                                                        \
+      static auto Declare() { return ::tvm::ffi::details::DeclareExport(name, __VA_ARGS__); }  \
+    };                                                                                         \
+    TVM_FFI_SAFE_CALL_BEGIN();                                                                 \
+    ::tvm::ffi::details::CallExport<TVMFFISite>(name, TVM_FFI_FIRST_(__VA_ARGS__, unused),     \
+                                                tvm_ffi_args, tvm_ffi_count, tvm_ffi_result);  \
+    TVM_FFI_SAFE_CALL_END();                                                                   \
   }
 
 #if TVM_FFI_DLL_EXPORT_INCLUDE_METADATA

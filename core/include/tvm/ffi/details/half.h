@@ -84,7 +84,7 @@ using bfloat16 = details::HalfFloat<7>;
 }  // namespace tvm::ffi
 
 template <int kFraction>
-struct tvm_ffi::dtype_trait<tvm::ffi::details::HalfFloat<kFraction>> {
+struct tvm_ffi::dtype_trait<tvm::ffi::details::HalfFloat<kFraction> > {
   static constexpr DLDataType value{kFraction == 7 ? kDLBfloat : kDLFloat, 16, 1};
 };
 

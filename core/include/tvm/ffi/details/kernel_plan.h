@@ -121,9 +121,9 @@ class TVM_FFI_LOCAL KernelPlan {
       } else if (TVM_FFI_PREDICT_FALSE(!Same(tensor->device, first->device))) {
         CheckDevice(slot, args, *first);
       }
-      if (slot.follows_type ? !Same(tensor->dtype, slot.dtypes[bound->variant])
-                            : slot.role == kOutput && slot.dtypes.empty() &&
-                                  !Same(tensor->dtype, first->dtype)) {
+      if (slot.follows_type
+              ? !Same(tensor->dtype, slot.dtypes[bound->variant])
+              : slot.role == kOutput && slot.dtypes.empty() && !Same(tensor->dtype, first->dtype)) {
         RefuseDType(slot, args, bound->variant);
       }
       if (!slot.has_shape) continue;
@@ -153,7 +153,8 @@ class TVM_FFI_LOCAL KernelPlan {
                   int64_t* shape) const {
     int64_t* next = slot.shape.has_rest ? std::copy_n(bound.rest, bound.rest_rank, shape) : shape;
     for (const Formulas::Dim& dim : slot.shape.dims) *next++ = Extent(slot, dim, args, bound);
-    const DLDevice device = bound.first != nullptr ? Home(bound.first->device) : DLDevice{kDLCPU, 0};
+    const DLDevice device =
+        bound.first != nullptr ? Home(bound.first->device) : DLDevice{kDLCPU, 0};
     const DLDataType dtype = slot.dtypes.empty() ? bound.first->dtype : slot.dtypes[bound.variant];
     return {nullptr, device, OutputRank(slot, bound), dtype, shape, nullptr, 0};
   }
@@ -175,7 +176,8 @@ class TVM_FFI_LOCAL KernelPlan {
       if (slot.has_shape) {
         entry += JoinText({R"(,"shape":")", Dims(slot, " "), R"(","dims":[)", dims, "]"});
       }
-      if (slot.role != kInput) entry += slot.role == kOutput ? R"(,"output":true)" : R"(,"optional":true)";
+      if (slot.role != kInput)
+        entry += slot.role == kOutput ? R"(,"output":true)" : R"(,"optional":true)";
       entry += '}';
     }
     std::string json;
@@ -243,7 +245,8 @@ class TVM_FFI_LOCAL KernelPlan {
       bound->rest = shape;
     }
     bool agrees = leading == bound->rest_rank;
-    for (int32_t axis = 0; agrees && axis < leading; ++axis) agrees = shape[axis] == bound->rest[axis];
+    for (int32_t axis = 0; agrees && axis < leading; ++axis)
+      agrees = shape[axis] == bound->rest[axis];
     if (!agrees) RefuseRest(slot, args, leading, *bound);
   }
 
@@ -269,11 +272,13 @@ class TVM_FFI_LOCAL KernelPlan {
     }
   }
 
-  TVM_FFI_NO_INLINE void CheckAbsent(const Slot& slot, const TVMFFIAny* args, bool allocates) const {
+  TVM_FFI_NO_INLINE void CheckAbsent(const Slot& slot, const TVMFFIAny* args,
+                                     bool allocates) const {
     const TVMFFIAny* value = args + slot.position;
     const bool may_lack = slot.role == kOptionalInput || (slot.role == kOutput && allocates);
     if (may_lack && value->type_index == kTVMFFINone) return;
-    Fail("TypeError", slot, {" must be a tensor, got ", TypeTraitsBase::GetMismatchTypeInfo(value)});
+    Fail("TypeError", slot,
+         {" must be a tensor, got ", TypeTraitsBase::GetMismatchTypeInfo(value)});
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void CheckDevice(const Slot& slot, const TVMFFIAny* args,
@@ -310,8 +315,8 @@ class TVM_FFI_LOCAL KernelPlan {
   [[noreturn]] TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void RefuseRank(const Slot& slot,
                                                                    int32_t leading) const {
     Fail("TypeError", slot,
-         {" must have the shape ", ShapeText(slot), ", got a ", std::to_string(Rank(slot) + leading),
-          "-d tensor"});
+         {" must have the shape ", ShapeText(slot), ", got a ",
+          std::to_string(Rank(slot) + leading), "-d tensor"});
   }
 
   [[noreturn]] TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void RefuseRest(const Slot& slot,
@@ -335,8 +340,8 @@ class TVM_FFI_LOCAL KernelPlan {
     std::string reason = Sources(dim.uses, args, bound);
     if (dim.node.kind != Formulas::kName) {
       reason = JoinText({"its shape ", ShapeText(slot), " needs ",
-                         std::to_string(Extent(slot, dim, args, bound)),
-                         reason.empty() ? "" : ": ", reason});
+                         std::to_string(Extent(slot, dim, args, bound)), reason.empty() ? "" : ": ",
+                         reason});
     }
     Fail("ValueError", slot,
          {" has ", std::to_string(tensor->shape[axis]),

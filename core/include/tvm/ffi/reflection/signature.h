@@ -115,7 +115,8 @@ inline constexpr bool declares_kernel_v<reflection::Shaped<Arg>> = true;
 template <typename T>
 inline constexpr bool is_defaulted_arg_v = std::is_same_v<T, reflection::DefaultedArg>;
 template <typename T>
-inline constexpr bool is_arg_v = std::is_same_v<T, reflection::arg> || std::is_same_v<T, OutputName> || is_defaulted_arg_v<T>;
+inline constexpr bool is_arg_v =
+    std::is_same_v<T, reflection::arg> || std::is_same_v<T, OutputName> || is_defaulted_arg_v<T>;
 template <typename T>
 inline constexpr bool is_docstring_v =
     std::is_convertible_v<const T&, std::string_view> || std::is_same_v<T, String>;

@@ -1,0 +1,159 @@
+"""An op in JAX: a call of the binding's XLA handler, inside a custom_vjp, inside a jit.
+
+Parameters other than tensors are static. Each set of their values is compiled apart.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy
+from jax.custom_derivatives import SymbolicZero
+
+from .. import core
+from .backward import Backward
+from .kernel import Kernel, Layout
+
+_TARGET = "tvm_ffi_kernel"
+
+for _platform, _device in (("cpu", "cpu"), ("CUDA", "cuda"), ("ROCM", "rocm")):
+    jax.ffi.register_ffi_target(
+        _TARGET, core._xla_handler(core.device(_device)), platform=_platform
+    )
+
+
+def _require(condition: Any, words: Callable[[], str]) -> None:
+    if not condition:
+        raise ValueError(words())
+
+
+class Served:
+    def __init__(self, name: str, kernel: Kernel, backward: Backward) -> None:
+        self._name, self._kernel, self._backward = name, kernel, backward
+        self._statics = [i for i in range(len(kernel.inputs)) if i not in kernel.tensors]
+        # A call with no more arguments than this passes only tensors.
+        self._leading = min([*self._statics, kernel.most])
+        self._compiled: dict[str, Any] = {}
+        self._with_defaults = jax.jit(self._named(lambda *args: self._call(args, {})), inline=True)
+
+    def _named(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        function.__name__ = function.__qualname__ = self._kernel.name
+        return function
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not kwargs and len(args) <= self._leading:
+            return self._with_defaults(*args)
+        return self._call(args, kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        values = self._kernel.bind(args, kwargs)
+        statics = [self._static(index, values[index]) for index in self._statics]
+        # Unlike the values, their text tells 0.0 from -0.0, and lists can be part of it.
+        compiled = self._compiled.get(key := repr(statics))
+        if compiled is None:
+            compiled = self._compiled.setdefault(key, self._compile(statics))
+        return compiled(*[values[index] for index in self._kernel.tensors])
+
+    def _static(self, index: int, value: Any) -> Any:
+        if type(value) in (int, float, str):
+            return value
+        slot = self._kernel.inputs[index]
+        if isinstance(value, jax.core.Tracer):
+            raise TypeError(
+                f"{self._kernel.name}(): argument {slot.name!r} is traced, but only tensors can be. "
+                "Make it static, or declare it as a tensor"
+            )
+        if not isinstance(value, (jax.Array, numpy.ndarray)):
+            return numpy.dtype(value) if isinstance(value, type) else value
+        return value.tolist()
+
+    def _compile(self, statics: list[Any]) -> Any:
+        kernel, backward = self._kernel, self._backward
+        is_single = len(kernel.results) == 1
+
+        def values_of(tensors: Sequence[Any]) -> list[Any]:
+            given = dict(zip(kernel.tensors + self._statics, [*tensors, *statics], strict=True))
+            return [given[index] for index in range(len(given))]
+
+        @jax.custom_vjp
+        def launch(*tensors: Any) -> Any:
+            return self._launch(values_of(tensors), statics)
+
+        def forward(*primals: Any) -> Any:
+            values = values_of([each and each.value for each in primals])
+            results = launch(*[values[index] for index in kernel.tensors])
+            # As in torch, the backward sees a written tensor as the kernel has left it.
+            offered = [*values, *results[len(kernel.written) :]]
+            for index, result in zip(kernel.written, results, strict=False):
+                offered[index] = result
+            saved = {i: offered[i] for i in backward.saved if i not in self._statics}
+            # Only the keys of a dict stay static.
+            needed = {
+                i: None
+                for i, each in zip(kernel.tensors, primals, strict=True)
+                if each and each.perturbed
+            }
+            return results, (saved, needed)
+
+        def differentiate(residuals: Any, gradients: Sequence[Any]) -> tuple[Any, ...]:
+            saved, needed = residuals
+            offered = [*values_of([None] * len(kernel.tensors)), *[None] * len(kernel.outputs)]
+            for index, value in saved.items():
+                offered[index] = value
+            for index, gradient in enumerate(gradients):
+                is_taken = len(offered) in backward.takes.values()
+                if isinstance(gradient, SymbolicZero):
+                    gradient = jax.numpy.zeros(gradient.shape, gradient.dtype) if is_taken else None
+                elif not is_taken and gradient.dtype != jax.dtypes.float0:
+                    backward.refuse_ignored(index)
+                offered.append(gradient)
+            made = backward.run(offered, [index in needed for index in range(len(kernel.inputs))])
+            return tuple(made[index] for index in kernel.tensors)
+
+        launch.defvjp(forward, differentiate, symbolic_zeros=True)
+        entry = self._named(lambda *tensors: launch(*tensors)[0] if is_single else launch(*tensors))
+        return jax.jit(entry, inline=True)
+
+    def _launch(self, values: list[Any], statics: list[Any]) -> tuple[Any, ...]:
+        kernel = self._kernel
+        for index in kernel.tensors:
+            slot = kernel.inputs[index]
+            if values[index] is None and not slot.spec.get("optional"):
+                raise TypeError(
+                    f"{kernel.name}(): argument {slot.name!r} must be a tensor, got None"
+                )
+        given = [index for index in kernel.tensors if values[index] is not None]
+        layouts = {i: Layout(values[i].shape, values[i].dtype.name) for i in given}
+        outputs = kernel.infer(values, layouts, _require)
+        for slot, (_, dtype) in zip(kernel.outputs, outputs, strict=True):
+            if jax.dtypes.canonicalize_dtype(dtype).name != dtype:
+                raise TypeError(
+                    f"{kernel.name}(): {slot.name!r} is {dtype}, which needs jax_enable_x64"
+                )
+        results = [layouts[index] for index in kernel.written] + outputs
+        read = [
+            (kernel.inputs[i], place, False, layouts[i])
+            for place, i in enumerate(given)
+            if i not in kernel.written
+        ]
+        made = [(slot, place, True, results[place]) for place, slot in enumerate(kernel.results)]
+        tensors = [
+            (slot.position, place, is_result, len(shape), dtype)
+            for slot, place, is_result, (shape, dtype) in read + made
+        ]
+        native = [None] * (len(kernel.inputs) + len(kernel.outputs))
+        for index in self._statics:
+            native[kernel.inputs[index].position] = values[index]
+        digest = hashlib.sha256(repr((self._name, statics, tensors)).encode()).digest()
+        key = int.from_bytes(digest[:8], "little", signed=True)
+        core._add_xla_site(key, kernel.function, tuple(native), tensors)
+        call = jax.ffi.ffi_call(
+            _TARGET,
+            [jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in results],
+            vmap_method="broadcast_all" if kernel.written else "expand_dims",
+            input_output_aliases={given.index(i): place for place, i in enumerate(kernel.written)},
+        )
+        return tuple(call(*[values[index] for index in given], site=numpy.int64(key)))
