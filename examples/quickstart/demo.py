@@ -22,16 +22,16 @@ sys.path.insert(0, str(OUT))
 kernels = importlib.import_module("kernels")
 print(f"{OUT / 'kernels.pyi'}:\n\n{(OUT / 'kernels.pyi').read_text()}")
 
-x, y = np.arange(4, dtype=np.float32), np.ones(4, dtype=np.float32)
-kernels.axpy(x, y, a=3.0)
-np.testing.assert_array_equal(y, 3 * x + 1)
-print(f"kernels.axpy(x, y, a=3.0) leaves y = {y}")
+x, w = np.full((1, 4), 3.0), np.arange(4.0)
+y = kernels.rms_norm(x, w, eps=0)
+np.testing.assert_allclose(y, [w])
+print(f"kernels.rms_norm(x, w, eps=0) is {y!r}")
 
 try:
-    kernels.axpy(x, np.ones(4))
-except TypeError as error:
-    print(f"A wrong array gives TypeError: {error}")
+    kernels.rms_norm(x, w[:3])
+except ValueError as error:
+    print(f"A wrong array gives ValueError: {error}")
 
 CALLS = 200_000
-best = min(timeit.repeat("kernels.axpy(x, y, 0.0)", globals=globals(), number=CALLS))
-print(f"One call with two arrays, releasing the GIL: {best / CALLS * 1e9:.0f} ns")
+best = min(timeit.repeat("kernels.rms_norm(x, w)", globals=globals(), number=CALLS))
+print(f"One call that allocates its output and releases the GIL: {best / CALLS * 1e9:.0f} ns")

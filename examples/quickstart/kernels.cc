@@ -1,9 +1,18 @@
-#include <tvm/ffi/tvm_ffi.h>
-using namespace tvm::ffi;
-using reflection::arg;
+#include <tvm/ffi/kernel.h>
 
-void Axpy(TensorOf<const float, 1> x, TensorOf<float, 1> y, double a) {
-  TVM_FFI_CHECK(x.size(0) == y.size(0), ValueError) << "x and y differ in length";
-  for (int64_t i = 0; i < x.size(0); ++i) y(i) += static_cast<float>(a) * x(i);
+#include <cmath>
+
+using namespace tvm::ffi;
+using reflection::arg, reflection::dtypes, reflection::out;
+
+template <typename T>
+void RmsNorm(TensorOf<const T, 2, OnCPU> x, TensorOf<const T, 1> w, TensorOf<T, 2> y, double eps) {
+  for (int64_t i = 0, d = x.size(1); i < x.size(0); ++i) {
+    double mean = 0;
+    for (int64_t j = 0; j < d; ++j) mean += x(i, j) * x(i, j) / double(d);
+    for (int64_t j = 0; j < d; ++j) y(i, j) = T(x(i, j) * w(j) / std::sqrt(mean + eps));
+  }
 }
-TVM_FFI_DLL_EXPORT_TYPED_FUNC(axpy, Axpy, arg("x"), arg("y"), arg("a") = 2.0, "Add a * x to y.");
+TVM_FFI_EXPORT_KERNEL(rms_norm, RmsNorm, dtypes<float, double, bfloat16>(), arg("x").shape("n d"),
+                      arg("w").shape("d"), out("y").shape("n d"), arg("eps") = 1e-6,
+                      "Scale each row to unit root mean square.");

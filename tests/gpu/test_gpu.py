@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import tvm_ffi
+from support.kernels import layer_ops
 from support.native import ROOT
 from tvm_ffi import cpp
 from tvm_ffi.cpp.nvrtc import nvrtc_compile
@@ -29,6 +30,11 @@ def probe():
 @pytest.fixture(scope="module")
 def kernels():
     return cpp.load("kernels", sources=ROOT / "examples/cuda/kernels.cu")
+
+
+@pytest.fixture(scope="module")
+def ops():
+    return layer_ops(cpp.load("layers", sources=ROOT / "examples/ops/layers.cu"))
 
 
 @pytest.fixture
@@ -76,9 +82,64 @@ def test_jax_waits_for_the_kernel(probe, kernels, monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")
     x = jax.numpy.ones(64, "float32")
-    made = probe.slow_full(x, 4)
-    assert isinstance(made, jax.Array)
-    assert kernels.add(made * 2, x).tolist() == [9] * 64
+    # The first round compiles, which takes longer than the kernel and would hide a missing wait.
+    # The rest go through all of XLA's four streams.
+    for value in range(6):
+        made = probe.slow_full(x, value)
+        assert isinstance(made, jax.Array)
+        assert kernels.add(made * 2, x).tolist() == [2 * value + 1] * 64
+
+
+def test_op_trains_on_a_side_stream_as_on_the_cpu(ops):
+    x, w, angles = torch.randn(3, 5, 8), torch.randn(8), torch.randn(5, 4)
+
+    def gradients(device, wrap=lambda f: f):
+        def loss(x, w, angles):
+            hidden = ops.rotary(ops.rms_norm(x, w)[0] * 2, angles.cos(), angles.sin())
+            return ops.top_k(hidden, 3)[0].square().sum()
+
+        leaves = [each.to(device).requires_grad_() for each in (x.clone(), w.clone())]
+        made = torch.autograd.grad(wrap(loss)(*leaves, angles.to(device)), leaves)
+        return [each.cpu() for each in made]
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for wrap in (lambda f: f, lambda f: torch.compile(f, fullgraph=True)):
+            torch.testing.assert_close(
+                gradients("cuda", wrap), gradients("cpu"), rtol=1e-4, atol=1e-4
+            )
+
+
+def test_op_waits_for_earlier_work_on_its_stream(ops, probe):
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.zeros(64, device="cuda")
+        for value in (1, 2):
+            probe.slow_fill(x, value)
+            assert ops.top_k(x, 1)[0].item() == value
+
+
+def test_results_can_be_the_outputs_of_a_compiled_graph(ops, kernels):
+    add = tvm_ffi.torch_op("gpu_test::add", kernels.add, lambda x, y: torch.empty_like(x))
+    step = torch.compile(lambda x: (add(x, x), ops.top_k(x, 1)[0]), mode="reduce-overhead")
+    for value in range(4):
+        doubled, best = step(torch.full((64,), float(value), device="cuda"))
+        assert (doubled.tolist(), best.item()) == ([2 * value] * 64, value)
+
+
+def test_op_runs_in_xlas_program(ops, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax")
+    x = jax.random.normal(jax.random.key(0), (512, 512))
+    assert x.device.platform == "gpu"
+    best = jax.jit(lambda x: ops.top_k(x @ x, 3)[0] - jax.lax.top_k(x @ x, 3)[0])
+    for scale in (1, 2):
+        assert float(abs(best(x * scale)).max()) < 1e-3
+
+
+def test_cupy_result_in_managed_memory_is_filled_on_its_stream(probe, cupy):
+    with cupy.cuda.using_allocator(cupy.cuda.malloc_managed), cupy.cuda.Stream(non_blocking=True):
+        x = cupy.zeros(64, "float32")
+        for value in (1, 2):
+            assert (probe.slow_full(x, value) + x).tolist() == [value] * 64
 
 
 def test_use_torch_stream_serves_tensors_without_a_framework(probe):

@@ -117,7 +117,7 @@ def test_parameters_of_other_types_reach_the_kernel():
 
 def test_errors_reach_the_caller(ops):
     x, angles = random(3, 4), random(3, 2)
-    with pytest.raises(jax.errors.JaxRuntimeError, match="ValueError: .*k is 5, but a row has 4"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"ValueError: .*k is 5, but a row has 4"):
         jax.jit(lambda x: ops.top_k(x, 5))(x)[0].block_until_ready()
     for error, words, call in [
         (

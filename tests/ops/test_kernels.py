@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 import tvm_ffi
+from support.cuda import toolkit_home
 from support.device_arrays import DeviceArray
 from support.frameworks import make_cupy
 from support.kernels import declared, layers
-from support.native import PACKAGE, build_library
+from support.native import PACKAGE, ROOT, build_library
 from support.process import run_python
 
 
@@ -73,7 +74,7 @@ WRONG = [
      "affine(): argument 'w' has 512 elements, but d is 768 in argument 'x'"),
     (lambda k: k.affine(ones(2, 3), ones(3), y=ones(1, 3)), ValueError,
      "argument 'y' has 1 element on axis 0, but n is 2 in argument 'x'"),
-    (lambda k: k.affine(ones(2, 3), ones(3), ones(2)), ValueError, "argument 'bias' has 2 elements"),
+    (lambda k: k.affine(ones(2, 3), ones(3), ones(2)), ValueError, "'bias' has 2 elements"),
     (lambda k: k.affine(ones(2, 3), ones(3, dtype="f8")), TypeError,
      "argument 'w' must be float32, as argument 'x' is float32, but is float64"),
     (lambda k: k.affine(ones(2, 3, dtype="i4"), ones(3)), TypeError,
@@ -204,3 +205,24 @@ def test_misuse_is_a_compile_error_that_says_why(tmp_path):
     command = ["c++", "-std=c++17", f"-I{PACKAGE / 'include'}", "-fsyntax-only", source]
     errors = subprocess.run(command, capture_output=True, text=True, check=False).stderr
     assert [reason for reason in misuses.values() if reason not in errors] == []
+
+
+@pytest.mark.slow
+def test_example_compiles_for_cuda_and_still_serves_the_cpu(monkeypatch, tmp_path):
+    toolkit_home()
+    monkeypatch.setenv("TVM_FFI_CUDA_ARCH_LIST", "8.0")
+    source = ROOT / "examples/ops/layers.cu"
+    built = tvm_ffi.cpp.load("layers", sources=source, build_directory=str(tmp_path))
+    x = np.array([[3, 9, 5]], ml_dtypes.bfloat16)
+    assert built.top_k(x, 1)[0].tolist() == [[9]]
+
+
+@pytest.mark.slow
+def test_example_script_trains(tmp_path):
+    pytest.importorskip("torch")
+    pytest.importorskip("jax")
+    code = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
+    env = {"TVM_FFI_CACHE_DIR": str(tmp_path)}
+    printed = run_python(code, ROOT / "examples/ops/train.py", env=env, timeout=600)
+    losses = [[float(word) for word in line.split()[1:]] for line in printed.splitlines()]
+    assert [last < first / 2 for first, *_, last in losses] == [True, True]

@@ -18,7 +18,7 @@ def ops(kernels):
     def like(x, *_):
         return torch.empty_like(x)
 
-    for name in ("axpy", "undeclared", "spread", "describe"):
+    for name in ("axpy", "undeclared", "spread", "describe", "total", "fill_all"):
         tvm_ffi.torch_op(f"tether_test::{name}", kernels[name])
     tvm_ffi.torch_op("tether_test::clamp", kernels.clamp, like, mutates_args=())
     tvm_ffi.torch_op("tether_test::split", kernels.split, lambda x: (like(x), like(x)))
@@ -38,7 +38,8 @@ def test_mutated_arguments_come_from_the_signature(ops):
     assert mutated(ops.axpy) == ["y"]
     assert mutated(ops.spread) == ["outputs"]
     assert mutated(ops.undeclared) == ["arg0", "arg1"]
-    assert mutated(ops.clamp) == mutated(ops.split) == []
+    assert mutated(ops.fill_all) == ["parts"]
+    assert mutated(ops.total) == mutated(ops.clamp) == mutated(ops.split) == []
 
 
 def test_op_takes_keywords_and_defaults(kernels):
@@ -116,3 +117,28 @@ def test_what_cannot_be_an_op_says_why(kernels):
         tvm_ffi.torch_op("a::b", kernels.apply)
     with pytest.raises(ValueError, match=r"mutates_args has \['a'\]"):
         tvm_ffi.torch_op("a::b", kernels.axpy, mutates_args=["a"])
+
+
+def test_plain_call_skips_pythons_layers_but_not_autograd(kernels):
+    axpy = tvm_ffi.torch_op("tether_test::quick", kernels.axpy)
+    x, y = torch.ones(2), torch.ones(2)
+    loss = (torch.ones(2, requires_grad=True) * y).sum()
+    axpy(x, y)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    clamp = tvm_ffi.torch_op("tether_test::differentiable", kernels.clamp, mutates_args=())
+    clamp.register_autograd(lambda ctx, grad: (grad * 3, None, None))
+    assert (clamp(x, None, 0.5).tolist(), clamp(x, x).tolist()) == ([0.5, 0.5], [2, 2])
+    clamp(x.requires_grad_(), None, 5.0).sum().backward()
+    assert x.grad.tolist() == [3, 3]
+
+
+def test_kernel_registered_later_takes_over(kernels):
+    clamp = tvm_ffi.torch_op("tether_test::replaced", kernels.clamp, mutates_args=())
+    clamp.register_kernel("cpu", lambda x, *_: x + 8)
+    assert clamp(torch.ones(1)).item() == 9
+
+
+def test_result_in_other_memory_becomes_torchs(kernels):
+    constant = tvm_ffi.torch_op("tether_test::constant", kernels.constant)
+    assert constant(torch.ones(1)).tolist() == [4, 5]

@@ -3,6 +3,7 @@
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/container/tuple.h>
 #include <tvm/ffi/extra/c_env_api.h>
+#include <tvm/ffi/extra/stl.h>
 #include <tvm/ffi/function.h>
 
 #include <limits>
@@ -47,6 +48,29 @@ void Describe(Output out, DLDataType dtype, DLDevice device, const String& mode,
   out(4) = flag;
 }
 
+double Total(const std::vector<Input>& parts) {
+  double sum = 0;
+  for (const Input& x : parts) {
+    for (int64_t i = 0; i < x.size(0); ++i) sum += x(i);
+  }
+  return sum;
+}
+
+void FillAll(const std::vector<Output>& parts) {
+  for (const Output& y : parts) y(0) = 7;
+}
+
+// Its memory is not torch's.
+Tensor Constant(Input /*x*/) {
+  struct Static {
+    void AllocData(DLTensor* tensor) const { tensor->data = numbers; }
+    void FreeData(DLTensor* /*tensor*/) const {}
+    float* numbers;
+  };
+  static float numbers[] = {4, 5};
+  return Tensor::FromNDAlloc(Static{numbers}, {2}, {kDLFloat, 32, 1}, {kDLCPU, 0});
+}
+
 Tensor Identity(Tensor x) { return x; }
 void Apply(const Function& f) { f(); }
 
@@ -64,3 +88,6 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(describe, Describe, arg("out"),
                               arg("sizes") = Array<int64_t>{2, 3}, arg("flag") = true);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(identity, Identity, arg("x"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(apply, Apply, arg("f"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(total, Total, arg("parts"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(fill_all, FillAll, arg("parts"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(constant, Constant, arg("x"));

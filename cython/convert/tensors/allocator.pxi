@@ -20,7 +20,8 @@ cdef TVMFFIObject* allocate_with(DLPackManagedTensorAllocator allocator,
 
 
 cdef object empty_from_hooks(object hooks, DLTensor* like):
-    return hooks.empty(tuple_of(like.shape, like.ndim), dtype_of(like.dtype), device_of(like.device))
+    return hooks.empty(tuple_of(like.shape, like.ndim), dtype_of(like.dtype),
+                       device_of(like.device))
 
 
 cdef int allocate_with_hooks(Allocation* request, const TVMFFIAny* args, int32_t count,

@@ -71,4 +71,5 @@ cdef int allocate_with_cupy(DLTensor* like, DLManagedTensorVersioned** out, void
 
 cdef inline bint is_cupy_stream_class(object cls) except -1:
     """Before CuPy 14 they have no `__cuda_stream__`."""
-    return derives_from(cls, "cupy.cuda", "Stream") or derives_from(cls, "cupy.cuda", "ExternalStream")
+    return (derives_from(cls, "cupy.cuda", "Stream")
+            or derives_from(cls, "cupy.cuda", "ExternalStream"))

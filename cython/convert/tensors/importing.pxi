@@ -168,7 +168,8 @@ cdef TVMFFIObject* import_cuda_array(object value, Frame* frame) except NULL:
     address, read_only, shape, strides, name, device_id = framework_hooks("cuda").describe(value)
     if read_only and frame.depth == 0:
         frame.flags |= GOT_READ_ONLY
-    cdef TensorLoan* loan = lend_strided(value, <char*>address_of(address), shape.size(),
-                                         shape.data(), strides.data(), parsed(dtype(name)), read_only)
+    cdef TensorLoan* loan = lend_strided(
+        value, <char*>address_of(address), shape.size(), shape.data(), strides.data(),
+        parsed(dtype(name)), read_only)
     loan.tensor.device = DLDevice(kDLCUDA, device_id)
     return &loan.header

@@ -102,8 +102,8 @@ cdef object empty_numpy(DLTensor* like):
         made = hooks.dtype_named(dtype_of(element))
         descriptor[0] = Py_NewRef(<PyObject*>made)
     return (<NewFromDescr>numpy_api[<int>NUMPY_NEW_FROM_DESCR])(
-        numpy_api[<int>NUMPY_ARRAY_TYPE], Py_NewRef(descriptor[0]), like.ndim, like.shape, NULL, NULL,
-        0, NULL)
+        numpy_api[<int>NUMPY_ARRAY_TYPE], Py_NewRef(descriptor[0]), like.ndim, like.shape, NULL,
+        NULL, 0, NULL)
 
 
 cdef inline bint is_numpy_scalar_class(object cls) except -1:

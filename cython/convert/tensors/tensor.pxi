@@ -223,7 +223,8 @@ cdef class CTensor(CObject):
         cdef DLManagedTensorVersioned* versioned = NULL
         layout = layout_of(self, True)
         cdef DLDevice own = layout.tensor.device
-        cdef DLDevice wanted = own if dl_device is None else native_device(dl_device[0], dl_device[1])
+        cdef DLDevice wanted = own if dl_device is None else native_device(
+            dl_device[0], dl_device[1])
         if copy and dl_device is None and is_host_memory(own):
             wanted = DLDevice(kDLCPU, 0)
         is_moved = device_of(wanted) != device_of(own)

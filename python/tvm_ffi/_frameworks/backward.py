@@ -23,7 +23,7 @@ def _spellings(slots: Sequence[Slot], prefix: str = "", start: int = 0) -> dict[
 
 
 class Backward:
-    """`kernel` describes `function` if that is an op. Both are None for an op without a gradient."""
+    """`kernel` describes `function` if that is an op. Both are None without a gradient."""
 
     def __init__(
         self, forward: Kernel, function: Callable[..., Any] | None, kernel: Kernel | None
@@ -43,7 +43,8 @@ class Backward:
                 self.takes[name] = offered[name]
             elif is_required:
                 raise TypeError(
-                    f"the backward of {forward.name}() takes {name!r}, which is none of {', '.join(offered)}"
+                    f"the backward of {forward.name}() takes {name!r}, which is none of "
+                    f"{', '.join(offered)}"
                 )
         self.saved = sorted({i for i in self.takes.values() if i < self.first_gradient})
         # The gradients that it overwrites.

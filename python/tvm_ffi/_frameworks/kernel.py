@@ -75,8 +75,8 @@ class Kernel:
         required = [slot for slot in self.inputs if slot.spec and not slot.spec.get("optional")]
         if not required or not self.results or (not self.outputs and self.prototype.result != NONE):
             raise TypeError(
-                f"{self.name}() cannot be an op: it must take a tensor, have an out() or write to a "
-                "tensor, and return void"
+                f"{self.name}() cannot be an op: it must take a tensor, have an out() or write "
+                "to a tensor, and return void"
             )
         for slot in self.inputs:
             if not slot.spec and mentions_tensor(slot.parameter.schema):
@@ -180,7 +180,8 @@ class _Extents:
         leading = len(shape) - len(slot.spec["dims"])
         if leading < 0 or (leading and not _has_rest(slot)):
             raise TypeError(
-                f"{self._place(slot)} must have the shape {_text(slot)}, got a {len(shape)}-d tensor"
+                f"{self._place(slot)} must have the shape {_text(slot)}, "
+                f"got a {len(shape)}-d tensor"
             )
         if _has_rest(slot):
             self._known.setdefault("...", (shape[:leading], slot.name))

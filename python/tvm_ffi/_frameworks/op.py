@@ -25,8 +25,8 @@ _lock = threading.RLock()
 class Op:
     """A declared kernel as an op of torch and JAX. `tvm_ffi.op` makes one.
 
-    A call takes the kernel's inputs. It returns the tensors that the kernel writes in place and then
-    its outputs: one alone, or a tuple.
+    A call takes the kernel's inputs. It returns the tensors that the kernel writes in place and
+    then its outputs: one alone, or a tuple.
     """
 
     def __init__(self, name: str, kernel: Kernel, backward: Callable[..., Any] | None) -> None:
@@ -69,7 +69,7 @@ class Op:
 
     @property
     def torch_op(self) -> Any:
-        """The `torch.ops` overload, as `torch.library.opcheck` takes it. It returns only outputs."""
+        """The overload in `torch.ops`, as `opcheck` takes it. It returns only the outputs."""
         return self._serve("torch").op
 
     def __repr__(self) -> str:
@@ -115,8 +115,8 @@ def op(
 ) -> Op:
     """Make a declared kernel an op of torch and JAX, which also takes NumPy and CuPy arrays.
 
-    `backward` is a declared kernel, an op or a Python function. By name, it takes any of the kernel's
-    parameters and outputs, and `grad_<output>`; it gives `grad_<input>`. `name`, such as
+    `backward` is a declared kernel, an op or a Python function. By name, it takes any of the
+    kernel's parameters and outputs, and `grad_<output>`; it gives `grad_<input>`. `name`, such as
     "mine::rms_norm", is the op's name in `torch.ops`.
     """
     described = Kernel(kernel)

@@ -63,8 +63,8 @@ class Served:
         slot = self._kernel.inputs[index]
         if isinstance(value, jax.core.Tracer):
             raise TypeError(
-                f"{self._kernel.name}(): argument {slot.name!r} is traced, but only tensors can be. "
-                "Make it static, or declare it as a tensor"
+                f"{self._kernel.name}(): argument {slot.name!r} is traced, but only tensors can "
+                "be. Make it static, or declare it as a tensor"
             )
         if not isinstance(value, (jax.Array, numpy.ndarray)):
             return numpy.dtype(value) if isinstance(value, type) else value

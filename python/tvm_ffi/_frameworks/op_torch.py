@@ -146,7 +146,7 @@ class Served:
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
     def _cast(self, values: _Values) -> _Values:
-        """Under autocast, use the narrowest instantiation that loses nothing, or else the widest."""
+        """For autocast: to the narrowest instantiation that loses nothing, or else the widest."""
         kernel = self._kernel
         choices = {
             index: [dtype_named(name) for name in kernel.inputs[index].spec["dtypes"]]
@@ -201,7 +201,8 @@ class Served:
         for index in kernel.written:
             if index not in axes:
                 raise RuntimeError(
-                    f"vmap: {kernel.name}() writes to {kernel.inputs[index].name!r}, which is not batched"
+                    f"vmap: {kernel.name}() writes to {kernel.inputs[index].name!r}, "
+                    "which is not batched"
                 )
 
         def element(take: Callable[[Any, int], Any], function: Callable[[_Values], Any]) -> Any:

@@ -34,7 +34,8 @@ def refuse_tracers(signature: Signature, args: tuple[Any, ...]) -> None:
     jax = sys.modules.get("jax")
     if any(isinstance(each, getattr(getattr(jax, "core", None), "Tracer", ())) for each in args):
         raise TypeError(
-            f"{signature.name}() was given a JAX tracer. To trace it, call tvm_ffi.op({signature.name})"
+            f"{signature.name}() was given a JAX tracer. "
+            f"To trace it, call tvm_ffi.op({signature.name})"
         ) from None
 
 
