@@ -11,10 +11,6 @@ _enum_members = {}
 cdef dict enum_members = _enum_members
 
 
-cdef inline bint has_plain_wrapper(int32_t type_index) noexcept:
-    return type_index >= kTVMFFIDynObjectBegin and likely(type_index != enum_value_type)
-
-
 cdef object unpack_enum(TVMFFIObject* handle):
     member = enum_members.get(<uintptr_t>handle)
     return member if member is not None else declared_member(wrap(handle))
