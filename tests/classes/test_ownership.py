@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_a_refused_call_takes_nothing(geo):
     with pytest.raises(ValueError, match="being passed as a unique_ptr"):
         geo.consume(circle, circle)
     scene.add(circle)
-    with pytest.raises(ValueError, match="a shared_ptr or a running call"):
+    with pytest.raises(ValueError, match="a shared_ptr, another object or a running call"):
         scene.own(circle)
     scene.clear()
     scene.own(circle)
@@ -214,6 +215,16 @@ def test_keep_alive_holds_the_argument_as_long_as_self(geo):
     assert alive() is None
 
 
+def test_what_is_kept_alive_cannot_be_given_away_meanwhile(geo):
+    watcher, scene, circle = geo.Scene(), geo.Scene(), geo.Circle(1)
+    watcher.watch(circle)
+    with pytest.raises(ValueError, match="another object"):
+        scene.own(circle)
+    del watcher
+    scene.own(circle)
+    assert scene.total() == 3
+
+
 def test_cycles_through_views_and_keep_alive_are_collected(geo):
     scene, square = geo.Scene(), square_class()(2)
     scene.cached = scene.origin
@@ -245,6 +256,20 @@ def test_a_long_chain_is_freed_without_recursion(geo):
     before = geo.live()
     del first, last, child
     assert geo.live() == before - 30_001
+
+
+def test_threads_share_views_and_loans_of_one_owner(geo):
+    scene = geo.Scene()
+    scene.mark(3)
+
+    def work(_):
+        seen = []
+        for _ in range(300):
+            next(iter(scene)).each(lambda point: seen.append(point.x))
+        return sum(seen)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [900] * 4
 
 
 def test_an_object_can_own_views_and_iterators(geo, obj):

@@ -66,14 +66,6 @@ const ClassRecord* FirstChild(const ClassRecord* cls) {
   return __atomic_load_n(&cls->first_child, __ATOMIC_ACQUIRE);
 }
 
-// The fields are there for the collector, and to tell instances apart.
-struct Unwritable : reflection::InfoTrait {
-  static void Apply(TVMFFIFieldInfo* info) {
-    info->setter = nullptr;
-    info->flags |= kTVMFFIFieldFlagBitMaskReprOff | kTVMFFIFieldFlagBitMaskInitOff;
-  }
-};
-
 }  // namespace
 
 ClassRecord* DeclareClass(std::string_view key) {

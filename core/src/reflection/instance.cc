@@ -212,7 +212,7 @@ const char* WhyNotTaken(const Instance* instance, const ClassInfo* cls, Access a
   if (instance->standing == Standing::kShared) return "a shared_ptr owns it";
   if (instance->standing == Standing::kInside) return "it was made before this library was loaded";
   if (instance->standing != Standing::kHeap) return "C++ owns it already";
-  if (instance->users != 0) return "a shared_ptr or a running call is using it";
+  if (instance->users != 0) return "a shared_ptr, another object or a running call has it";
   const bool is_exact = instance->cls == cls && instance->link == nullptr;
   return is_exact || access == Access::kTake ? nullptr : "its base has no virtual destructor";
 }

@@ -7,6 +7,7 @@
 #include <tvm/ffi/container/array.h>
 #include <tvm/ffi/container/map.h>
 #include <tvm/ffi/reflection/details/class_api.h>
+#include <tvm/ffi/reflection/traits.h>
 
 #include <string>
 #include <vector>
@@ -101,7 +102,7 @@ struct alignas(std::max_align_t) Instance : Object, InstanceCell {
   void Expire(Standing why);
 
   ObjectRef owner;  // an Instance, if this is a view
-  ObjectRef kept;   // an Array of what it keeps alive, and of the `kept` before that
+  ObjectRef kept;   // a chain of what it keeps alive
   const ClassRecord* cls;
   void (*destroy)(void*) = nullptr;
   void* held = nullptr;
@@ -111,7 +112,8 @@ struct alignas(std::max_align_t) Instance : Object, InstanceCell {
   Instance* next = nullptr;
   // Times on a clock that counts invalidations.
   uint64_t viewed_at = 0, invalidated_at = 0;
-  // The shared_ptrs, loans and counted calls that have it; -1 while a unique_ptr is about to.
+  // The shared_ptrs, nurses, loans and counted calls that have it; -1 while a unique_ptr is about
+  // to.
   int32_t users = 0;
   Standing standing = Standing::kEnded;
   bool is_constructed = false;  // rather than returned
@@ -139,6 +141,14 @@ void ForEachInstance(const TVMFFIAny& value, const Visit& visit) {
     }
   }
 }
+
+// For a field that is reflected only for the collector, or to tell objects apart.
+struct Unwritable : reflection::InfoTrait {
+  static void Apply(TVMFFIFieldInfo* info) {
+    info->setter = nullptr;
+    info->flags |= kTVMFFIFieldFlagBitMaskReprOff | kTVMFFIFieldFlagBitMaskInitOff;
+  }
+};
 
 // Each fills in the functions that its file has.
 void AddInstanceFunctions(ClassAPI* api);

@@ -7,6 +7,22 @@
 namespace tvm::ffi::details {
 namespace {
 
+// A link of an instance's `kept`.
+struct Kept : Object {
+  Kept() = default;
+  Kept(const Kept&) = delete;
+  Kept& operator=(const Kept&) = delete;
+  ~Kept() {
+    if (in_use.defined())
+      Classes::API().release(std::exchange(ObjectUnsafe::Slot(in_use), nullptr));
+  }
+
+  ObjectRef patient, earlier;
+  ObjectRef in_use;  // the patient or its owner, which no unique_ptr may take meanwhile
+
+  TVM_FFI_DECLARE_OBJECT_INFO_FINAL("ffi.Kept", Kept, Object);
+};
+
 // The instance that is a value or, for an ordinary object, stands in for it. Null for other values.
 ObjectRef InstanceOrProxy(const TVMFFIAny& value, bool make) {
   if (const Instance* instance = Instance::In(value)) return GetRef<ObjectRef>(instance);
@@ -65,22 +81,28 @@ void KeepAlive(const TVMFFIAny& nurse, const TVMFFIAny& patient) {
     TVM_FFI_THROW(TypeError) << "keep_alive needs an object of a Class as its nurse, not `"
                              << TypeIndexToTypeKey(nurse.type_index) << "`";
   }
-  ObjectPtr<ArrayObj> pair = ArrayObj::CreateRepeated(2, Any());
-  pair->SetItem(0, AnyView::CopyFromTVMFFIAny(patient));
+  ObjectPtr<Kept> kept = make_object<Kept>();
+  kept->patient = GetRef<ObjectRef>(ObjectOf(&patient));
   const InstanceLock lock;
   Instance* root = instance->Root();
-  const auto* latest = root->kept.as<ArrayObj>();
-  if (HeaderOf(root) == patient.v_obj ||
-      (latest != nullptr && latest->at(0).same_as(pair->at(0)))) {
+  const auto* latest = root->kept.as<Kept>();
+  if (kept->patient.get() == root ||
+      (latest != nullptr && latest->patient.same_as(kept->patient))) {
     return;
+  }
+  Instance* owner = Instance::In(patient) != nullptr ? Instance::In(patient)->Root() : nullptr;
+  if (owner != nullptr && owner != root && owner->standing == Standing::kHeap &&
+      owner->users >= 0) {
+    ++owner->users;
+    kept->in_use = GetRef<ObjectRef>(owner);
   }
   // Nothing will tell when an object that the instance does not own is done with it.
   const bool is_proxy = root->standing == Standing::kInside && !root->is_constructed;
   if (is_proxy || (root->standing > Standing::kShared && root->standing != Standing::kGiven)) {
-    RetainStrong(patient.v_obj);
+    RetainStrong(HeaderOf(kept.get()));
   }
-  pair->SetItem(1, root->kept);
-  root->kept = ObjectRef(std::move(pair));
+  kept->earlier = root->kept;
+  root->kept = ObjectRef(std::move(kept));
 }
 
 // Whether the raised error says that this very call was refused, and so did nothing.
@@ -195,6 +217,11 @@ int NextItem(void* /*self*/, const TVMFFIAny* args, int32_t count, TVMFFIAny* re
 
 TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltin("ffi._WithPolicies", Govern);
+  reflection::ObjectDef<Kept>(reflection::init(false))
+      .def_ro("patient", &Kept::patient, Unwritable())
+      .def_ro("earlier", &Kept::earlier, Unwritable())
+      .def_ro("in_use", &Kept::in_use, Unwritable())
+      .refuse_copy_and_pickle();
   const ClassSpec spec{&typeid(Stepper), nullptr, nullptr, nullptr};
   TypeBuilder builder(DefineClass(InfoOf<Stepper>::Get(), spec), "Steps through a C++ range.",
                       false, Gil::kHeld);

@@ -28,6 +28,11 @@ TVM_FFI_COLD_FUNC std::string FormatSignature(std::initializer_list<TextMaker> p
   return std::string(draft.text());
 }
 
+// Whether a value points to an object of a declared class, from any depth of containers.
+// reflection/policy.h has the cases.
+template <typename T>
+inline constexpr bool has_references_v = false;
+
 // What an error says about the function being called.
 struct Callee {
   const char* name;

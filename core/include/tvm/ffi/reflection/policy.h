@@ -68,9 +68,6 @@ struct DeclaredClass {
 template <typename T>
 inline constexpr bool is_declared_class_v = DeclaredClass<std::remove_cv_t<T>>::declared;
 
-// Whether a value points to an object of a declared class, from any depth of containers.
-template <typename T>
-inline constexpr bool has_references_v = false;
 template <typename T>
 inline constexpr bool has_references_v<T*> = is_declared_class_v<T>;
 template <template <typename...> class Container, typename... T>
