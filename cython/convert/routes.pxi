@@ -54,6 +54,7 @@ cdef dict adapters = {
     "__index__": _operator.index,
     "__fspath__": _os.fspath,
     "asobject": _operator.methodcaller("asobject"),
+    "cupy stream": lambda value: pointer_to(value.ptr),
     "driver stream": lambda value: pointer_to(int(value)),
     "pointer handler": lambda value: pointer_to(_OPAQUE_PTR_HANDLERS[type(value)](value)),
     "parsed dtype": lambda value: dtype_of((<DataType>value).value),
@@ -75,7 +76,9 @@ cdef object tensor_route(object cls):
         return AS_EXCHANGED if lends else AS_EXPORTED, framework
     if hasattr(cls, "__cuda_stream__"):
         return "__cuda_stream__"
-    if hasattr(cls, "__dlpack__"):
+    if is_cupy_stream_class(cls):
+        return "cupy stream"
+    if hasattr(cls, "__dlpack__") or hasattr(cls, "__cuda_array_interface__"):
         return AS_DLPACK, framework
     return None
 

@@ -78,6 +78,7 @@ __version_tuple__ = (0, 1, 16)
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import access_path, cpp, dataclasses, serialization, structural, utils
+    from ._frameworks.op import Op, op
     from ._frameworks.torch_op import torch_op
     from .classes import get_class, get_namespace
     from .dataclasses import method
@@ -106,6 +107,7 @@ else:
     )
     _LATE_NAMES = {"torch_op": "_frameworks.torch_op", "method": "dataclasses"}
     _LATE_NAMES |= {"get_class": "classes", "get_namespace": "classes"}
+    _LATE_NAMES |= {"op": "_frameworks.op", "Op": "_frameworks.op"}
 
     def __getattr__(name: str) -> object:
         if name in _LATE_MODULES:
@@ -135,6 +137,7 @@ __all__ = [
     "Module",
     "Object",
     "ObjectConvertible",
+    "Op",
     "Shape",
     "StreamContext",
     "StructuralKey",
@@ -168,6 +171,7 @@ __all__ = [
     "load_module",
     "method",
     "module",
+    "op",
     "register_error",
     "register_global_func",
     "register_object",
