@@ -1,4 +1,4 @@
-"""Hashing, comparing, saving and loading an IR of 100,000 nodes, and one ten times as large."""
+"""Graph operations on an IR of 100,000 nodes, and on one ten times as large."""
 
 import copy
 import ctypes
@@ -26,7 +26,7 @@ def library():
 
 @functools.cache
 def operations(nodes):
-    from tvm_ffi import structural_equal, structural_hash
+    from tvm_ffi import structural_equal, structural_hash, structural_map
     from tvm_ffi.serialization import from_json_graph_str, to_json_graph_str
 
     graph, twin = library().build(nodes), library().build(nodes)
@@ -35,6 +35,9 @@ def operations(nodes):
     return {
         "hash": lambda: structural_hash(graph),
         "equality": lambda: structural_equal(graph, twin),
+        "walk in C++": lambda: library().sum_constants(graph),
+        "map in C++": lambda: library().round_constants(graph),
+        "map in Python": lambda: structural_map(graph, (int, lambda n: n - (n % 8 == 1))),
         "save": lambda: to_json_graph_str(graph),
         "load": lambda: from_json_graph_str(text),
         "pickle": lambda: pickle.dumps(graph),

@@ -1,6 +1,7 @@
 // The IR that graphs.py measures: functions of let-bound expression trees over shared variables.
 #include <tvm/ffi/container/array.h>
 #include <tvm/ffi/dtype.h>
+#include <tvm/ffi/extra/structural_mutate.h>
 #include <tvm/ffi/function.h>
 #include <tvm/ffi/reflection/registry.h>
 
@@ -57,7 +58,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   refl::ObjectDef<Add>().def_ro("lhs", &Add::lhs).def_ro("rhs", &Add::rhs);
   refl::ObjectDef<Call>().def_ro("op", &Call::op).def_ro("args", &Call::args);
   refl::ObjectDef<Let>()
-      .def_ro("var", &Let::var, refl::AttachFieldFlag::SEqHashDefRecursive())
+      .def_ro("var", &Let::var, refl::AttachFieldFlag::SEqHashDefPattern())
       .def_ro("value", &Let::value)
       .def_ro("body", &Let::body);
 }
@@ -119,6 +120,23 @@ class Builder {
 
 Array<Expr> Build(int64_t nodes) { return Builder().Module(nodes); }
 
+int64_t SumConstants(const Any& root) {
+  int64_t sum = 0;
+  StructuralWalk<WalkOrder::kPostOrder>(root, [&](const Const* leaf) {
+    sum += leaf->value;
+    return WalkResult::Advance();
+  });
+  return sum;
+}
+
+/// Changes one constant in eight.
+Any RoundConstants(const Any& root) {
+  return StructuralMap<WalkOrder::kPostOrder>(root,
+                                              [](int64_t n) { return n % 8 == 1 ? n - 1 : n; });
+}
+
 }  // namespace
 
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(build, Build);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(sum_constants, SumConstants);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(round_constants, RoundConstants);

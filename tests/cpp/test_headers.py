@@ -90,6 +90,10 @@ def test_misuse_is_a_compile_error_that_says_why(tmp_path):
         "TVM_FFI_DLL_EXPORT_TYPED_FUNC(c, F, 3)": "An export's extras are",
         "auto d = Function::FromTyped([](int&) {});": "non-const lvalue reference",
         "auto e = Function::FromTyped([](int*) {});": "has no TypeTraits",
+        "struct P : Object { static constexpr bool _type_s_eq_hash_subclass_kind_fixed = true;"
+        ' TVM_FFI_DECLARE_OBJECT_INFO("P", P, Object); };'
+        " struct Q : P { static constexpr auto _type_s_eq_hash_kind = kTVMFFISEqHashKindTreeNode;"
+        ' TVM_FFI_DECLARE_OBJECT_INFO("Q", Q, P); };': "change its structural kind",
         "auto f = Any().cast<ErrorObj*>();": "_type_mutable = true",
     }
     source = tmp_path / "misuse.cc"

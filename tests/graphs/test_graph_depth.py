@@ -59,7 +59,7 @@ def test_every_operation_gets_through_a_value_nested_100_000_deep():
         assert structural_equal(value, twin) and not structural_equal(value, other)
         assert structural_hash(value) == structural_hash(twin) != structural_hash(other)
         assert structural_equal(structural_map(value, (int, lambda n: 8 if n == 7 else n)), other)
-        assert structural_equal(structural_mutate(deep(7.5)._move(), (float, lambda *_: 8)), other)
+        assert structural_equal(structural_mutate(deep(b"")._move(), (bytes, lambda *_: 8)), other)
         assert structural_visit(deep(b""), (bytes, lambda *_: tvm_ffi.VisitInterrupt()))
         left, right = get_first_structural_mismatch(value, other)
         assert left == right and left.depth > 100_000 and repr(left).endswith("[0][0]")

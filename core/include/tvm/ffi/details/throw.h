@@ -137,10 +137,11 @@ TVM_FFI_COLD_FUNC Error ErrorOfKind(const char* kind,
 
 }  // namespace tvm::ffi::details
 
-// `kind` is a string here. `begun` is empty, or a stream that already holds some text.
+// `kind` is a string here. `begun` is empty, or a stream that already holds some text. The
+// parentheses hide the commas from a macro that passes its argument on.
 #define TVM_FFI_THROW_FROM_(kind, log, begun, stream)                                     \
-  throw ::tvm::ffi::details::Thrower<(log)>{{kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, \
-                                            ::tvm::ffi::details::MessageDraft(begun)} ||  \
+  throw(::tvm::ffi::details::Thrower<(log)>{{kind, __FILE__, TVM_FFI_FUNC_SIG, __LINE__}, \
+                                            ::tvm::ffi::details::MessageDraft(begun)}) || \
       (stream)
 #define TVM_FFI_THROW_(kind, log) \
   TVM_FFI_THROW_FROM_(kind, log, , ::tvm::ffi::details::MessageDraft::Latest())
