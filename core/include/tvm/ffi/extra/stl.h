@@ -293,9 +293,6 @@ struct TypeTraits<std::optional<T>> : details::StlTraitsBase {
   static std::string TypeSchema() { return details::GenericTypeSchema<T>("std::optional"); }
 };
 
-template <typename T>
-struct details::TensorParameter<std::optional<T>> : TensorParameter<T> {};
-
 // Chooses its alternative as Variant does.
 template <typename... T>
 struct TypeTraits<std::variant<T...>> : details::StlTraitsBase {
