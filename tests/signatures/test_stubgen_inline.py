@@ -166,7 +166,8 @@ def test_init_adds_only_what_is_undeclared_and_keeps_what_is_there(tmp_path):
     (tmp_path / "plain").mkdir()
     (tmp_path / "plain/__init__.py").write_text('__all__ = ("MINE",)\nMINE = 1')
     (tmp_path / "plain/_ffi_api.py").write_text('#!/bin/python\n"""Doc."""\nimport os\n')
-    (tmp_path / "boxes.py").write_text(f"{BEGIN}global/plain.inner\n{END}\n")
+    blocks = f"{BEGIN}import-section\n{END}\n{BEGIN}global/plain.inner\n{END}\n"
+    (tmp_path / "boxes.py").write_text(blocks)
     stubgen(".", *DLLS, *init("plain"), cwd=tmp_path)
     assert "def apply" in (tmp_path / "boxes.py").read_text()
     code = "import plain as p; print(p._ffi_api.__doc__, p._ffi_api.os.sep, p.__all__[:2])"

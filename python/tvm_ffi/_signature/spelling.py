@@ -61,11 +61,11 @@ class Speller:
         return None
 
     def accepted(self, schema: Schema, *, wide: bool = False, tensor: str | None = None) -> str:
-        """`wide` includes the stand-ins for scalars. `tensor` replaces the name of a tensor."""
+        """`wide` includes the stand-ins for scalars. `tensor` is written for a tensor."""
         return _either(self._accepted(schema, wide, tensor))
 
     def returned(self, schema: Schema, *, tensor: str | None = None) -> str:
-        """`tensor` replaces the name of a tensor, except within a callback's signature."""
+        """`tensor` is written for a tensor, except within a callback's signature."""
         origin, args = schema
         if origin in ("Optional", "Union"):
             return _either(self.returned(each, tensor=tensor) for each in schema.alternatives())
@@ -78,7 +78,7 @@ class Speller:
             return "None"
         if origin not in self.RETURNED:
             return self.class_name(origin)
-        name = self.name(tensor if tensor and origin == "Tensor" else self.RETURNED[origin])
+        name = tensor if tensor and origin == "Tensor" else self.name(self.RETURNED[origin])
         return _subscript(name, schema, [self.returned(each, tensor=tensor) for each in args])
 
     def _accepted(self, schema: Schema, wide: bool, tensor: str | None) -> Iterator[str]:
@@ -96,7 +96,7 @@ class Speller:
                 if each != schema:
                     yield from self._accepted(each, wide, tensor)
         elif origin == "Tensor" and tensor:
-            yield self.name(tensor)
+            yield tensor
         elif wide and origin in _WIDE_SCALARS:
             yield self.name(_WIDE_SCALARS[origin])
         else:

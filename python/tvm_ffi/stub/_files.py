@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import codecs
 import difflib
+import functools
 import io
 import os
 import shutil
 import sys
 import tokenize
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 class StubError(Exception):
     """A failure whose message says it all."""
 
 
+@functools.cache
 def note(message: str) -> None:
-    """Tell the user of something that does not stop the run."""
+    """Tell the user, once, of something that does not stop the run."""
     print(f"tvm-ffi-stubgen: note: {message}", file=sys.stderr)
 
 
@@ -34,12 +40,16 @@ class Text(NamedTuple):
     def read(cls, path: Path) -> Text:
         try:
             data = path.read_bytes()
-            encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-            return cls(path, data.decode(encoding), encoding)
         except FileNotFoundError:
             return cls(path, None)
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
+            raise StubError(f"{path} is in UTF-16 or UTF-32, which Python cannot run; use UTF-8")
+        try:
+            encoding = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)[0]
+            return cls(path, data.decode(encoding), encoding)
         except (SyntaxError, UnicodeDecodeError) as error:
-            raise StubError(f"{path}: {error}") from None
+            advice = "save it as UTF-8, or name its encoding in a `# coding:` line"
+            raise StubError(f"cannot decode {path} ({error}); {advice}") from None
 
     def lines(self) -> list[str]:
         # str.splitlines also splits at characters that Python's parser does not.
@@ -62,6 +72,19 @@ class Change(NamedTuple):
         name = str(self.old.path)
         new = self.old._replace(content=self.content)
         return "".join(difflib.unified_diff(self.old.lines(), new.lines(), name, name))
+
+
+def for_each(items: Iterable[_Item], action: Callable[[_Item], _Result]) -> list[_Result]:
+    """The result for each item. If some fail, one error has all their messages."""
+    results, failures = [], []
+    for item in items:
+        try:
+            results.append(action(item))
+        except StubError as error:
+            failures.append(str(error))
+    if failures:
+        raise StubError("\n".join(failures))
+    return results
 
 
 def header(option: str) -> str:

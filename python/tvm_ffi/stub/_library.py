@@ -13,10 +13,11 @@ from .._signature.names import python_names
 from ..module import load_module
 from ..registry import get_global_func
 from . import _reflect
+from ._classes import class_definition
 from ._files import Change, StubError, generated
 from ._names import TAKEN_BY_CLASSES, flat_names, report_renamed
 from ._reflect import Class
-from ._render import class_definition, docstring, function, indented, quoted
+from ._render import docstring, indented, module_function, name_list, quoted
 from ._scope import Scope, import_lines
 
 _OPTION = "--library"
@@ -44,6 +45,11 @@ class _Contents:
         self.functions = sorted(zip(names, sources, prototypes, strict=False))
         self.class_names = dict(zip(classes, names[len(sources) :], strict=True))
         self.classes = [(cls, _member_names(cls)) for cls in classes.values()]
+
+    def exports(self) -> list[str]:
+        """`help` and Sphinx show only the functions that `__all__` names."""
+        functions = (name for name, _, _ in self.functions)
+        return name_list(sorted(["LIB", *functions, *self.class_names.values()]))
 
     def scope(self) -> Scope:
         functions = (name for name, _, _ in self.functions)
@@ -91,6 +97,8 @@ def _module(contents: _Contents, location: str) -> Iterable[str]:
         "import tvm_ffi as _ffi",
         *import_lines(scope.imported),
         "",
+        *contents.exports(),
+        "",
         f"LIB = _ffi.load_module(_Path(__file__).resolve().parent / {quoted(location)})",
         *functions,
         *classes,
@@ -99,11 +107,11 @@ def _module(contents: _Contents, location: str) -> Iterable[str]:
 
 def _stub(contents: _Contents) -> Iterable[str]:
     scope = contents.scope()
-    body = [f"LIB: {scope.name('tvm_ffi.Module')}"]
+    body = [*contents.exports(), "", f"LIB: {scope.name('tvm_ffi.Module')}"]
     for cls, names in contents.classes:
         body += ["", *class_definition(scope, contents.class_names[cls.key], cls, names)]
     for name, _, overloads in contents.functions:
-        body += ["", *function(scope, name, overloads)]
+        body += ["", *module_function(scope, name, overloads)]
     if aliases := scope.aliases():
         body += ["", *aliases]
     return [*scope.directives(), *import_lines(scope.imported), "", *body]

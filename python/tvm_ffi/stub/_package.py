@@ -13,7 +13,7 @@ from ..core import Function
 from . import _reflect
 from ._files import Change, StubError, Text, generated, is_generated, note
 from ._names import flat_names
-from ._source import module_stub
+from ._source import ModuleSource, module_stub
 
 _OPTION = "--module"
 
@@ -78,12 +78,18 @@ def plan(name: str, folder: Path, excluded: list[str]) -> list[Change]:
     """A stub for each module, and the removal of those whose module has gone."""
     modules = list(_import_tree(name, excluded))
     sources = {module: source for module in modules if (source := _source_of(module))}
-    classes = _unbound_homes([each for each, text in sources.items() if text.path.suffix == ".py"])
+    written = {
+        module: ModuleSource(module, text)
+        for module, text in sources.items()
+        if text.path.suffix == ".py"
+    }
+    classes = _unbound_homes(list(written))
+    taken = {name for source in written.values() for name in source.taken()}
     changes = []
     for module, source in sources.items():
         target = _place(folder, module)
-        if source.path.suffix == ".py":
-            changes.append(generated(target, _OPTION, module_stub(module, source, classes)))
+        if module in written:
+            changes.append(generated(target, _OPTION, module_stub(written[module], classes, taken)))
         elif source.path.resolve() != target.resolve():
             lines = (line.rstrip("\r\n") for line in source.lines())
             changes.append(generated(target, _OPTION, lines))

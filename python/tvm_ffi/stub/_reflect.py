@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import core, registry
 from .._reflection import find_type, is_enum, own_info
 from .._signature.metadata import Declaration
 from .._signature.prototype import Prototype
-from ..schema import ANY, Schema, from_metadata, parse
+from ..schema import ANY, Schema, from_metadata, parse, unknown_keys
+from ._files import note
 
 INIT = "__ffi_init__"
 
@@ -73,11 +74,33 @@ def type_keys() -> set[str]:
     return {key for key in registry.get_registered_type_keys() if len(lineage(key)) > 1}
 
 
+def _is_understood(name: str, schemas: Iterable[str | Mapping[str, Any] | None]) -> bool:
+    keys = sorted({key for schema in schemas if schema for key in unknown_keys(schema)})
+    if keys:
+        note(f"the schema of {name} has the unknown keys {keys}; a later Tether may read them")
+    return not keys
+
+
+def understands_function(function: core.Function) -> bool:
+    """Whether its schemas are in a form that we know. If not, the user is told."""
+    signature = function._signature
+    schemas = (each.schema for each in signature.declarations) if signature else ()
+    return _is_understood(signature.name if signature else "", schemas)
+
+
+def understands_type(key: str) -> bool:
+    """The same for the fields and methods of a type."""
+    info = core._lookup_type_info(key)
+    fields = [field.metadata.get("type_schema") for field in info.fields]
+    return _is_understood(key, [*fields, *(each.declaration.schema for each in info.methods)])
+
+
 def prototype(function: core.Function) -> list[Prototype]:
     """One for each overload."""
     signature = function._signature
     if signature is None:
         return [Prototype.of(Declaration({}))]
+    understands_function(function)
     return [Prototype.of(each, signature.doc) for each in signature.declarations]
 
 
@@ -89,6 +112,11 @@ def has_schema(global_name: str) -> bool:
     return from_metadata(registry.get_global_func_metadata(global_name)) is not None
 
 
+def is_namespace(prefix: str) -> bool:
+    """Whether any function or type is registered under it."""
+    return any(name.startswith(f"{prefix}.") for name in global_names() | type_keys())
+
+
 def _ancestry(key: str) -> tuple[core.TypeInfo, ...]:
     return info.lineage if (info := find_type(key)) else ()
 
@@ -96,6 +124,10 @@ def _ancestry(key: str) -> tuple[core.TypeInfo, ...]:
 def lineage(key: str) -> list[str]:
     """A key and then its ancestors', or nothing if no such type is registered."""
     return [info.type_key for info in _ancestry(key)]
+
+
+def has_subtypes(key: str) -> bool:
+    return any(key in lineage(other)[1:] for other in registry.get_registered_type_keys())
 
 
 def parents_first(keys: Iterable[str]) -> list[str]:
@@ -164,6 +196,7 @@ def convertible(key: str) -> Schema | None:
 
 def describe_class(key: str) -> Class:
     info = core._lookup_type_info(key)
+    understands_type(key)
     fields = [
         Field(field.name, from_metadata(field.metadata) or ANY, not field.frozen, field.doc or "")
         for field in info.fields

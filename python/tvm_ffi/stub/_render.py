@@ -1,22 +1,19 @@
-"""Writes the declarations of functions and classes, as lines without their ends."""
+"""Writes the declarations of functions, as lines without their ends."""
 
 from __future__ import annotations
 
 import inspect
 import json
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from .._signature.names import python_name
 from .._signature.prototype import REQUIRED, Parameter, Prototype
-from ..schema import ANY, Schema
-from . import _reflect
+from ..schema import Schema
 from ._names import report_renamed
-from ._reflect import Class, Field
 from ._scope import WIDTH, Scope
 
 INDENT = "    "
-_TENSOR_T = "tvm_ffi.typing.TensorT"
+HINTS = "tvm_ffi.stub.hints."
 _Kinds = inspect.Parameter
 
 
@@ -42,6 +39,15 @@ def docstring(doc: str) -> list[str]:
     return [f'{lines[0]}"""']
 
 
+def name_list(names: Iterable[str]) -> list[str]:
+    """The assignment of `__all__`, as a tuple if `names` is one."""
+    items = list(map(quoted, names))
+    left, right = "()" if isinstance(names, tuple) else "[]"
+    line = f"__all__ = {left}{', '.join(items)}{right}"
+    wrapped = [f"__all__ = {left}", *indented(f"{item}," for item in items), right]
+    return [line] if len(line) <= WIDTH and right == "]" else wrapped
+
+
 def literal(value: object) -> str:
     """A default value as a stub can show it, or else `...`."""
     if type(value) is tuple:
@@ -62,10 +68,11 @@ def function(
     wide: bool = True,
     static: bool = False,
     margin: int = 0,
+    title: str | None = None,
 ) -> list[str]:
     """A `def`, or one for each overload. `margin` is how far the caller will indent them."""
     for parameter in (each for overload in overloads for each in overload.parameters):
-        report_renamed(parameter.renamed_from or parameter.name, parameter.name, f"{name}()")
+        report_renamed(parameter.native_name, parameter.name, f"{title or name}()")
     # C++ types that differ may be one type in Python.
     variants = dict.fromkeys(
         tuple(_definition(scope, name, overload, carrier, wide, margin))
@@ -79,6 +86,23 @@ def function(
     return [line for variant in variants for line in (*decorators, *variant)]
 
 
+def module_function(scope: Scope, name: str, overloads: Sequence[Prototype]) -> list[str]:
+    """A function of a module, declared so that it also has the attributes of a Function."""
+    lines = function(scope, name, overloads)
+    if lines[0].startswith("def "):
+        return [f"@{scope.name(HINTS + 'native')}", *lines]
+    # No decorator keeps overloads, so these need a class.
+    methods = [each._replace(is_method=True) for each in overloads]
+    own = scope.fresh(f"_{name}")
+    return [
+        f"@{scope.name('typing.type_check_only')}",
+        f"class {own}({scope.name('tvm_ffi.Function')}):",
+        *indented(function(scope, "__call__", methods, margin=len(INDENT), title=name)),
+        "",
+        f"{name}: {own}",
+    ]
+
+
 def _holds_tensor(schema: Schema) -> bool:
     within = schema.origin != "Callable" and any(map(_holds_tensor, schema.args))
     return schema.origin == "Tensor" or within
@@ -89,6 +113,10 @@ def _carrier(prototype: Prototype) -> list[Parameter]:
     holders = [each for each in prototype.parameters if _holds_tensor(each.schema)]
     holders.sort(key=lambda each: each.schema.origin != "Tensor")
     return holders[:1] if _holds_tensor(prototype.result) else []
+
+
+def _framework_array(scope: Scope) -> str:
+    return f"{scope.name(HINTS + 'Framework')}[{scope.name(HINTS + 'ArrayT')}]"
 
 
 def _definition(
@@ -104,11 +132,13 @@ def _definition(
     for each in prototype.parameters:
         if each.kind == _Kinds.KEYWORD_ONLY and previous != each.kind:
             parameters.append("*")
-        parameters.append(_parameter(scope, each, wide, _TENSOR_T if each is carrier else None))
+        tensor = _framework_array(scope) if each is carrier else None
+        parameters.append(_parameter(scope, each, wide, tensor))
         previous = each.kind
     if previous == _Kinds.POSITIONAL_ONLY:
         parameters.append("/")
-    result = scope.returned(prototype.result, tensor=_TENSOR_T if carrier else None)
+    array = scope.name(HINTS + "ArrayT") if carrier else None
+    result = scope.annotation(scope.returned(prototype.result, tensor=array))
     doc = docstring(prototype.doc)
     end = f") -> {result}:" + ("" if doc else " ...")
     line = f"def {name}({', '.join(parameters)}{end}"
@@ -124,69 +154,4 @@ def _parameter(scope: Scope, parameter: Parameter, wide: bool, tensor: str | Non
         annotation = f"{scope.name('typing.Annotated')}[{annotation}, {constraints}]"
     star = "*" if parameter.kind == _Kinds.VAR_POSITIONAL else ""
     default = "" if parameter.default is REQUIRED else f" = {literal(parameter.default)}"
-    return f"{star}{parameter.name}: {annotation}{default}"
-
-
-def class_members(
-    scope: Scope, cls: Class, names: Mapping[str, str], *, constructor: bool = True
-) -> list[str]:
-    """The members of `cls` that `names` has a Python name for, within the scope of the class."""
-    if not _reflect.inherited_names(cls.key).isdisjoint(cls.names()):
-        scope.excuses.add("overrides")
-    remaining = dict(names)
-    lines: list[str] = []
-    for member in cls.members or ():
-        if name := remaining.pop(member, None):
-            lines.append(f"{name}: {scope.name('typing.ClassVar')}[{scope.class_name(cls.key)}]")
-    if constructor and cls.members is None:
-        lines += _constructor(scope, cls)
-    for field in cls.fields:
-        if name := remaining.pop(field.name, None):
-            lines += _field(scope, name, field)
-    for method, overloads in cls.methods.items():
-        if name := remaining.pop(method, None):
-            # An override must accept all that its base does, and people write `int`.
-            wide, static = not cls.overridable, not overloads[0].is_method
-            lines += function(scope, name, overloads, wide=wide, static=static, margin=len(INDENT))
-    return lines
-
-
-def _constructor(scope: Scope, cls: Class) -> list[str]:
-    if cls.constructors:
-        return function(scope, "__init__", cls.constructors, margin=len(INDENT))
-    never = scope.name("typing.NoReturn")
-    return [f"def __init__(self, has_no_constructor: {never}, /) -> None: ..."]
-
-
-def _field(scope: Scope, name: str, field: Field) -> Iterator[str]:
-    doc = docstring(field.doc)
-    yield f"@{scope.name('builtins.property')}"
-    yield f"def {name}(self) -> {scope.returned(field.schema)}:" + ("" if doc else " ...")
-    yield from indented(doc)
-    if field.writable:
-        yield f"@{name}.setter"
-        yield f"def {name}(self, value: {scope.accepted(field.schema, wide=True)}) -> None: ..."
-
-
-def dataclass_members(scope: Scope, cls: type, written: Container[str]) -> Iterator[str]:
-    """What `py_class` or `c_class` has added to a class, unless its body has it."""
-    added = {name: value for name, value in vars(cls).items() if name not in written}
-    if added.get("__match_args__") is not None:
-        names = tuple(map(python_name, added["__match_args__"]))
-        yield f"__match_args__ = {literal(names)}"
-    for name in ("__lt__", "__le__", "__gt__", "__ge__", "__replace__"):
-        if name in added:
-            same = scope.name("typing_extensions.Self")
-            if name == "__replace__":
-                yield f"def {name}(self, /, **changes: {scope.accepted(ANY)}) -> {same}: ..."
-            else:
-                yield f"def {name}(self, other: {same}) -> {scope.returned(Schema('bool'))}: ..."
-
-
-def class_definition(scope: Scope, name: str, cls: Class, names: Mapping[str, str]) -> list[str]:
-    base = scope.class_name(_reflect.lineage(cls.key)[1])
-    with scope.within_class(names.values()):
-        members = class_members(scope, cls, names)
-    doc = docstring(cls.doc)
-    body = [*doc, *[""] * bool(doc and members), *members]
-    return [f"class {name}({base}):" + ("" if body else " ..."), *indented(body)]
+    return f"{star}{parameter.name}: {scope.annotation(annotation)}{default}"

@@ -1,8 +1,10 @@
-"""Init mode: lays out empty blocks for what no file declares yet, a package for each namespace."""
+"""Lays out empty blocks for what no file declares yet.
+
+Init mode makes a package for each namespace, and a `prefix` directive fills its own file.
+"""
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,9 +13,11 @@ from typing import NamedTuple
 from .._signature.names import python_name
 from . import _markers, _reflect
 from ._files import Change, StubError, Text, note
+from ._layout import Layout
 from ._markers import END, PREFIX, MarkedFile, begin
 from ._names import report_renamed
 from ._render import docstring, indented, quoted
+from ._statements import first_line
 
 
 class Options(NamedTuple):
@@ -66,13 +70,10 @@ def _class(key: str, planned: set[str]) -> Iterator[str]:
 def _extended(file: MarkedFile, lines: list[str], *, with_imports: bool = False) -> Change:
     text = file.text
     old = text.lines()
-    if old and not old[-1].endswith(("\n", "\r")):
+    if old and lines and not old[-1].endswith(("\n", "\r")):
         old[-1:] = text.ended(old[-1:])
     if with_imports:
-        # A future import must come before any other statement.
-        module = ast.parse("".join(old), text.path)
-        start = module.body[0].end_lineno if ast.get_docstring(module) is not None else None
-        start = start or next((i for i, line in enumerate(old) if line[0] != "#"), len(old))
+        start = Layout(file).start
         old[start:start] = text.ended(_block("import-section"))
     return Change(text, "".join(old + text.ended(lines)))
 
@@ -103,6 +104,52 @@ def _is_wanted(namespace: str, prefix: str) -> bool:
     return False
 
 
+def _undeclared(files: list[MarkedFile]) -> tuple[set[str], dict[str, list[str]]]:
+    """The types that have a block, and by namespace those that need one, parents first."""
+    declared = {key for file in files for key in file.subjects("object")}
+    left_out = {key for file in files for key in file.left_out}
+    types: dict[str, list[str]] = {}
+    for key in _reflect.parents_first(_reflect.type_keys() - declared - left_out):
+        types.setdefault(key.rpartition(".")[0], []).append(key)
+    return declared, types
+
+
+def _without_stale_classes(file: MarkedFile) -> MarkedFile:
+    """A class that holds anything of the user's stays, and its block then fails the run."""
+    layout, lines = Layout(file), file.text.lines()
+    for block in reversed(file.blocks):
+        is_ours = block in layout.classes and block.subject.rpartition(".")[0] == file.prefix
+        if is_ours and not _reflect.lineage(block.subject) and not layout.neighbours(block):
+            node = layout.classes[block][1]
+            start = first_line(node) - 1
+            while start and lines[start - 1].startswith(("\n", "\r", f"{PREFIX}import-object)")):
+                start -= 1
+            del lines[start : max(block.end + 1, node.end_lineno or 0)]
+    return _markers.parse(file.text._replace(content="".join(lines)))
+
+
+def plan_prefixes(files: list[MarkedFile]) -> Iterator[Change]:
+    """Each file that has a `prefix`, with a class for just the types directly under that."""
+    declared, types = _undeclared(files)
+    namespaces = {key.rpartition(".")[0] for key in _reflect.type_keys()}
+    owners: dict[str, MarkedFile] = {}
+    for file in files:
+        if file.prefix is None:
+            continue
+        if (other := owners.setdefault(file.prefix, file)) is not file:
+            raise StubError(
+                f"{other.text.path} and {file.text.path} have one prefix, {file.prefix}"
+            )
+        if file.prefix not in namespaces:
+            note(f"{file.text.path} gets no classes: no library in --dlls has {file.prefix}")
+            continue
+        keys = types.get(file.prefix, [])
+        planned = declared.union(keys)
+        classes = [line for key in keys for line in _class(key, planned)]
+        kept = _without_stale_classes(file)
+        yield _extended(kept, classes, with_imports=not file.subjects("import-section"))
+
+
 def plan(
     root: Path, options: Options, files: list[MarkedFile], functions: Mapping[str, Iterable[str]]
 ) -> Iterator[Change]:
@@ -110,10 +157,8 @@ def plan(
     if root.is_file():
         raise StubError(f"with --init-prefix the first path must be a folder, but {root} is a file")
     has_globals = {each.partition("@")[0] for file in files for each in file.subjects("global")}
-    declared = {key for file in files for key in file.subjects("object")}
-    types: dict[str, list[str]] = {name: [] for name in functions.keys() - has_globals}
-    for key in _reflect.parents_first(_reflect.type_keys() - declared):
-        types.setdefault(key.rpartition(".")[0], []).append(key)
+    declared, types = _undeclared(files)
+    types = {**{name: [] for name in functions.keys() - has_globals}, **types}
     wanted = [namespace for namespace in sorted(types) if _is_wanted(namespace, options.prefix)]
     planned = declared.union(*(types[namespace] for namespace in wanted))
     for namespace in wanted:

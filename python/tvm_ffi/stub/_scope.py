@@ -12,11 +12,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from .._signature.spelling import Speller
 from ..schema import Schema
 from . import _reflect
+from ._files import note
 
 WIDTH = 100
 # What C++ allows and a checker would hold against the stub: mypy's codes and pyright's rules.
-_EXCUSES = {
+_EXCUSES: dict[str, tuple[list[str], list[str]]] = {
     "overloads": (["overload-cannot-match", "overload-overlap"], ["reportOverlappingOverload"]),
+    # A source's `type: ignore` is kept, but may have been about a body.
+    "ignores": (["unused-ignore"], []),
     "overrides": (
         ["assignment", "misc", "override"],
         ["reportIncompatibleMethodOverride", "reportIncompatibleVariableOverride"],
@@ -34,8 +37,21 @@ class Scope(Speller):
         self._module = module
         # By the name in this file. The file's own classes are in the module "".
         self.imported: dict[str, str] = {}
+        # The names that the file's own code imports, each with the package that it comes from.
+        self.reserved: dict[str, str] = {}
         self.excuses: set[str] = set()
         self._members: set[str] = set()
+
+    def annotation(self, text: str) -> str:
+        """A whole annotation, as this file must write it."""
+        return text
+
+    def fresh(self, name: str) -> str:
+        """A name like `name` for one more definition."""
+        while name in self.defined or name in self.imported:
+            name += "_"
+        self.defined.add(name)
+        return name
 
     def name(self, dotted: str) -> str:
         module, _, name = dotted.rpartition(".")
@@ -43,10 +59,11 @@ class Scope(Speller):
             if name not in self._members:
                 return name
             dotted = name
-        local = name
+        local, package = name, dotted.partition(".")[0]
         while (
             local in self.defined
             or local in self._members
+            or self.reserved.get(local, package) != package
             or self.imported.setdefault(local, dotted) != dotted
         ):
             local = f"_{name}" if local == name and not name.startswith("_") else f"{local}_"
@@ -60,7 +77,10 @@ class Scope(Speller):
             if found := _reflect.python_class(key):
                 outer, dot, inner = found[1].partition(".")
                 return self.name(f"{found[0]}.{outer}") + dot + inner
-        return self.name("tvm_ffi.Object")
+        if _reflect.lineage(type_key):
+            return self.name("tvm_ffi.Object")
+        note(f"the type {type_key} is unknown, and is written as Any; is its library loaded?")
+        return self.name("typing.Any")
 
     def convertible(self, type_key: str) -> Schema | None:
         return _reflect.convertible(type_key)

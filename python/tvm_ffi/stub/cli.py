@@ -10,12 +10,13 @@ import importlib
 import os
 import re
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 from .._signature.names import python_name
 from ..module import load_module
-from . import _files, _inline, _library, _package, _reflect, _scaffold
+from . import _coverage, _files, _inline, _library, _package, _reflect, _scaffold
 
 
 def _split(text: str) -> list[str]:
@@ -53,6 +54,12 @@ def _parser() -> argparse.ArgumentParser:
         group.add_argument(
             option, type=_split, action="extend", default=[], metavar="A;B", help=f"{about} first"
         )
+    group.add_argument(
+        "--coverage-out",
+        type=Path,
+        metavar="FILE",
+        help="also write, as JSON, how much of each type's layout is reflected",
+    )
     group.add_argument("--check", action="store_true", help="write nothing; exit 1 if stale")
     group.add_argument("--dry-run", action="store_true", help="write nothing")
     group.add_argument("--verbose", action="store_true", help="show each change as a diff")
@@ -86,11 +93,18 @@ def _plan(args: argparse.Namespace) -> list[_files.Change]:
         importlib.import_module(name)
     for library in args.dlls:
         load_module(library)
+    changes = _stubs(args)
+    return [*changes, _coverage.plan(args.coverage_out)] if args.coverage_out else changes
+
+
+def _stubs(args: argparse.Namespace) -> list[_files.Change]:
     if args.library:
         name = args.name or python_name(re.sub(r"^lib(?=\w)|\..*", "", args.library.name))
         return _library.plan(args.library, name, args.output, args.runtime_path)
     if args.module:
         return _package.plan(args.module, args.output, args.exclude or [])
+    if not args.paths:
+        return []
     init = _scaffold.Options(args.init_pypkg, args.init_lib, args.init_prefix)
     return _inline.plan(args.paths, args.indent, init if args.init_prefix else None)
 
@@ -109,18 +123,19 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command and return its exit status."""
+    """Run the command. The exit status is 1 on failure, or if `--check` finds a stale file."""
     parser = _parser()
     args = parser.parse_args(argv)
     _validate(parser, args)
-    if not (args.library or args.module or args.paths):
+    if not (args.library or args.module or args.paths or args.coverage_out):
         parser.print_help()
         return 1
+    _files.note.cache_clear()
     try:
         return _run(args)
     except (Exception, SystemExit) as error:  # An imported package may raise anything.
-        if args.verbose and isinstance(error, Exception):
-            raise
+        if args.verbose:
+            traceback.print_exc()
         kind = "" if isinstance(error, _files.StubError) else f"{type(error).__name__}: "
         print(f"{parser.prog}: error: {kind}{error}", file=sys.stderr)
         return 1

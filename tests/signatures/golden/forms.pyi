@@ -6,7 +6,7 @@
 from builtins import list as _list, tuple as _tuple
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_void_p
-from typing import Annotated, Any, ClassVar, NoReturn, TypeAlias, overload
+from typing import Annotated, Any, NoReturn, TypeAlias, overload, type_check_only
 from tvm_ffi import (
     Array,
     Device,
@@ -22,7 +22,7 @@ from tvm_ffi import (
     dtype as _dtype,
 )
 from tvm_ffi.core import Error
-from tvm_ffi.dataclasses import Enum, IntEnum
+from tvm_ffi.stub.hints import ArrayT, ClosedEnum, ClosedIntEnum, Framework, member, native
 from tvm_ffi.typing import (
     ArrayTuple,
     BoolLike,
@@ -36,22 +36,75 @@ from tvm_ffi.typing import (
     ShapeLike,
     StrLike,
     TensorLike,
-    TensorT,
 )
+
+__all__ = [
+    "Cost",
+    "Edge",
+    "Handle",
+    "LIB",
+    "Level",
+    "Pixel",
+    "Point",
+    "Status",
+    "add",
+    "anything",
+    "apply",
+    "array",
+    "attempt",
+    "axpy",
+    "bare",
+    "boxed",
+    "cache",
+    "callback",
+    "code",
+    "consume",
+    "count",
+    "data",
+    "defaults",
+    "either",
+    "element",
+    "first",
+    "flag",
+    "forms_stl_table",
+    "forms_table",
+    "function",
+    "hashed",
+    "lambda_",
+    "list",
+    "masked",
+    "module",
+    "notify",
+    "on_device",
+    "open",
+    "pair",
+    "place",
+    "pointer",
+    "rank",
+    "raw",
+    "shape",
+    "tensor",
+    "tensors",
+    "text",
+    "trace",
+    "tuple",
+    "two_words",
+    "vector",
+]
 
 LIB: Module
 
-class Status(IntEnum):
-    ok: ClassVar[Status]
-    missing: ClassVar[Status]
+class Status(ClosedIntEnum):
+    ok = member()
+    missing = member()
 
-class Level(Enum):
+class Level(ClosedEnum):
     """How much."""
 
-    low: ClassVar[Level]
-    high: ClassVar[Level]
-    None_: ClassVar[Level]
-    name_: ClassVar[Level]
+    low = member()
+    high = member()
+    None_ = member()
+    name_ = member()
 
 class Cost(Object):
     def __init__(self) -> None: ...
@@ -127,17 +180,23 @@ class Edge(Object):
     @end.setter
     def end(self, value: Point | None) -> None: ...
 
+@native
 def add(a: IntLike, b: IntLike = 1) -> int: ...
 
+@native
 def anything(value: object) -> Any: ...
 
+@native
 def apply(f: Callable[[int], FloatLike], n: IntLike = 3) -> float:
     """Call f with n."""
 
+@native
 def array(value: Sequence[FloatLike]) -> Array[float]: ...
 
+@native
 def attempt(arg0: BoolLike, /) -> int | Error: ...
 
+@native
 def axpy(
     x: Annotated[TensorLike, "float32, 1-d"],
     y: Annotated[TensorLike, "float32, 1-d, writable"],
@@ -145,24 +204,33 @@ def axpy(
 ) -> None:
     """Add a times x to y."""
 
+@native
 def bare(*args: object) -> Any: ...
 
+@native
 def boxed(value: ObjectLike) -> Object: ...
 
+@native
 def cache(value: Mapping[int, object]) -> Dict[int, Any]: ...
 
+@native
 def callback(
     value: Callable[[str, Array[float]], IntLike],
 ) -> Callable[[str, Sequence[float]], int]: ...
 
+@native
 def code(status: Status) -> int: ...
 
+@native
 def consume(arg0: Sequence[IntLike], /) -> Array[int]: ...
 
+@native
 def count(*args: object) -> Any: ...
 
+@native
 def data(value: BytesLike) -> bytes: ...
 
+@native
 def defaults(
     none: IntLike | None = None,
     flag: BoolLike = True,
@@ -174,74 +242,108 @@ def defaults(
     axes: Sequence[IntLike] = (0, -1),
 ) -> Array[Any]: ...
 
+@native
 def either(value: IntLike | StrLike) -> int | str: ...
 
+@native
 def element(value: DTypeLike) -> dtype: ...
 
+@native
 def first(a: object = 7) -> Any: ...
 
+@native
 def flag(value: BoolLike) -> bool: ...
 
+@native
 def forms_stl_table(value: Mapping[str, FloatLike]) -> Map[str, float]: ...
 
+@native
 def forms_table(value: Mapping[str, Sequence[IntLike]]) -> Map[str, Array[int]]: ...
 
+@native
 def function(value: Callable[..., object]) -> Function: ...
 
+@native
 def hashed(value: Mapping[int, BoolLike]) -> Map[int, bool]: ...
 
+@native
 def lambda_(from_: IntLike = 1, in_: IntLike = 10) -> int:
     """Say \"\"\" and \\n, then end with a quote: "
     """
 
+@native
 def list(value: Sequence[FloatLike]) -> List[float]: ...
 
+@native
 def masked(mask: Annotated[TensorLike | None, "bool"] = None) -> bool: ...
 
+@native
 def module(value: Module | None) -> Module | None: ...
 
+@native
 def notify(f: Callable[[str], object] | None = None) -> None: ...
 
+@native
 def on_device(t: Annotated[TensorLike, "int32, cuda"]) -> int: ...
 
+@native
 def open() -> Handle: ...
 
+@native
 def pair(value: _tuple[IntLike, StrLike] | _list[int | str]) -> ArrayTuple[int, str]: ...
 
+@native
 def place(value: DeviceLike) -> Device: ...
 
+@native
 def pointer(value: PointerLike) -> c_void_p: ...
 
+@native
 def rank(arg0: TensorLike, /) -> int: ...
 
+@native
 def raw(arg0: StrLike, arg1: BytesLike, arg2: TensorLike, /) -> None: ...
 
+@native
 def shape(value: ShapeLike) -> Shape: ...
 
-@overload
-def tensor(value: TensorT) -> TensorT: ...
-@overload
-def tensor(value: TensorLike) -> Tensor: ...
+@type_check_only
+class _tensor(Function):
+    @overload
+    def __call__(self, value: Framework[ArrayT]) -> ArrayT: ...
+    @overload
+    def __call__(self, value: TensorLike) -> Tensor: ...
 
-@overload
-def tensors(value: Sequence[TensorT]) -> Array[TensorT]: ...
-@overload
-def tensors(value: Sequence[TensorLike]) -> Array[Tensor]: ...
+tensor: _tensor
 
+@type_check_only
+class _tensors(Function):
+    @overload
+    def __call__(self, value: Sequence[Framework[ArrayT]]) -> Array[ArrayT]: ...
+    @overload
+    def __call__(self, value: Sequence[TensorLike]) -> Array[Tensor]: ...
+
+tensors: _tensors
+
+@native
 def text(value: StrLike) -> str: ...
 
+@native
 def trace(m: Annotated[TensorLike, "float64, 2-d, contiguous, cpu"]) -> float: ...
 
+@native
 def tuple(
     value: _tuple[BoolLike, FloatLike | StrLike] | _list[bool | float | str],
 ) -> ArrayTuple[bool, float | str]: ...
 
+@native
 def two_words() -> int:
     """One line.
 
     And a \x01 tab     in another: é
     """
 
+@native
 def vector(value: Sequence[IntLike | None]) -> Array[int | None]: ...
 
 _Point: TypeAlias = Point

@@ -4,7 +4,23 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, overload
 from tvm_ffi import Array, List, Map, Module, Object
+from tvm_ffi.stub.hints import native
 from tvm_ffi.typing import DTypeLike, FloatLike, IntLike, StrLike, TensorLike
+
+__all__ = [
+    "Box",
+    "LIB",
+    "Leaf",
+    "Node",
+    "apply",
+    "count",
+    "holds",
+    "id_of",
+    "lengths",
+    "ndim",
+    "push",
+    "rank",
+]
 
 LIB: Module
 
@@ -33,19 +49,27 @@ class Box(Object):
     def __init__(self, has_no_constructor: NoReturn, /) -> None: ...
     def holds(self, arg0: Node, /) -> bool: ...
 
+@native
 def apply(arg0: Callable[[str], IntLike], /) -> int: ...
 
+@native
 def count(*args: object) -> Any: ...
 
+@native
 def holds(arg0: Box, /) -> bool: ...
 
+@native
 def id_of(arg0: Node, /) -> int: ...
 
+@native
 def lengths(arg0: Sequence[StrLike], /) -> Map[str, int]: ...
 
+@native
 def ndim(arg0: TensorLike, /) -> int: ...
 
+@native
 def push(arg0: Sequence[IntLike], arg1: DTypeLike | None, /) -> List[int]: ...
 
+@native
 def rank(arg0: TensorLike, /) -> int:
     """The number of dimensions."""

@@ -92,7 +92,7 @@ edge.labels.append("a")
 assert_type(edge.dtype, tvm_ffi.dtype)
 assert (edge.from_, edge.weight, edge.dtype) == (5, 1, "float16")
 
-assert_type(forms.Level.low, forms.Level)
+assert_type(forms.Level.get("low"), forms.Level)
 assert (forms.Level.None_.name, forms.Level.name_.name) == ("None", "name")
 assert forms.code(forms.Status.ok) == forms.Status.ok.value == 200
 

@@ -6,7 +6,8 @@ from ._native import Node as Node
 from .util import Mode as _Rounding_
 Rounding = _Rounding_
 from .util import total as total
-from sample._native import Node as _Node
+from . import _native as _native
+from . import util as util
 from typing import NoReturn, type_check_only
 from tvm_ffi import Object
 
@@ -20,4 +21,4 @@ def weigh(leaves: list[Leaf], mode: Rounding=..., bias: float=-1.0) -> float: ..
 @type_check_only
 class Box(Object):
     def __init__(self, has_no_constructor: NoReturn, /) -> None: ...
-    def holds(self, arg0: _Node, /) -> bool: ...
+    def holds(self, arg0: Node, /) -> bool: ...

@@ -2,12 +2,15 @@
 # mypy: disable-error-code="overload-cannot-match, overload-overlap"
 # pyright: reportOverlappingOverload=false
 import tvm_ffi
-from tvm_ffi.dataclasses import IntEnum
+from tvm_ffi.dataclasses import IntEnum as IntEnum
+from tvm_ffi.dataclasses import field as field
+from tvm_ffi.dataclasses import py_class as py_class
 from collections.abc import Sequence
 from sample import Box
-from typing import Any, ClassVar, overload
+from typing import Any, overload
 from typing_extensions import Self
 from tvm_ffi import Array, List, Map, Module
+from tvm_ffi.stub.hints import ClosedIntEnum, member, native
 from tvm_ffi.typing import DTypeLike, FloatLike, IntLike, StrLike, TensorLike
 
 LIB: Module
@@ -50,24 +53,29 @@ class Branch(tvm_ffi.Object):
     def __ge__(self, other: Self) -> bool: ...
     def __replace__(self, /, **changes: object) -> Self: ...
 
-class Color(IntEnum):
-    RED: ClassVar[Color]
-    __match_args__ = ()
-    def __replace__(self, /, **changes: object) -> Self: ...
+class Color(ClosedIntEnum):
+    RED = member()
 
 def double(n: int) -> int: ...
 
+@native
 def count(*args: object) -> Any: ...
 
+@native
 def holds(arg0: Box, /) -> bool: ...
 
+@native
 def id_of(arg0: Node, /) -> int: ...
 
+@native
 def lengths(arg0: Sequence[StrLike], /) -> Map[str, int]: ...
 
+@native
 def ndim(arg0: TensorLike, /) -> int: ...
 
+@native
 def push(arg0: Sequence[IntLike], arg1: DTypeLike | None, /) -> List[int]: ...
 
+@native
 def rank(arg0: TensorLike, /) -> int:
     """The number of dimensions."""

@@ -2,12 +2,15 @@
 """Nothing here is native, but the stubs hide the source and so must declare it."""
 import contextlib
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass as dataclass
+from dataclasses import field as field
 from typing import Generic
 from typing import TypeVar
 from typing import overload
-from collections.abc import AsyncGenerator
-from collections.abc import Iterable
+from typing import TYPE_CHECKING
+if TYPE_CHECKING:
+    from collections.abc import AsyncGenerator
+    from collections.abc import Iterable
 from typing import Any
 
 __all__ = ["LIMITS", "Mode", "Options", "Stack", "twice", "total"]
@@ -25,7 +28,7 @@ class Mode(enum.Enum):
 @dataclass(frozen=True)
 class Options:
     mode: Mode
-    names: list[str] = ...
+    names: list[str] = field(default_factory=list)
 
 class Stack(Generic[T]):
     def __init__(self, limit: int) -> None: ...
@@ -40,7 +43,6 @@ class Stack(Generic[T]):
 
 @overload
 def twice(value: str) -> str: ...
-
 @overload
 def twice(value: Number) -> Number: ...
 
