@@ -46,7 +46,9 @@ include "calls/callback.pxi"
 include "ops/ops.pxi"
 
 include "classes/module.pxi"
+include "classes/editing.pxi"
 include "classes/containers.pxi"
+include "classes/container_edits.pxi"
 include "classes/field.pxi"
 include "classes/method.pxi"
 include "classes/override.pxi"
@@ -54,6 +56,7 @@ include "classes/types.pxi"
 include "classes/members.pxi"
 include "classes/define.pxi"
 
+include "collector/shadows.pxi"
 include "collector/collector.pxi"
 
 include "startup.pxi"

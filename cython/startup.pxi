@@ -43,5 +43,6 @@ KWARGS = keywords_marker
 
 map_lookup = builtin_function("ffi.MapGetItemOrMissing")
 dict_lookup = builtin_function("ffi.DictGetItemOrMissing")
-for_each_owned = <ForEachOwned>address_of(_call_builtin("ffi._OwnedVisitor"))
+new_snapshot = <SnapshotMaker>address_of(_call_builtin("ffi._SnapshotMaker"))
+_call_builtin("ffi._SetSlowDeleter", pointer_to(<uintptr_t><void*>DeleteWithoutGIL))
 register_hooks()

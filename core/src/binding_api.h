@@ -2,6 +2,9 @@
 #ifndef TETHER_BINDING_API_H_
 #define TETHER_BINDING_API_H_
 
+#include <tvm/ffi/c_api.h>
+
+#include <cstddef>
 #include <cstdint>
 
 namespace tether {
@@ -36,6 +39,23 @@ enum CallTrait : uint8_t {
   kMatchesKeywords = 4,  // an automatic constructor
   kIsBuiltin = 8,
   kIsKernel = 128,  // it declares shapes, outputs or dtypes
+};
+
+// Reads memory that may be changing or gone, and sees each page as it was when it first read it.
+// `ffi._SnapshotMaker()` gives the address of a function that returns a new one.
+class Snapshot {
+ public:
+  using Visit = void (*)(TVMFFIObject* child, const TVMFFIObject& header, void* context);
+
+  virtual ~Snapshot() = default;
+  // False if it is not mapped, or if the system does not allow such reads.
+  virtual bool Read(const void* address, void* out, size_t size) = 0;
+  // Later reads see memory afresh.
+  virtual void Forget() = 0;
+  // Visits each reference in the object's reflected fields, or in about `most` of its items, except
+  // to text and shapes. Returns how many items it read.
+  virtual int64_t ForEachOwned(const TVMFFIObject* object, int32_t type_index, int64_t most,
+                               Visit visit, void* context) = 0;
 };
 
 }  // namespace tether

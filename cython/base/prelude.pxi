@@ -7,7 +7,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_New, PyCapsule_SetName
 from cpython.ref cimport PyObject
 from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t, uintptr_t
-from libc.stdint cimport INT32_MAX, INT64_MAX
+from libc.stdint cimport INT32_MAX, INT64_MAX, UINT32_MAX
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset, strcmp, strlen
 from libcpp.vector cimport vector
@@ -28,6 +28,10 @@ import os as _os
 import sys as _sys
 from importlib import import_module as _import_module
 
+if not IsMainInterpreter():
+    raise ImportError("tvm_ffi cannot be imported in a subinterpreter: native threads call back "
+                      "into the main one")
+
 ctypedef object (*Vectorcall)(PyObject*, PyObject**, size_t, PyObject*)
 ctypedef PyObject* (*RawVectorcall)(PyObject*, PyObject**, size_t, PyObject*) noexcept
 
@@ -37,6 +41,12 @@ cdef enum:
 
 # Without a GIL, whatever reads or edits a mutable native object holds this critical section.
 cdef object edit_lock = object()
+# And a method that asks for the GIL holds its object's. Objects share these, by address.
+cdef tuple object_locks = tuple([object() for _ in range(61 if FREE_THREADED else 1)])
+
+
+cdef inline object lock_of(const TVMFFIObject* handle):
+    return <object>items_of(object_locks)[<uintptr_t>handle % 61 if FREE_THREADED else 0]
 
 
 cdef object frame_at(bytes path, int line, bytes function):

@@ -10,21 +10,58 @@ ctypedef int (*ReadOnlyCheck)(CFunction, Py_ssize_t, Frame*) noexcept
 ctypedef int (*TrackedCheck)(PyObject*, PyObject**, Py_ssize_t, Frame*) noexcept
 
 
+cdef inline bint may_own_objects(int32_t type_index) noexcept:
+    return type_index >= kTVMFFIDynObjectBegin or is_container(type_index)
+
+
+cdef int run_beside_python(TVMFFIObject* handle, TVMFFIAny* values, int32_t count,
+                           TVMFFIAny* result) noexcept:
+    """Without the GIL. A function that is given objects may read what other threads replace."""
+    cdef Caller* caller = NULL
+    cdef uint64_t objects = 0
+    cdef int32_t i
+    for i in range(count):
+        if unlikely(may_own_objects(values[i].type_index)):
+            objects |= BitOf(values[i].v_obj)
+    if unlikely(objects != 0):
+        caller = ThisCaller()
+        caller.Enter(objects)
+    cdef PyThreadState* thread = PyEval_SaveThread()
+    cdef int status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
+    if caller == NULL:
+        PyEval_RestoreThread(thread)
+        return status
+    caller.Leave()
+    PyEval_RestoreThread(thread)
+    if likely(status == 0):  # Releasing can run code that uses the error slot.
+        caller.ReleaseRetired()
+    return status
+
+
+cdef int run_under_object_lock(TVMFFIObject* handle, TVMFFIAny* values, int32_t count,
+                               TVMFFIAny* result) noexcept:
+    cdef int status
+    with cython.critical_section(lock_of(values[0].v_obj)):
+        status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
+    return status
+
+
+cdef inline bint is_method(PyObject* function) noexcept:
+    cdef PyObject* signature = (<CFunction>function).signature
+    return signature != NULL and (<Signature>signature).is_method
+
+
 cdef inline int run "run"(
         PyObject* function, TVMFFIAny* values, int32_t count, TVMFFIAny* result,
         bint release_gil) noexcept:
     cdef TVMFFIObject* handle = (<Wrapper*>function).handle
-    cdef PyThreadState* thread
-    cdef int status
-    TouchGraph()
     SetValue(result, kTVMFFINone, 0)
     if release_gil:
-        thread = PyEval_SaveThread()
-        status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
-        PyEval_RestoreThread(thread)
-        return status
+        return run_beside_python(handle, values, count, result)
     if FREE_THREADED and (<CFunction>function).is_builtin:
         return run_under_edit_lock(handle, values, count, result)
+    if FREE_THREADED and count != 0 and is_method(function):
+        return run_under_object_lock(handle, values, count, result)
     return TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
 
 
@@ -158,6 +195,10 @@ cdef object call_unusually(PyObject* function, PyObject** args, Py_ssize_t count
         refuse_empty(<Wrapper*>function)
     if count > INT32_MAX:
         raise OverflowError(f"a call takes at most {INT32_MAX} arguments")
+    # A wrapper counts its pins in 16 bits.
+    cdef Py_ssize_t i
+    _held = [hold(current_handle(<Wrapper*>args[i])) for i in range(count if count > 1024 else 0)
+             if is_wrapper(args[i]) and current_handle(<Wrapper*>args[i]) != NULL]
     cdef TVMFFIAny* values = <TVMFFIAny*>malloc((count + 1) * (sizeof(TVMFFIAny) + sizeof(Cleanup)))
     if values == NULL:
         raise MemoryError
@@ -171,7 +212,7 @@ cdef object call_with_frame(PyObject* function, PyObject** args, Py_ssize_t coun
                             Wrapper* adopter):
     cdef TVMFFIAny[USUAL_COUNT] values
     cdef Cleanup[USUAL_COUNT] cleanups
-    if unlikely(count > USUAL_COUNT or (<Wrapper*>function).handle == NULL):
+    if unlikely(count > USUAL_COUNT or LoadHandle(<Wrapper*>function) == NULL):
         return call_unusually(function, args, count, adopter, 0)
     return call_in(values, cleanups, function, args, count, adopter, 0)
 
@@ -206,7 +247,7 @@ cdef inline object call_inline "call_inline"(
     cdef unsigned int pinned = 0  # a bit for each argument
     cdef TVMFFIObject* loan = NULL
     cdef Py_ssize_t i
-    if unlikely(count > USUAL_COUNT or (<Wrapper*>function).handle == NULL):
+    if unlikely(count > USUAL_COUNT or LoadHandle(<Wrapper*>function) == NULL):
         return call_with_frame(function, args, count, adopter)
     for i in range(count):
         if pack_scalar(args[i], &values[i]):

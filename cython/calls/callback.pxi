@@ -122,7 +122,7 @@ cdef int has_wrapper(void* self, const TVMFFIAny* args, int32_t count,
         LockWrappers()
         wrapper = <Wrapper*>wrappers.Find(args.v_obj)
         matters = wrapper != NULL and (
-            wrapper.parked == NULL or has_state(wrapper, args.v_obj))
+            not IsParked(wrapper) or has_state(wrapper))
         UnlockWrappers()
     SetValue(result, kTVMFFIBool, matters)
     return 0

@@ -1,7 +1,7 @@
 # The container operations that loops use. container.py has the rest.
 
 cdef inline TVMFFISeqCell* pin_cell(CObject container, int32_t fixed,
-                                       int32_t mutable) except NULL:
+                                    int32_t mutable) except NULL:
     """A mapping's cell also begins with its data and its size."""
     cdef TVMFFIObject* handle = pin(<Wrapper*>container)
     if unlikely(handle.type_index != fixed and handle.type_index != mutable):
@@ -18,7 +18,6 @@ cdef inline Py_ssize_t size_of(CObject container, int32_t fixed, int32_t mutable
 cdef inline object item_or(CObject sequence, Py_ssize_t index, object otherwise):
     """A negative index counts from the end."""
     cdef TVMFFISeqCell* cell = pin_cell(sequence, kTVMFFIArray, kTVMFFIList)
-    TouchGraph()
     try:
         with cython.critical_section(edit_lock):
             if index < 0:

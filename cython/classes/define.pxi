@@ -37,7 +37,7 @@ def _register_field(TypeInfo info not None, name, *, int32_t static_type_index, 
         raise TypeError("a field needs a type that Python defined, and a function that coerces")
     context.coerce, context.exact = coerce, exact
     setter = _call_builtin("ffi.MakeFieldSetter", static_type_index, <uintptr_t><void*>context,
-                       <uintptr_t><void*>enter_coercion)
+                           <uintptr_t><void*>enter_coercion)
     texts = [utf8(name), utf8(doc or ""), utf8(metadata)]
     native.name, native.doc = view_of(texts[0]), view_of(texts[1])
     native.metadata = view_of(texts[2])
@@ -58,7 +58,6 @@ def _register_field(TypeInfo info not None, name, *, int32_t static_type_index, 
     Py_INCREF(<PyObject*>context)
     cdef TypeField field = info.fields[-1]
     field.coerce, field.exact = coerce, exact
-    note_ownership(info)
     return field
 
 

@@ -134,10 +134,9 @@ cdef inline char* pin_field(TypeField field, Wrapper* wrapper) except NULL:
 
 cdef object load_other_field(TypeField field, Wrapper* wrapper, char* address):
     cdef TVMFFIAny value
-    TouchGraph()
     SetValue(&value, kTVMFFINone, 0)
     try:
-        with cython.critical_section(edit_lock):
+        with cython.critical_section(edit_lock, lock_of(wrapper.handle)):
             if field.storage == kInAny:
                 return unpack_stored(<TVMFFIAny*>address, NULL)
             if field.storage == kInHandle:
@@ -213,16 +212,58 @@ cdef int run_setter(TypeField field, char* address, TVMFFIAny* value) except -1:
     return 0
 
 
+# The C++ fields in which Python has stored an object, by type index and offset.
+cdef set stored_fields = set()
+
+
+cdef int prepare_store(TypeField field, Wrapper* wrapper, char* address,
+                       const TVMFFIAny* value) except -1:
+    cdef TVMFFIAny old
+    if may_own_objects(value.type_index):
+        note_store(wrapper, wrapper.handle)
+        if field.coerce is None and wrapper.flags & MAY_CLOSE_CYCLE:
+            stored_fields.add((field.owner.type_index, field.info.offset))
+    if field.storage > kInPayload and may_be_read_meanwhile(wrapper, wrapper.handle):
+        SetValue(&old, kTVMFFINone, 0)
+        if MayHoldObject(field.storage) and field.info.getter(address, &old) != 0:
+            TVMFFIObjectDecRef(take_error())
+        retire(wrapper, &old)
+        ReleaseValue(&old)
+    return 0
+
+
+cdef int empty_field(TypeField field, TVMFFIObject* handle) except -1:
+    """For a garbage object. A C++ field only gets a value that Python could have stored in it."""
+    cdef TVMFFIAny empty
+    cdef char* address = <char*>handle + field.info.offset
+    if not MayHoldObject(field.storage):
+        return 0
+    if field.coerce is not None:
+        SetValue(&empty, kTVMFFINone, 0)
+        swap_into_host_field(field, address, &empty)
+        ReleaseValue(&empty)
+    elif (field.owner.type_index, field.info.offset) in stored_fields:
+        for value in (None, (), {}):
+            pack_value(<PyObject*>value, &empty)
+            try:
+                return run_setter(field, address, &empty)
+            except Exception:
+                pass
+            finally:
+                ReleaseValue(&empty)
+    return 0
+
+
 cdef int store_packed(TypeField field, Wrapper* wrapper, PyObject* value) except -1:
     cdef TVMFFIAny packed
     cdef char* address = NULL
     pack_value(value, &packed)
-    TouchGraph()
     try:
         address = pin_field(field, wrapper)
-        with cython.critical_section(edit_lock):
+        with cython.critical_section(edit_lock, lock_of(wrapper.handle)):
             if store_plain(field.storage, address, &packed):
                 return 0
+            prepare_store(field, wrapper, address, &packed)
             if field.coerce is not None:
                 return swap_into_host_field(field, address, &packed)
             return run_setter(field, address, &packed)
@@ -266,5 +307,7 @@ cdef inline int store_field(TypeField field, Wrapper* wrapper, object value) exc
             return 0
     if unlikely((<FieldStorer>store_packed)(field, wrapper, <PyObject*>value) != 0):
         exception = take_exception()
+        if is_big_int(<PyObject*>value) and field.info.field_static_type_index == kTVMFFIInt:
+            raise _IntOverflow(f"cannot set {place_of(field)}: the int does not fit in 64 bits")
         raise_with_place(exception, f"cannot set {place_of(field)}")
     return 0

@@ -111,7 +111,6 @@ def _install_members(TypeInfo info not None, cls, init=True):
     for each in info.lineage[1:]:
         if each not in covered:
             install_own_members(each, cls, True)
-    note_ownership(info)
     if _lookup_type_attr(info.type_index, "__ffi_overridable__"):
         info.is_overridable = True
         for each in info.lineage:

@@ -31,8 +31,6 @@ cdef class TypeInfo:
     cdef list classes  # none is ever dropped, so `cls` can be read without a lock
     cdef list own_fields, own_methods, children
     cdef bint is_fallback, is_overridable
-    cdef bint may_own_objects  # through a field
-    cdef int64_t python_fields  # the offset of the first such field that Python defined, or 0
     cdef readonly str type_key
     cdef readonly int32_t type_index
     cdef readonly TypeInfo parent_type_info
@@ -211,18 +209,6 @@ def _class_of_key(key):
 cdef int use_class(TypeInfo info, object cls, bint is_fallback) except -1:
     info.classes.append(cls)
     info.cls, info.is_fallback = <PyTypeObject*>cls, is_fallback
-    return note_ownership(info)
-
-
-cdef int note_ownership(TypeInfo info) except -1:
-    cdef TypeInfo each
-    cdef TypeField field
-    for each in info.lineage[::-1]:
-        for field in each.fields:
-            if MayHoldObject(field.storage):
-                info.may_own_objects = True
-                if each.is_host and info.python_fields == 0:
-                    info.python_fields = field.info.offset
     return 0
 
 

@@ -26,12 +26,12 @@ TETHER_INLINE void AddCounts(TVMFFIObject* object, uint64_t change) {
 
 TETHER_INLINE void Retain(TVMFFIObject* object) { AddCounts(object, 1); }
 
-// Trades a weak reference for a strong one, unless no strong one is left.
-inline bool Strengthen(TVMFFIObject* object) {
+// Takes a reference to an object whose memory is known to be there, unless none is left.
+inline bool TryRetain(TVMFFIObject* object) {
   uint64_t counts = Counts(object);
   while (static_cast<uint32_t>(counts) != 0) {
-    if (__atomic_compare_exchange_n(&object->combined_ref_count, &counts, counts + 1 - kOneWeak,
-                                    true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+    if (__atomic_compare_exchange_n(&object->combined_ref_count, &counts, counts + 1, true,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
       return true;
     }
   }

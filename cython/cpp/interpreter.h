@@ -9,6 +9,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#if defined(Py_GIL_DISABLED) && PY_VERSION_HEX < 0x030E0000
+#error \
+    "Tether does not support free-threaded CPython 3.13; use 3.14t or later, or a build with a GIL"
+#endif
+
 #ifdef Py_GIL_DISABLED
 #define TETHER_FREE_THREADED true
 #define TETHER_PER_THREAD thread_local
@@ -58,6 +63,16 @@ TETHER_INLINE PyThreadState* AttachedThread() {
   return holder == PyGILState_GetThisThreadState() ? holder : nullptr;
 #endif
 }
+
+inline bool IsFinalizing() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return Py_IsFinalizing() != 0;
+#else
+  return _Py_IsFinalizing() != 0;
+#endif
+}
+
+inline bool IsMainInterpreter() { return PyInterpreterState_Get() == PyInterpreterState_Main(); }
 
 TETHER_INLINE bool HasException(const PyThreadState* thread) {
 #if PY_VERSION_HEX >= 0x030C0000

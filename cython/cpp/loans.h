@@ -8,8 +8,10 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <type_traits>
 
 #include "counts.h"
+#include "roster.h"
 #include "threads.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -24,12 +26,62 @@ void DeleteObject(void* self, int flags) {
   if ((flags & kTVMFFIObjectDeleterFlagBitMaskWeak) != 0) std::free(self);
 }
 
+template <typename T>
+inline constexpr void (*kDeleteObject)(void*, int) = DeleteObject<T>;
+// The deleter of a T. One that may be in the roster is destroyed under the GIL.
+template <typename T, typename = void>
+inline constexpr void (*kDeleter)(void*, int) = DeleteObject<T>;
+template <typename T>
+inline constexpr void (*kDeleter<T, std::void_t<decltype(T::held)>>)(void*, int) =
+    DeleteWithGIL<&kDeleteObject<T>>;
+
+// A native object's reference to a Python object, which the collector can start from.
+struct Payload {
+  PyObject** Slot() { return &object; }
+
+  void Enrol(const TVMFFIObject* holder) {
+    if (place != 0) return;
+    distance = reinterpret_cast<const char*>(&place) - reinterpret_cast<const char*>(holder);
+    LockWrappers();
+    roster.Add(&place, Roster::kPayload);
+    UnlockWrappers();
+  }
+
+  void Withdraw() {
+    if (place == 0) return;
+    LockWrappers();
+    roster.Remove(&place);
+    UnlockWrappers();
+  }
+
+  void Release() {
+    Withdraw();
+    Py_DECREF(object);
+  }
+
+  PyObject* object;
+  Place place;
+  uint32_t distance;  // from the holder to `place`
+};
+
+inline TVMFFIObject* PayloadHolderAt(Place* place) {
+  auto* bytes = reinterpret_cast<char*>(place);
+  return reinterpret_cast<TVMFFIObject*>(
+      bytes - reinterpret_cast<Payload*>(bytes - offsetof(Payload, place))->distance);
+}
+
+// Whether a loan is as it was lent: no other holder, and no parked wrapper.
+template <typename T>
+TETHER_INLINE bool IsUnkept(const T* loan) {
+  return Counts(&loan->header) == kUnique && loan->header.deleter == kDeleter<T>;
+}
+
 // Raises MemoryError. All but the header is uninitialised.
 template <typename T>
 T* NewObject(int32_t type_index, size_t tail_size = 0) {
   auto* object = static_cast<T*>(std::malloc(sizeof(T) + tail_size));
   if (object == nullptr) return reinterpret_cast<T*>(PyErr_NoMemory());
-  object->header = {kUnique, type_index, 0, {DeleteObject<T>}};
+  object->header = {kUnique, type_index, 0, {kDeleter<T>}};
   return object;
 }
 
@@ -94,7 +146,7 @@ TETHER_INLINE TextLoan* LendText(PyObject* owner, int32_t type_index, TVMFFIByte
 }
 
 TETHER_INLINE void EndTextLoan(TextLoan* loan) {
-  if (Counts(&loan->header) != kUnique) return void(TVMFFIObjectDecRef(loan));
+  if (!IsUnkept(loan)) return void(TVMFFIObjectDecRef(loan));
   PyObject* owner = loan->owner;
   spare_texts.Put(loan);
   Py_DECREF(owner);
@@ -112,7 +164,10 @@ struct TensorLoan {
 
   TVMFFIObject header;
   DLTensor tensor;
-  PyObject* owner;
+  union {
+    PyObject* owner;
+    Payload held;
+  };
   // For a tensor that came through an exchange table: the Framework, the frame's next such loan,
   // and what keeps the memory once the callee has kept the tensor.
   PyObject* framework;
@@ -120,9 +175,9 @@ struct TensorLoan {
   DLManagedTensorVersioned* exported;
   void* storage;  // of such a tensor, if it is torch's and the frame holds it (torch_api.h)
 
-  void Destroy() const {
+  void Destroy() {
     if (exported != nullptr && exported->deleter != nullptr) exported->deleter(exported);
-    ReleasePython(owner);
+    held.Release();
   }
 };
 inline TETHER_PER_THREAD FreeList<TensorLoan, 64> spare_tensors;
@@ -135,6 +190,7 @@ TETHER_INLINE TensorLoan* LendTensor(PyObject* owner, int32_t ndim, bool read_on
     loan = NewObject<TensorLoan>(kTVMFFITensor, 2 * sizeof(int64_t) * room);
     if (loan == nullptr) return nullptr;
     loan->exported = nullptr;
+    loan->held.place = 0;
   }
   loan->header.__padding = read_only ? kTVMFFITensorReadOnlyMark : 0;
   loan->tensor.ndim = ndim;
@@ -146,12 +202,29 @@ TETHER_INLINE TensorLoan* LendTensor(PyObject* owner, int32_t ndim, bool read_on
 }
 
 TETHER_INLINE void EndTensorLoan(TensorLoan* loan) {
-  if (TETHER_UNLIKELY(Counts(&loan->header) != kUnique || loan->exported != nullptr)) {
+  if (TETHER_UNLIKELY(!IsUnkept(loan) || loan->exported != nullptr || loan->held.place != 0)) {
     return void(TVMFFIObjectDecRef(loan));
   }
   PyObject* owner = loan->owner;
   spare_tensors.Put(loan);
   Py_DECREF(owner);
+}
+
+// An array of a Python subclass can have an attribute that leads back to its Tensor.
+inline void NoteWrappedTensor(TVMFFIObject* tensor) {
+  auto* loan = reinterpret_cast<TensorLoan*>(tensor);
+  if (tensor->deleter == kDeleter<TensorLoan> && Py_TYPE(loan->owner)->tp_dictoffset != 0) {
+    loan->held.Enrol(tensor);
+  }
+}
+
+// For a tensor fresh from a DLPack capsule, whose producer's deleter may take the GIL. The core has
+// one deleter for each of the two kinds of capsule.
+template <bool kIsVersioned>
+void ReleaseImportWithGIL(void* tensor) {
+  static void (*const real)(void*, int) = static_cast<TVMFFIObject*>(tensor)->deleter;
+  auto* object = static_cast<TVMFFIObject*>(tensor);
+  if (object->deleter == real) object->deleter = DeleteWithGIL<&real>;
 }
 
 // Takes over `exported`, an export of the core's. A producer owns it even if the import fails,
@@ -199,7 +272,7 @@ TETHER_INLINE ArrayLoan* LendArray(int64_t room) {
 
 // For an array that holds no objects.
 TETHER_INLINE void EndPlainArrayLoan(ArrayLoan* loan) {
-  if (Counts(&loan->header) != kUnique || loan->cell.capacity > 4096) {
+  if (!IsUnkept(loan) || loan->cell.capacity > 4096) {
     return void(TVMFFIObjectDecRef(loan));
   }
   loan->cell.size = 0;
@@ -217,24 +290,46 @@ inline void EndArrayLoan(ArrayLoan* loan) {
 struct Callback {
   TVMFFIObject header;
   TVMFFIFunctionCell cell;
-  PyObject* payload;
+  union {
+    PyObject* payload;
+    Payload held;
+  };
   PyObject* framework;  // nullable and permanent
 
-  void Destroy() const { ReleasePython(payload); }
+  void Destroy() { held.Release(); }
 };
 
 struct Opaque {
   TVMFFIObject header;
-  PyObject* payload;
+  union {
+    PyObject* payload;
+    Payload held;
+  };
 
-  void Destroy() const { ReleasePython(payload); }
+  void Destroy() { held.Release(); }
 };
+
+// Where an object of that type has its Payload, if the binding made it. Nothing is read.
+inline Payload* PayloadIn(TVMFFIObject* object, int32_t type_index) {
+  if (type_index == kTVMFFIFunction) return &reinterpret_cast<Callback*>(object)->held;
+  if (type_index == kTVMFFIOpaquePyObject) return &reinterpret_cast<Opaque*>(object)->held;
+  return type_index == kTVMFFITensor ? &reinterpret_cast<TensorLoan*>(object)->held : nullptr;
+}
+
+// The caller sets the payload before it runs any Python code.
+template <typename T>
+T* Enrolled(T* holder) {
+  if (holder == nullptr) return nullptr;
+  holder->held.place = 0;
+  holder->held.Enrol(&holder->header);
+  return holder;
+}
 
 inline TETHER_PER_THREAD FreeList<Callback, 8> spare_callbacks;
 
 TETHER_INLINE Callback* NewCallback() {
   Callback* callback = spare_callbacks.Take();
-  return callback != nullptr ? callback : NewObject<Callback>(kTVMFFIFunction);
+  return Enrolled(callback != nullptr ? callback : NewObject<Callback>(kTVMFFIFunction));
 }
 
 // Null, with nothing raised, if the free list is empty. One that was lent needs only a payload.
@@ -245,20 +340,17 @@ TETHER_INLINE Callback* LendSpareCallback(PyObject* payload) {
 }
 
 TETHER_INLINE void EndCallbackLoan(Callback* callback) {
-  if (Counts(&callback->header) != kUnique) return void(TVMFFIObjectDecRef(callback));
+  if (TETHER_UNLIKELY(!IsUnkept(callback))) {
+    callback->held.Enrol(&callback->header);
+    return void(TVMFFIObjectDecRef(callback));
+  }
+  if (TETHER_UNLIKELY(callback->held.place != 0)) callback->held.Withdraw();
   PyObject* payload = callback->payload;
   spare_callbacks.Put(callback);
   Py_DECREF(payload);
 }
 
-inline Opaque* NewOpaque() { return NewObject<Opaque>(kTVMFFIOpaquePyObject); }
-
-// Where the object keeps its Python object, if it is one of those two and is not parked.
-inline PyObject** PayloadOf(TVMFFIObject* object) {
-  if (object->deleter == DeleteObject<Opaque>) return &reinterpret_cast<Opaque*>(object)->payload;
-  if (object->deleter != DeleteObject<Callback>) return nullptr;
-  return &reinterpret_cast<Callback*>(object)->payload;
-}
+inline Opaque* NewOpaque() { return Enrolled(NewObject<Opaque>(kTVMFFIOpaquePyObject)); }
 
 // An Error that carries a Python exception. Its texts are those of `plain`, an ordinary Error.
 struct CarriedError {

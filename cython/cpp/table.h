@@ -1,4 +1,4 @@
-// A hash table from addresses to non-zero words, with linear probing and no tombstones.
+// Hash tables by address, with linear probing and no tombstones.
 #ifndef TETHER_CYTHON_TABLE_H_
 #define TETHER_CYTHON_TABLE_H_
 
@@ -8,8 +8,10 @@
 
 namespace tether {
 
-// Has no destructor, so that one with static storage outlasts every deleter.
-class AddressTable {
+// An Entry has `key()` and a `value`, which is null in an empty slot. The table has no destructor,
+// so that one with static storage outlasts every deleter.
+template <typename Entry>
+class Table {
  public:
   size_t capacity() const { return mask_ + 1; }
   // Null for an empty slot.
@@ -21,25 +23,19 @@ class AddressTable {
   TETHER_INLINE void* FindOrAdd(const void* key, void* value) {
     if (TETHER_UNLIKELY(size_ >= mask_ / 2) && !Resize(2 * capacity())) return nullptr;
     Entry& entry = entries_[Probe(key)];
-    if (entry.key != nullptr) return entry.value;
-    entry = {key, value};
+    if (entry.value != nullptr) return entry.value;
+    entry = Entry::Of(key, value);
     ++size_;
     return value;
   }
 
-  // Only a hint.
-  void Reserve(size_t count) {
-    size_t slots = capacity();
-    while (slots / 2 <= count + 1) slots *= 2;
-    Resize(slots);
-  }
-
-  // The key must be present.
-  TETHER_INLINE void Remove(const void* key) {
-    size_t gap = Probe(key);
-    for (size_t slot = (gap + 1) & mask_; entries_[slot].key != nullptr;
+  // The key must have that value.
+  TETHER_INLINE void Remove(const void* key, const void* value) {
+    size_t gap = Home(key);
+    while (!entries_[gap].Is(key, value)) gap = (gap + 1) & mask_;
+    for (size_t slot = (gap + 1) & mask_; entries_[slot].value != nullptr;
          slot = (slot + 1) & mask_) {
-      if (((slot - Home(entries_[slot].key)) & mask_) < ((slot - gap) & mask_)) continue;
+      if (((slot - Home(entries_[slot].key())) & mask_) < ((slot - gap) & mask_)) continue;
       entries_[gap] = entries_[slot];
       gap = slot;
     }
@@ -49,14 +45,10 @@ class AddressTable {
 
   void Clear() {
     if (entries_ != &none_) std::free(entries_);
-    *this = AddressTable();
+    *this = Table();
   }
 
  private:
-  struct Entry {
-    const void* key;
-    void* value;
-  };
   static constexpr size_t kLeastCapacity = 1024;
 
   TETHER_INLINE size_t Home(const void* key) const {
@@ -65,21 +57,27 @@ class AddressTable {
 
   TETHER_INLINE size_t Probe(const void* key) const {
     size_t slot = Home(key);
-    while (entries_[slot].key != key && entries_[slot].key != nullptr) slot = (slot + 1) & mask_;
+    while (entries_[slot].value != nullptr && entries_[slot].key() != key) {
+      slot = (slot + 1) & mask_;
+    }
     return slot;
   }
 
   __attribute__((noinline)) bool Resize(size_t slots) {
+    constexpr size_t kLookAhead = 16;
     slots = slots < kLeastCapacity ? kLeastCapacity : slots;
-    AddressTable resized;
+    Table resized;
     resized.entries_ = static_cast<Entry*>(std::calloc(slots, sizeof(Entry)));
     if (resized.entries_ == nullptr) return false;
     resized.mask_ = slots - 1;
     resized.size_ = size_;
     resized.shrink_below_ = slots > kLeastCapacity ? slots / 16 : 0;
     for (size_t slot = 0; slot <= mask_; ++slot) {
-      const Entry& entry = entries_[slot];
-      if (entry.key != nullptr) resized.entries_[resized.Probe(entry.key)] = entry;
+      __builtin_prefetch(entries_[(slot + kLookAhead) & mask_].value);
+      if (entries_[slot].value == nullptr) continue;
+      size_t room = resized.Home(entries_[slot].key());
+      while (resized.entries_[room].value != nullptr) room = (room + 1) & resized.mask_;
+      resized.entries_[room] = entries_[slot];
     }
     Clear();
     *this = resized;
@@ -90,6 +88,16 @@ class AddressTable {
   Entry* entries_ = &none_;
   size_t mask_ = 0, size_ = 0, shrink_below_ = 0;
 };
+
+struct AddressEntry {
+  static AddressEntry Of(const void* key, void* value) { return {key, value}; }
+  const void* key() const { return address; }
+  bool Is(const void* key, const void* /*value*/) const { return address == key; }
+
+  const void* address;
+  void* value;
+};
+using AddressTable = Table<AddressEntry>;
 
 }  // namespace tether
 

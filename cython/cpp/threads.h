@@ -1,8 +1,9 @@
 // How native code, on any thread and at any time, gets something done in Python.
 //
 // A deleter never waits for the GIL: its holder may be joining that very thread. It leaves a chore
-// instead, which runs at the end of the next call, at the next collection, or when the main thread
-// gets round to it. A callback does wait, but is turned away once the interpreter is exiting.
+// instead, which runs at the end of the next call, before the next callback, at the next
+// collection, or when the main thread gets round to it. A callback does wait, but is turned away
+// once the interpreter is exiting.
 #ifndef TETHER_CYTHON_THREADS_H_
 #define TETHER_CYTHON_THREADS_H_
 
@@ -10,10 +11,13 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <new>
 #include <thread>
 
-#include "interpreter.h"
+#include "counts.h"
+#include "running.h"
 
 namespace tether {
 
@@ -22,13 +26,6 @@ inline std::atomic<Stage> stage{Stage::kRunning};
 inline std::thread::id exiting_thread;
 // Native threads that are inside the interpreter, which waits for them before it exits.
 inline std::atomic<int> native_threads_inside{0};
-
-// Set by whatever may change the native graph, while the collector relies on a survey of it.
-inline std::atomic<bool> graph_touched{true};
-TETHER_INLINE void TouchGraph() {
-  if (TETHER_FREE_THREADED && graph_touched.load(std::memory_order_relaxed)) return;
-  graph_touched.store(true, std::memory_order_relaxed);
-}
 
 struct Chore {
   void (*run)(void*);
@@ -73,10 +70,7 @@ inline void RunWithGIL(void (*run)(void*), void* argument) {
   AttachedThread() != nullptr ? run(argument) : LeaveChore(run, argument);
 }
 
-inline void DropReference(void* object) {
-  TouchGraph();
-  Py_DECREF(static_cast<PyObject*>(object));
-}
+inline void DropReference(void* object) { Py_DECREF(static_cast<PyObject*>(object)); }
 
 // Py_DECREF for any thread.
 inline void ReleasePython(void* object) { RunWithGIL(DropReference, object); }
@@ -92,18 +86,57 @@ inline void ReleaseSlot(PyObject* value) {
   --depth;
 }
 
+// Runs `*real`, a deleter that needs the GIL, on a thread that has it.
+template <void (*const* real)(void*, int)>
+void DeleteWithGIL(void* self, int flags) {
+  if ((flags & kTVMFFIObjectDeleterFlagBitMaskStrong) == 0 ||
+      (stage != Stage::kGone && AttachedThread() != nullptr)) {
+    return (*real)(self, flags);
+  }
+  // The chore has a weak reference: the last one, or one more than the caller is about to drop.
+  if (flags != kTVMFFIObjectDeleterFlagBitMaskBoth)
+    AddCounts(static_cast<TVMFFIObject*>(self), kOneWeak);
+  LeaveChore(
+      [](void* object) {
+        (*real)(object, kTVMFFIObjectDeleterFlagBitMaskStrong);
+        uint64_t* counts = &static_cast<TVMFFIObject*>(object)->combined_ref_count;
+        if (__atomic_fetch_sub(counts, kOneWeak, __ATOMIC_ACQ_REL) == kOneWeak) {
+          (*real)(object, kTVMFFIObjectDeleterFlagBitMaskWeak);
+        }
+      },
+      self);
+}
+
 inline void BeginExit() {
   exiting_thread = std::this_thread::get_id();
   stage = Stage::kExiting;
   PyThreadState* state = PyEval_SaveThread();
-  for (int waited = 0; native_threads_inside != 0 && waited < 1000; ++waited) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (native_threads_inside != 0 && std::chrono::steady_clock::now() < end) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   PyEval_RestoreThread(state);
 }
 
-inline void EndExit() { stage = Stage::kGone; }
-inline void ForgetNativeThreads() { native_threads_inside = 0; }
+// A native thread that is still in a callback will never leave it, and a static destructor may be
+// about to join that thread.
+inline void EndExit() {
+  stage = Stage::kGone;
+  if (native_threads_inside == 0) return;
+  const auto watch = [](int status, void* /*unused*/) {
+    std::thread([status] {
+      std::this_thread::sleep_for(std::chrono::seconds(3));
+      std::fflush(stdout);
+      std::_Exit(status);
+    }).detach();
+  };
+  on_exit(watch, nullptr);
+}
+
+inline void ForgetNativeThreads() {
+  native_threads_inside = 0;
+  Caller::ForgetOtherThreads();
+}
 
 // Before 3.14, CPython ends a daemon thread by unwinding its stack, which native frames answer with
 // an abort. The thread waits here for the process to end instead.
@@ -113,6 +146,20 @@ struct StopUnwinding {
   }
   bool armed = true;
 };
+
+// The core runs the deleter of an object that may own a thread through this. That thread may need
+// the GIL before it can be joined.
+inline void DeleteWithoutGIL(TVMFFIObject* object, int flags) {
+  if (stage == Stage::kGone || IsFinalizing() || AttachedThread() == nullptr) {
+    return object->deleter(object, flags);
+  }
+  StopUnwinding guard;
+  PyThreadState* thread = PyEval_SaveThread();
+  object->deleter(object, flags);
+  PyEval_RestoreThread(thread);
+  guard.armed = false;
+  RunAnyChores();
+}
 
 // The process will most likely end during the wait. If not, it is waiting for this thread.
 inline int TurnAway() {
@@ -143,7 +190,9 @@ __attribute__((noinline)) inline int CallTakingGIL(TVMFFISafeCallType body, void
     --native_threads_inside;
     return TurnAway();
   }
+  const Caller::InPython in_python;
   const PyGILState_STATE previous = PyGILState_Ensure();
+  RunAnyChores();
   const int status = CallWithExceptionAside(body, self, args, count, result);
   PyGILState_Release(previous);
   if (is_native) --native_threads_inside;

@@ -5,27 +5,62 @@
 #include <cstring>
 
 #include "counts.h"
+#include "roster.h"
 #include "table.h"
 #include "threads.h"
 
 namespace tether {
 
+// NOLINTNEXTLINE(performance-enum-size): Cython takes these for ints.
+enum WrapperFlag {
+  kTied = 1,
+  kMayBeTracked = 2,
+  kIsFunction = 4,      // a CFunction, whose handle never changes
+  kIsModule = 8,        // a CModule
+  kIsView = 16,         // a Tensor that stands for a DLTensor pointer
+  kIsHooked = 32,       // it has been parked, and its object's deleter is DeleteThroughWrapper
+  kMayCloseCycle = 64,  // Python stored an object in its object while that was shared
+  kIsInScan = 128,      // it is tracked for the collection that is running
+};
+
 struct Tie {
-  TVMFFIObject* handle;  // a strong reference; null while empty or parked
-  TVMFFIObject* parked;  // a weak reference, while the object owns the wrapper
-  union {
-    void (*deleter)(void*, int);  // the object's own, while parked
-    PyObject* shadow;             // during a collection, when none is parked
-  };
-  int32_t pins;  // running calls that use `handle`
-  uint16_t flags;
-  uint16_t framework;  // of a container: the number of the Framework whose tensors it yields, or 0
+  // Null while empty, and otherwise a strong reference. While the object owns the wrapper instead,
+  // it has kParkedBit, so code that has not pinned the wrapper must go through LoadHandle.
+  TVMFFIObject* handle;
   PyObject* dict;
   PyObject* weak_references;
+  Place place;
+  uint16_t pins;  // running calls that use `handle`
+  uint8_t flags;
+  uint8_t framework;  // of a container: the number of the Framework whose tensors it yields, or 0
 };
 
 // CObject, for code that must not touch its reference count.
 struct Wrapper : PyObject, Tie {};
+inline destructor wrapper_destructor = nullptr;
+
+constexpr uintptr_t kParkedBit = uintptr_t{1} << 63;
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+TETHER_INLINE bool IsParked(const Wrapper* wrapper) {
+  return (reinterpret_cast<uintptr_t>(wrapper->handle) & kParkedBit) != 0;
+}
+// Whether it is parked or not.
+TETHER_INLINE TVMFFIObject* ObjectOf(const Wrapper* wrapper) {
+  return reinterpret_cast<TVMFFIObject*>(reinterpret_cast<uintptr_t>(wrapper->handle) &
+                                         ~kParkedBit);
+}
+// Needs the lock.
+inline void SetParked(Wrapper* wrapper, bool is_parked) {
+  const auto bits = reinterpret_cast<uintptr_t>(ObjectOf(wrapper)) | (is_parked ? kParkedBit : 0);
+  __atomic_store_n(&wrapper->handle, reinterpret_cast<TVMFFIObject*>(bits), __ATOMIC_RELEASE);
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
+TETHER_INLINE Wrapper* WrapperAt(Place* place) {
+  return static_cast<Wrapper*>(
+      reinterpret_cast<Tie*>(reinterpret_cast<char*>(place) - offsetof(Tie, place)));
+}
 
 // Gives CObject, or a `cdef class` below it, the life cycle that Cython's own slots cannot have.
 inline int BecomeWrapperType(PyTypeObject* type, newfunc make, destructor destroy,
@@ -36,7 +71,7 @@ inline int BecomeWrapperType(PyTypeObject* type, newfunc make, destructor destro
   type->tp_weaklistoffset = sizeof(PyObject) + offsetof(Tie, weak_references);
   type->tp_vectorcall = nullptr;
   type->tp_new = make;
-  type->tp_dealloc = destroy;
+  type->tp_dealloc = wrapper_destructor = destroy;
   type->tp_traverse = traverse;
   type->tp_clear = clear;
   type->tp_free = PyObject_GC_Del;
@@ -48,18 +83,16 @@ inline int BecomeWrapperType(PyTypeObject* type, newfunc make, destructor destro
   return status;
 }
 
-// Tied wrappers by handle. No Python code may run, and nothing be released, under the lock.
-inline AddressTable wrappers;
-inline std::atomic_flag wrappers_lock = ATOMIC_FLAG_INIT;
+// Tied wrappers by handle, under the lock. The wrapper has the key, which halves the table.
+struct WrapperEntry {
+  static WrapperEntry Of(const void* /*key*/, void* value) { return {value}; }
+  const void* key() const { return ObjectOf(static_cast<const Wrapper*>(value)); }
+  bool Is(const void* /*key*/, const void* wrapper) const { return value == wrapper; }
 
-TETHER_INLINE void LockWrappers() {
-  while (TETHER_FREE_THREADED && wrappers_lock.test_and_set(std::memory_order_acquire)) {
-    std::this_thread::yield();
-  }
-}
-TETHER_INLINE void UnlockWrappers() {
-  if constexpr (TETHER_FREE_THREADED) wrappers_lock.clear(std::memory_order_release);
-}
+  void* value;
+};
+using WrapperTable = Table<WrapperEntry>;
+inline WrapperTable wrappers;
 
 TETHER_INLINE void AddPins(Wrapper* wrapper, int32_t change) {
   if constexpr (TETHER_FREE_THREADED) {
@@ -69,9 +102,15 @@ TETHER_INLINE void AddPins(Wrapper* wrapper, int32_t change) {
   }
 }
 
+TETHER_INLINE int LoadPins(const Wrapper* wrapper) {
+  return __atomic_load_n(&wrapper->pins, __ATOMIC_RELAXED);
+}
+
+// Null while the wrapper is empty or parked.
 TETHER_INLINE TVMFFIObject* LoadHandle(const Wrapper* wrapper) {
-  return TETHER_FREE_THREADED ? __atomic_load_n(&wrapper->handle, __ATOMIC_SEQ_CST)
-                              : wrapper->handle;
+  TVMFFIObject* handle =
+      TETHER_FREE_THREADED ? __atomic_load_n(&wrapper->handle, __ATOMIC_SEQ_CST) : wrapper->handle;
+  return TETHER_LIKELY(reinterpret_cast<intptr_t>(handle) > 0) ? handle : nullptr;
 }
 
 // Takes the handle out, unless a call has pinned it. Needs the lock.
@@ -89,6 +128,33 @@ TETHER_INLINE void DropSpare(const Wrapper* wrapper, TVMFFIObject* object) {
   } else {
     TVMFFIObjectDecRef(object);
   }
+}
+
+// The deleter of an object whose wrapper has been parked. It revives the object, and has
+// `release_through_wrapper` drop that reference after the wrapper has taken its own back.
+inline void (*release_through_wrapper)(void*) = nullptr;
+inline void DeleteThroughWrapper(void* object, int flags) {
+  // Unless it is told to free the memory too, the caller goes on to drop a weak reference.
+  const bool is_last = flags == kTVMFFIObjectDeleterFlagBitMaskBoth;
+  AddCounts(static_cast<TVMFFIObject*>(object), is_last ? 1 : kUnique);
+  RunWithGIL(release_through_wrapper, object);
+}
+
+// The objects' own deleters, under the lock.
+inline AddressTable hooked_deleters;
+
+// These two need the lock and a strong reference. False if there is no memory.
+inline bool HookDeleter(TVMFFIObject* object) {
+  void (*own)(void*, int) = object->deleter != nullptr ? object->deleter : [](void*, int) {};
+  if (hooked_deleters.FindOrAdd(object, reinterpret_cast<void*>(own)) == nullptr) return false;
+  object->deleter = DeleteThroughWrapper;
+  // A sole owner now counts atomically too, as Python can take a reference without having one.
+  if (object->__padding == 0) __atomic_store_n(&object->__padding, 1, __ATOMIC_RELAXED);
+  return true;
+}
+inline void UnhookDeleter(TVMFFIObject* object) {
+  object->deleter = reinterpret_cast<void (*)(void*, int)>(hooked_deleters.Find(object));
+  hooked_deleters.Remove(object, nullptr);
 }
 
 // TypeInfo objects by type index, read without a lock. Neither they nor the pages are ever freed.

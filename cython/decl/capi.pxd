@@ -93,7 +93,7 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
         size_t size
     ctypedef struct TVMFFISeqCell:
         void* data
-        int64_t size
+        int64_t size, capacity
     ctypedef struct TVMFFIErrorCell:
         TVMFFIByteArray kind, message, backtrace
         void* cause_chain

@@ -19,7 +19,7 @@ cdef extern from "Python.h":
         int (*tp_clear)(PyObject*) noexcept
         object (*tp_call)(object, object, object)
         void* tp_init
-        void* tp_finalize
+        void (*tp_finalize)(PyObject*) noexcept
 
     PyTypeObject PyBaseObject_Type, PyType_Type, PyLong_Type, PyFloat_Type, PyBool_Type
     PyTypeObject PyUnicode_Type, PyBytes_Type, PyTuple_Type

@@ -1,6 +1,6 @@
 # The binding's own C++ headers, where each of these is described.
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from capi cimport *
@@ -19,6 +19,7 @@ cdef extern from "interpreter.h":
     bint unlikely "TETHER_UNLIKELY"(bint) nogil
 
 cdef extern from "interpreter.h" namespace "tether":
+    bint IsMainInterpreter()
     bint ReadSmallInt(PyObject*, int64_t*)
     const char* ReadText(PyObject*, Py_ssize_t*)
     PyObject* LookUpOnType(PyTypeObject*, object)
@@ -36,19 +37,18 @@ cdef extern from "counts.h" namespace "tether" nogil:
     uint32_t StrongCount(const TVMFFIObject*)
     void AddCounts(TVMFFIObject*, uint64_t)
     void Retain(TVMFFIObject*)
-    bint Strengthen(TVMFFIObject*)
+    bint TryRetain(TVMFFIObject*)
     void ReleaseValue(const TVMFFIAny*)
     void SetValue(TVMFFIAny*, int32_t, int64_t)
     void SetObject(TVMFFIAny*, TVMFFIObject*)
     bint Derives(int32_t, const TVMFFITypeInfo*)
 
 cdef extern from "threads.h" namespace "tether" nogil:
-    bint graph_touched
-    void TouchGraph()
     void RunAnyChores()
     void RunWithGIL(Task, void*)
     void ReleasePython(void*)
     void ReleaseSlot(PyObject*)
+    void DeleteWithoutGIL(TVMFFIObject*, int)
     void BeginExit()
     void EndExit()
     void ForgetNativeThreads()
@@ -58,16 +58,50 @@ cdef extern from "threads.h" namespace "tether" nogil:
     bint StackNeedsCheck()
     void NoteStackChecked()
 
+cdef extern from "running.h" namespace "tether" nogil:
+    cppclass Caller:
+        void Enter(uint64_t)
+        void Leave()
+        void ReleaseRetired()
+    uint64_t BitOf "tether::Caller::BitOf"(const void*)
+    Caller* ThisCaller "tether::Caller::OfThisThread"()
+    bint AreOthersRunning "tether::Caller::AreOthersRunning"(const void*)
+    void Retire "tether::Caller::Retire"(TVMFFIObject*, const void*) except +
+    void ReleaseAllExpired "tether::Caller::ReleaseAllExpired"()
+
+cdef extern from "roster.h" namespace "tether":
+    ctypedef uint32_t Place
+    ctypedef enum MemberKind "tether::Roster::Kind":
+        kWrapper "tether::Roster::kWrapper", kMilestone "tether::Roster::kMilestone"
+    const Place kMilestoneSpacing "tether::Roster::kMilestoneSpacing"
+    cppclass Roster:
+        Place middle, young
+        Place size()
+        void Add(Place*, MemberKind)
+        void Remove(Place*)
+        MemberKind KindAt(Place)
+        void CloseGaps(Place)
+        void (*drop_milestone)(Place*) noexcept
+    Roster roster
+    void LockWrappers()
+    void UnlockWrappers()
+
 cdef extern from "wrapper.h" namespace "tether":
+    enum:
+        TIED "tether::kTied"
+        MAY_BE_TRACKED "tether::kMayBeTracked"
+        IS_FUNCTION "tether::WrapperFlag::kIsFunction"
+        IS_MODULE "tether::kIsModule"
+        IS_VIEW "tether::kIsView"
+        IS_HOOKED "tether::kIsHooked"
+        MAY_CLOSE_CYCLE "tether::kMayCloseCycle"
+        IN_SCAN "tether::kIsInScan"
     ctypedef struct Tie:
         TVMFFIObject* handle
     ctypedef struct Wrapper:
         TVMFFIObject* handle
-        TVMFFIObject* parked
-        Deleter deleter
-        PyObject* shadow
-        int32_t pins
-        uint16_t flags, framework
+        Place place
+        uint8_t flags, framework
         PyObject* dict
         PyObject* weak_references
 
@@ -81,11 +115,16 @@ cdef extern from "wrapper.h" namespace "tether":
         void* ValueAt(size_t)
         void* Find(const void*)
         void* FindOrAdd(const void*, void*)
-        void Remove(const void*)
+        void Remove(const void*, const void*)
         void Clear()
     AddressTable wrappers
-    void LockWrappers()
-    void UnlockWrappers()
+    bint IsParked(const Wrapper*)
+    TVMFFIObject* ObjectOf(const Wrapper*)
+    void SetParked(Wrapper*, bint)
+    Task deleter_hook "tether::release_through_wrapper"
+    bint HookDeleter(TVMFFIObject*)
+    void UnhookDeleter(TVMFFIObject*)
+    int LoadPins(const Wrapper*)
     void AddPins(Wrapper*, int32_t)
     TVMFFIObject* LoadHandle(const Wrapper*)
     bint TakeHandle(Wrapper*)
@@ -134,6 +173,9 @@ cdef extern from "loans.h" namespace "tether":
         void* storage
     TensorLoan* LendTensor(PyObject*, int32_t, bint) except NULL
     void EndTensorLoan(TensorLoan*)
+    void NoteWrappedTensor(TVMFFIObject*)
+    void ReleaseVersionedWithGIL "tether::ReleaseImportWithGIL<true>"(void*)
+    void ReleaseLegacyWithGIL "tether::ReleaseImportWithGIL<false>"(void*)
 
     bint GiveToFramework(const DLPackExchangeAPI*, DLManagedTensorVersioned*, bint, PyObject**)
 
@@ -167,26 +209,24 @@ cdef extern from "loans.h" namespace "tether":
 cdef extern from "inlining.h":
     pass
 
-cdef extern from "survey.h" namespace "tether":
-    ctypedef void* ForEachOwned
-    ctypedef struct Seed:
-        Wrapper* wrapper
-        bint has_state
-        int64_t python_fields
+ctypedef bint (*WrapperTest)(Wrapper*) noexcept
+
+cdef extern from "scan.h" namespace "tether":
+    cppclass Snapshot
     cppclass Node:
         TVMFFIObject* object
         Wrapper* wrapper
-        bint leads_to_python
-        size_t first_edge, end_edge
-        bint IsEnclosed()
-    cppclass Edge:
         PyObject** payload
-        PyObject* value
-        size_t node
-    vector[Wrapper*] WrappersByAddress() except +
-    cppclass Survey:
-        vector[Seed] seeds
+        int32_t type_index
+        uint32_t holders, found, first_edge, end_edge
+        bint is_live, is_dead_end
+        PyObject* shadow
+    cppclass Scan:
+        Scan(Snapshot*, WrapperTest) except +
         vector[Node] nodes
-        vector[Edge] edges
-        bint Run(ForEachOwned)
-        bint Holds(ForEachOwned)
+        vector[uint32_t] edges
+        vector[Wrapper*] unshared
+        void Run(Place, bint) except +
+        Node* Find(const TVMFFIObject*)
+        void Refresh()
+        bint IsUnchanged(const Node&, uint32_t)

@@ -213,7 +213,10 @@ cdef int catch_exception() noexcept:
     try:
         try:
             plain = error_for(exception)
-        except RecursionError:
+        except BaseException as interruption:
+            # Ctrl-C takes the place of the exception, as it would in Python code.
+            if not isinstance(interruption, Exception):
+                interruption.__context__, exception = exception, interruption
             plain = new_error("RuntimeError", "a Python exception", "", NULL)
         carried = CarryException(exception, plain)
         TVMFFIErrorSetRaised(carried)

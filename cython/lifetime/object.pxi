@@ -83,8 +83,8 @@ cdef int traverse_wrapper(PyObject* self, visitproc visit, void* context) noexce
     cdef int status = 0
     if wrapper.dict != NULL:
         status = visit(wrapper.dict, context)
-    if status == 0 and wrapper.flags & HAS_SHADOW:
-        status = visit(wrapper.shadow, context)
+    if status == 0 and wrapper.flags & IN_SCAN:
+        status = traverse_for_scan(wrapper, visit, context)
     return status
 
 
@@ -175,6 +175,24 @@ class OpaquePyObject(Object):
             return payload_of(handle)
         finally:
             unpin(<Wrapper*>self)
+
+
+@cython.final
+@cython.no_gc
+cdef class StrongRef:
+    """A strong reference to a native object, without a wrapper."""
+
+    cdef TVMFFIObject* handle
+
+    def __dealloc__(self):
+        TVMFFIObjectDecRef(self.handle)
+
+
+cdef StrongRef hold(TVMFFIObject* handle):
+    cdef StrongRef held = StrongRef.__new__(StrongRef)
+    Retain(handle)
+    held.handle = handle
+    return held
 
 
 cdef object payload_of(TVMFFIObject* opaque):

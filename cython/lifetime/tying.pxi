@@ -3,19 +3,10 @@
 # A table leads from each handle to its one *tied* wrapper, which holds a strong reference. When
 # Python drops a wrapper that has state, and native code still holds the object, the two swap roles:
 # the wrapper is *parked*. It lives on, owned by the object, whose deleter is replaced by one that
-# swaps the roles back. So a wrapper always dies while its object is whole, and only one way.
-#
-# The collector does not track a tied wrapper, since it cannot see who holds the object.
-# collector.pxi shows it those that it may have.
+# swaps the roles back. So a wrapper always dies while its object is whole, and only one way. A
+# parked wrapper has no reference of any kind.
 
 cdef enum:
-    TIED = 1
-    MAY_BE_TRACKED = 2
-    IS_FUNCTION = 4  # a CFunction, whose handle never changes
-    IS_MODULE = 8  # a CModule
-    IS_VIEW = 16  # a Tensor that stands for a DLTensor pointer
-    HAS_SHADOW = 32
-    ONE_METHOD_CALL = 64  # the higher bits are a counter
     SPARE_WRAPPERS = 32
 
 cdef PyObject* spare_wrappers[SPARE_WRAPPERS]
@@ -35,6 +26,7 @@ cdef inline Wrapper* as_wrapper(CObject wrapper) except NULL:
 
 
 cdef Wrapper* allocate_afresh(PyTypeObject* cls) except NULL:
+    note_fresh_wrapper()
     cdef Wrapper* wrapper = <Wrapper*>_PyObject_GC_New(cls)
     memset(<char*>wrapper + sizeof(PyObject), 0, cls.tp_basicsize - sizeof(PyObject))
     AllowTryIncRef(<PyObject*>wrapper)
@@ -64,17 +56,26 @@ cdef void track(Wrapper* wrapper) noexcept:
         PyObject_GC_Track(wrapper)
 
 
-cdef inline void note_tied(Wrapper* wrapper) noexcept:
-    wrapper.flags |= TIED
+cdef inline void untrack(Wrapper* wrapper) noexcept:
     if unlikely(wrapper.flags & MAY_BE_TRACKED):
         PyObject_GC_UnTrack(wrapper)
+
+
+cdef inline void note_tied(Wrapper* wrapper) noexcept:
+    """Needs the lock."""
+    wrapper.flags |= TIED
+    roster.Add(&wrapper.place, kWrapper)
+    untrack(wrapper)
 
 
 cdef inline void untie(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
     """Needs the lock."""
     if wrapper.flags & TIED:
-        wrappers.Remove(handle)
-        wrapper.flags &= ~TIED
+        wrappers.Remove(handle, wrapper)
+        roster.Remove(&wrapper.place)
+        if unlikely(wrapper.flags & IS_HOOKED):
+            UnhookDeleter(handle)
+        wrapper.flags &= ~(TIED | IS_HOOKED | MAY_CLOSE_CYCLE | IN_SCAN)
 
 
 cdef inline size_t size_without_slots(Wrapper* wrapper) noexcept:
@@ -83,47 +84,44 @@ cdef inline size_t size_without_slots(Wrapper* wrapper) noexcept:
     return (<PyTypeObject*>CModule).tp_basicsize if wrapper.flags & IS_MODULE else sizeof(Wrapper)
 
 
-cdef bint has_state(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
-    """Whether a new wrapper of the object would differ from this one."""
+cdef bint refers_to_python(Wrapper* wrapper) noexcept:
+    """Whether it has attributes, slots, a finalizer or a class that no type is registered with."""
     cdef PyTypeObject* cls = Py_TYPE(<PyObject*>wrapper)
-    cdef void* info = type_infos.Get(handle.type_index)
-    if wrapper.weak_references != NULL or cls.tp_finalize != NULL:
-        return True
+    cdef void* info = type_infos.Get(ObjectOf(wrapper).type_index)
     if wrapper.dict != NULL and PyDict_GET_SIZE(wrapper.dict) != 0:
         return True
-    if <size_t>cls.tp_basicsize > size_without_slots(wrapper):
+    if cls.tp_finalize != NULL or <size_t>cls.tp_basicsize > size_without_slots(wrapper):
         return True
     if info != NULL and (<TypeInfo>info).cls == cls:
         return False
     return PyDict_GetItemWithError(cls.tp_dict, <PyObject*>INFO_ATTRIBUTE) == NULL
 
 
-cdef int64_t python_fields(TVMFFIObject* handle) noexcept:
-    """Unless this is 0 the wrapper is kept, since only it can lead the collector to a cycle."""
-    cdef void* info = type_infos.Get(handle.type_index)
-    return 0 if info == NULL else (<TypeInfo>info).python_fields
-
-
-cdef void parked_deleter(void* handle, int flags) noexcept nogil:
-    # The caller goes on to drop the weak reference that the strong ones shared.
-    AddCounts(<TVMFFIObject*>handle, kUnique)
-    RunWithGIL(release_through_wrapper, handle)
+cdef inline bint has_state(Wrapper* wrapper) noexcept:
+    """Whether a new wrapper of the object would differ from this one."""
+    return wrapper.weak_references != NULL or refers_to_python(wrapper)
 
 
 cdef void release_through_wrapper(void* handle) noexcept:
     cdef Wrapper* wrapper = find_wrapper(<TVMFFIObject*>handle)
-    TVMFFIObjectDecRef(handle)
+    # Tether 0.1.14's headers zero the count of a sole owner without an atomic operation. If that
+    # undid an unparking, the reference that the deleter added stands in for the wrapper's.
+    if wrapper == NULL or StrongCount(<TVMFFIObject*>handle) > 1:
+        TVMFFIObjectDecRef(handle)
     Py_XDECREF(<PyObject*>wrapper)
+
+
+deleter_hook = release_through_wrapper
 
 
 cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
     cdef TVMFFIObject* handle = wrapper.handle
     cdef PyObject* functions = NULL
-    if not (has_state(wrapper, handle) or python_fields(handle) != 0
+    if not (has_state(wrapper) or wrapper.flags & MAY_CLOSE_CYCLE
             or wrapper.flags & IS_FUNCTION and is_described(<CFunction>wrapper)):
         return False
     LockWrappers()
-    if not wrapper.flags & TIED:
+    if not wrapper.flags & TIED or not (wrapper.flags & IS_HOOKED or HookDeleter(handle)):
         UnlockWrappers()
         return False
     Py_SET_REFCNT(<PyObject*>wrapper, 1)
@@ -132,12 +130,9 @@ cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
         functions = (<CModule>wrapper).functions
         (<CModule>wrapper).functions = NULL
     wrapper.framework = 0
-    note_tied(wrapper)
-    wrapper.parked = handle
-    wrapper.handle = NULL
-    wrapper.deleter, handle.deleter = handle.deleter, parked_deleter
-    # The weak reference also keeps a sole owner from skipping its atomic decrement.
-    AddCounts(handle, kOneWeak)
+    wrapper.flags |= IS_HOOKED
+    untrack(wrapper)
+    SetParked(wrapper, True)
     UnlockWrappers()
     TVMFFIObjectDecRef(handle)
     Py_XDECREF(functions)
@@ -150,14 +145,18 @@ cdef inline bint park(Wrapper* wrapper) noexcept:
             and park_if_worthwhile(wrapper))
 
 
+cdef bint try_unpark(Wrapper* wrapper) noexcept:
+    """Needs the lock. If true, the caller takes over the object's reference to the wrapper."""
+    if not TryRetain(ObjectOf(wrapper)):
+        return False
+    SetParked(wrapper, False)
+    return True
+
+
 cdef void unpark(Wrapper* wrapper) noexcept:
-    """Needs the lock. The caller takes over the object's reference to the wrapper."""
-    # A count of zero means that another thread is about to enter parked_deleter.
-    while not Strengthen(wrapper.parked):
+    # A count of zero means that another thread is about to enter the deleter.
+    while not try_unpark(wrapper):
         Pause()
-    wrapper.parked.deleter = wrapper.deleter
-    wrapper.handle = wrapper.parked
-    wrapper.parked = NULL
 
 
 cdef Wrapper* outwait_dying_wrapper(TVMFFIObject* handle) noexcept:
@@ -167,7 +166,7 @@ cdef Wrapper* outwait_dying_wrapper(TVMFFIObject* handle) noexcept:
     while True:
         LockWrappers()
         wrapper = <Wrapper*>wrappers.Find(handle)
-        if wrapper != NULL and wrapper.parked != NULL:
+        if wrapper != NULL and IsParked(wrapper):
             unpark(wrapper)
         elif wrapper != NULL and not TryIncRef(<PyObject*>wrapper):
             if patience > 0:
@@ -188,7 +187,7 @@ cdef inline Wrapper* find_wrapper "find_wrapper"(TVMFFIObject* handle) noexcept:
     LockWrappers()
     wrapper = <Wrapper*>wrappers.Find(handle)
     if wrapper != NULL:
-        if unlikely(wrapper.parked != NULL):
+        if unlikely(IsParked(wrapper)):
             unpark(wrapper)
         elif unlikely(not TryIncRef(<PyObject*>wrapper)):
             UnlockWrappers()
@@ -203,7 +202,7 @@ cdef TVMFFIObject* current_handle(Wrapper* wrapper) noexcept:
     if handle != NULL:
         return handle
     LockWrappers()
-    cdef bint was_parked = wrapper.parked != NULL
+    cdef bint was_parked = IsParked(wrapper)
     if was_parked:
         unpark(wrapper)
     handle = wrapper.handle
@@ -240,7 +239,6 @@ cdef inline void unpin(Wrapper* wrapper) noexcept:
 cdef TVMFFIObject* share(Wrapper* wrapper) except NULL:
     """A new reference to the object."""
     cdef TVMFFIObject* handle = pin(wrapper)
-    TouchGraph()
     Retain(handle)
     unpin(wrapper)
     return handle
@@ -249,10 +247,10 @@ cdef TVMFFIObject* share(Wrapper* wrapper) except NULL:
 cdef TVMFFIObject* detach(Wrapper* wrapper) noexcept:
     """Empty the wrapper and return its reference. NULL if it has none that it can give up."""
     current_handle(wrapper)
-    TouchGraph()
     LockWrappers()
     cdef TVMFFIObject* handle = wrapper.handle
-    if handle == NULL or wrapper.flags & IS_FUNCTION or not TakeHandle(wrapper):
+    if (handle == NULL or IsParked(wrapper) or wrapper.flags & IS_FUNCTION
+            or not TakeHandle(wrapper)):
         handle = NULL
     else:
         untie(wrapper, handle)
@@ -264,7 +262,7 @@ cdef TVMFFIObject* detach(Wrapper* wrapper) noexcept:
 cdef inline bint attach "attach"(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
     """Take over a reference, and tie if the object has no wrapper. False unless it was empty."""
     LockWrappers()
-    cdef bint was_empty = wrapper.handle == NULL and wrapper.parked == NULL
+    cdef bint was_empty = wrapper.handle == NULL
     if likely(was_empty):
         wrapper.handle = handle
         if likely(wrappers.FindOrAdd(handle, wrapper) == wrapper):
@@ -278,8 +276,8 @@ cdef inline bint attach "attach"(Wrapper* wrapper, TVMFFIObject* handle) noexcep
 cdef void displace_plain_wrapper(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
     """A constructor has returned an object that has a wrapper already. Tie the better one."""
     cdef Wrapper* other = find_wrapper(handle)
-    cdef bint gives_way = other == NULL or not has_state(other, handle) and (
-        Py_REFCNT(<PyObject*>other) == 1 or has_state(wrapper, handle))
+    cdef bint gives_way = other == NULL or not has_state(other) and (
+        Py_REFCNT(<PyObject*>other) == 1 or has_state(wrapper))
     LockWrappers()
     if gives_way and wrapper.handle == handle:
         if other != NULL and other.handle == handle:
@@ -347,6 +345,8 @@ cdef object wrap_afresh(TVMFFIObject* handle):
         if wrapper == NULL:
             TVMFFIObjectDecRef(handle)
     attach(wrapper, handle)
+    if unlikely(handle.type_index == kTVMFFITensor):
+        NoteWrappedTensor(handle)
     # Allocating can run any code, and other threads run anyway.
     return steal(<PyObject*>(wrapper if likely(wrapper.flags & TIED) else settle_rivalry(wrapper)))
 
@@ -402,8 +402,7 @@ cdef void destroy_wrapper(PyObject* self) noexcept:
     cdef TVMFFIObject* handle = wrapper.handle
     cdef PyObject* attributes
     cdef bint is_plain = <size_t>cls.tp_basicsize == sizeof(Wrapper)
-    if unlikely(wrapper.flags & MAY_BE_TRACKED):
-        PyObject_GC_UnTrack(self)
+    untrack(wrapper)
     LockWrappers()
     untie(wrapper, handle)
     UnlockWrappers()

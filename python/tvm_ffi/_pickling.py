@@ -76,6 +76,7 @@ def fill(obj: CObject, state: Reduced) -> None:
     """Read a part into its empty root."""
     _, stored, saved = state
     _read(None, stored, obj)
+    core._note_cycle(obj)
     attributes.write(obj, saved)
 
 

@@ -19,7 +19,7 @@ from collections.abc import (
 from itertools import chain
 
 from . import core
-from .core import MISSING, Object, _call_builtin, _initialize_container
+from .core import MISSING, Object, _call_builtin, _edit_dict, _edit_list, _initialize_container
 from .registry import register_object
 
 TYPE_CHECKING = False
@@ -192,22 +192,22 @@ class List(_Sequence[T], MutableSequence[T]):
 
     def __setitem__(self, index: SupportsIndex | slice, value: Any) -> None:
         if not isinstance(index, slice):
-            _call_builtin("ffi.ListSetItem", self, self._position(index), value)
+            _edit_list(self, "SetItem", self._position(index), value)
             return
         items = _made("ffi.List", value)
         places = range(*index.indices(len(self)))
         if places.step == 1:
             stop = max(places.start, places.stop)
-            _call_builtin("ffi.ListReplaceSlice", self, places.start, stop, items)
+            _edit_list(self, "ReplaceSlice", places.start, stop, items)
         elif len(items) != len(places):
             raise ValueError(f"cannot assign {len(items)} items to a slice of {len(places)}")
         else:
             for place, item in zip(places, items, strict=True):
-                _call_builtin("ffi.ListSetItem", self, place, item)
+                _edit_list(self, "SetItem", place, item)
 
     def __delitem__(self, index: SupportsIndex | slice) -> None:
         if not isinstance(index, slice):
-            _call_builtin("ffi.ListErase", self, self._position(index))
+            _edit_list(self, "Erase", self._position(index))
         elif places := range(*index.indices(len(self))):
             start, last = sorted((places[0], places[-1]))
             between = range(start, last + 1) if abs(places.step) > 1 else ()
@@ -216,30 +216,30 @@ class List(_Sequence[T], MutableSequence[T]):
     def insert(self, index: SupportsIndex, value: T) -> None:
         """Insert `value` before `index`."""
         position = slice(operator.index(index), None).indices(len(self))[0]
-        _call_builtin("ffi.ListInsert", self, position, value)
+        _edit_list(self, "Insert", position, value)
 
     def append(self, value: T) -> None:
         """Add `value` at the end."""
-        _call_builtin("ffi.ListAppend", self, value)
+        _edit_list(self, "Append", value)
 
     def extend(self, values: Iterable[T]) -> None:
         """Add all of `values` at the end, or none if one cannot be converted."""
         items = _made("ffi.List", values)
         end = len(self)  # Read once: another thread may append meanwhile.
-        _call_builtin("ffi.ListReplaceSlice", self, end, end, items)
+        _edit_list(self, "ReplaceSlice", end, end, items)
 
     def pop(self, index: SupportsIndex = -1) -> T:
         """Remove and return an item, by default the last."""
-        item: T = _call_builtin("ffi.ListPop", self, self._position(index))
+        item: T = _edit_list(self, "Pop", self._position(index))
         return item
 
     def reverse(self) -> None:
         """Reverse the items in place."""
-        _call_builtin("ffi.ListReverse", self)
+        _edit_list(self, "Reverse")
 
     def clear(self) -> None:
         """Remove all items."""
-        _call_builtin("ffi.ListClear", self)
+        _edit_list(self, "Clear")
 
 
 class _Values(ValuesView[V_co]):
@@ -325,19 +325,19 @@ class Dict(_Mapping[K, V], MutableMapping[K, V]):
         _initialize_container(self, self._MAKER, flat)
 
     def __setitem__(self, key: K, value: V) -> None:
-        _call_builtin("ffi.DictSetItem", self, key, value)
+        _edit_dict(self, "SetItem", key, value)
 
     def __delitem__(self, key: K) -> None:
         if key not in self:
             raise KeyError(key)
-        _call_builtin("ffi.DictErase", self, key)
+        _edit_dict(self, "Erase", key)
 
     def pop(self, key: K, default: Any = MISSING) -> Any:
         """Remove `key` and return its value. If it is absent: `default`, else KeyError."""
         value = self[key] if default is MISSING else self.get(key, default)
-        _call_builtin("ffi.DictErase", self, key)
+        _edit_dict(self, "Erase", key)
         return value
 
     def clear(self) -> None:
         """Remove all entries."""
-        _call_builtin("ffi.DictClear", self)
+        _edit_dict(self, "Clear")

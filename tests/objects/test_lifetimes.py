@@ -259,9 +259,10 @@ class Model:
         self.rng, self.classes, self.calls = rng, [Sub, objects.Pair], load_calls()
         self.variables, self.store = {}, Dict()
         self.edges, self.tags, self.count = {}, {}, 0
+        self.weak, self.on_thread = {}, None
 
     def reachable(self):
-        found, pending = set(), [*self.variables, *self.store]
+        found, pending = set(), [*self.variables, *self.store, *filter(None, [self.on_thread])]
         while pending:
             if (number := pending.pop()) not in found:
                 found.add(number)
@@ -270,7 +271,7 @@ class Model:
 
     def create(self):
         self.count += 1
-        made = self.variables[self.count] = self.rng.choice(self.classes)(self.count, 0)
+        made = self.variables[self.count] = self.rng.choice(self.classes)(self.count, 1)
         self.edges[self.count] = {}
         if self.rng.random() < 0.7:
             made.tag = self.tags[self.count] = type(made)
@@ -282,8 +283,7 @@ class Model:
         assert getattr(fetched, "tag", None) is self.tags.get(number)
 
     def link(self, source, target):
-        # A native field may only point backwards, so that every cycle has a Python object in it.
-        how = self.rng.choice(["attribute", "callback", *["next"] * (target < source)])
+        how = self.rng.choice(["attribute", "callback", "next"])
         value = self.variables[target]
         setattr(self.variables[source], how, (lambda: value) if how == "callback" else value)
         self.edges[source][how] = target
@@ -295,14 +295,34 @@ class Model:
 
     def move(self, number):
         # The wrapper is given up, so nothing else in Python may refer to it.
-        if all(number not in edges.values() for edges in self.edges.values()):
+        is_linked = any(number in edges.values() for edges in self.edges.values())
+        if not is_linked and type(self.variables[number]) is self.classes[1]:
+            self.weak.pop(number, None)
             self.variables[number] = self.calls.echo(self.variables[number]._move())
             self.tags.pop(number, None)
             self.edges[number].pop("attribute", None)
 
+    def watch(self, number):
+        self.weak[number] = weakref.ref(self.variables[number])
+
+    def revive(self, _number):
+        for number in self.reachable() & self.weak.keys():
+            self.hold(self.weak[number](), number)
+            return
+
+    def hand_over(self, number):
+        """A native thread drops what was handed over before, and calls back with this."""
+        self.calls.drop_on_thread()
+        self.calls.keep(self.variables[number])
+        self.on_thread = number
+        self.hold(self.calls.apply_on_thread(lambda it: it, self.calls.kept()), number)
+
     def step(self):
         action = self.rng.choice(
-            ["create", "store", "fetch", "forget", "link", "link", "follow", "move", "drop", "drop"]
+            [
+                *("create", "store", "fetch", "forget", "link", "link", "follow", "move"),
+                *("drop", "drop", "watch", "revive", "hand_over"),
+            ]
         )
         if action == "create" or not self.variables:
             return self.create()
@@ -314,21 +334,39 @@ class Model:
             self.hold(self.store[number], number) if action == "fetch" else self.store.pop(number)
         elif action == "link":
             self.link(one, other)
-        elif action in ("follow", "move"):
+        elif action in ("follow", "move", "watch", "revive", "hand_over"):
             getattr(self, action)(one)
         elif action == "drop":
             del self.variables[one]
 
 
+@pytest.fixture(params=[0, 7], ids=["explicit", "automatic"])
+def threshold(request):
+    earlier = gc.get_threshold()
+    gc.set_threshold(request.param, 2, 2)
+    gc.enable()
+    yield
+    gc.set_threshold(*earlier)
+
+
 @pytest.mark.parametrize("seed", range(10))
-def test_live_objects_are_exactly_the_reachable_ones(objects, Sub, seed):
-    del Sub.__del__
+def test_live_objects_are_exactly_the_reachable_ones(objects, threshold, seed):
+    finalized = []
+
+    class Sub(objects.Pair):
+        def __del__(self):
+            finalized.append(self.a)
+
     before, model = objects.live(), Model(objects, Sub, random.Random(seed))
     for _ in range(40):
         for _ in range(model.rng.randrange(30)):
             model.step()
         gc.collect()
-        assert objects.live() - before == len(model.reachable())
+        reachable = model.reachable()
+        assert objects.live() - before == len(reachable)
+        assert len(finalized) == len(set(finalized) - reachable)
+        assert all((alive() is None) != (n in reachable) for n, alive in model.weak.items())
+    model.calls.keep(None)
     del model
     gc.collect()
     assert objects.live() == before

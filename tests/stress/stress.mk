@@ -8,7 +8,8 @@ UNSANITIZED := headers jit jit_cache orcjit cuda_build cuda_launcher torch_op ex
 sanitize: $(call needs,build test $(TORCH) reference)
 	tests/stress/sanitize.sh address -n auto --dist loadfile -k "not native_stack" \
 	  $(UNSANITIZED:%=--ignore-glob='*/test_%.py')
-	tests/stress/sanitize.sh thread tests/cpp/test_cpp.py -k "thread or concurrent"
+	tests/stress/sanitize.sh thread tests/cpp/test_cpp.py tests/objects tests/calls \
+	  -k "thread or concurrent or reachable"
 
 sanitize-quick: $(call needs,build test reference)
 	tests/stress/sanitize.sh address tests/objects

@@ -1,4 +1,4 @@
-"""Calls everything public with awkward values. Any exception is a right answer; a crash is not.
+"""Calls everything public with awkward values. A crash or a SystemError is the only wrong answer.
 
 Usage: walk_api.py JOURNAL ROUNDS SEED. The journal names the call that is running.
 """
@@ -163,17 +163,21 @@ def arguments(rng, count, receiver=None):
 
 
 def main(journal, rounds, rng):
-    made = 0
+    made, broken = 0, set()
 
     def attempt(label, function, args):
         nonlocal made
         made += 1
         text = f"{label}{[type(each).__name__ for each in args]}".ljust(300)
         os.pwrite(journal, text.encode(), 0)
-        with contextlib.suppress(Exception):
+        try:
             result = function(*args)
             if inspect.isgenerator(result) or hasattr(result, "__next__"):
                 list(itertools.islice(result, 5))
+        except SystemError as error:
+            broken.add(f"{text.strip()}: {error}")
+        except Exception:
+            pass
 
     for name, function in list(functions()):
         for make in VALUES:
@@ -198,6 +202,7 @@ def main(journal, rounds, rng):
                     attempt(f"unbound {label}", unbound, arguments(rng, count + 1))
                 attempt(f"repr after {label}", repr, [receiver])
     gc.collect()
+    assert not broken, "\n".join(sorted(broken))
     return made
 
 

@@ -7,7 +7,6 @@
 
 #include "runtime/builtin.h"
 #include "runtime/function_table.h"
-#include "runtime/owned.h"
 #include "runtime/type_table.h"
 
 namespace tvm::ffi {
@@ -56,12 +55,6 @@ Function FromExternC(void* self, void* call, void* release) {
                                reinterpret_cast<void (*)(void*)>(release));
 }
 
-// For a host's cycle collector, which gets its address.
-void VisitOwned(TVMFFIObject* object, int64_t first_offset, void (*visit)(TVMFFIObject*, void*),
-                void* context) {
-  tether::ForEachOwned(object, [&](TVMFFIObject* child) { visit(child, context); }, first_offset);
-}
-
 // A marker is known by its address, so it gets a reference that is never dropped.
 void DefMarker(const char* getter) {
   ObjectRef marker(make_object<Object>());
@@ -84,7 +77,6 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltin("ffi.GetRegisteredTypeKeys", TypeKeys);
   DefBuiltin("ffi._RetireTypeKey",
              [](const String& key) { return tether::RetireTypeKey({key.data(), key.size()}); });
-  DefBuiltin("ffi._OwnedVisitor", [] { return reinterpret_cast<void*>(VisitOwned); });
   DefBuiltin("ffi.String", [](String value) { return value; });
   DefBuiltin("ffi.Bytes", [](Bytes value) { return value; });
   DefMarker("ffi.GetInvalidObject");

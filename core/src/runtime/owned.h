@@ -14,12 +14,27 @@ namespace tether {
 
 inline bool IsSequence(int32_t index) { return index == kTVMFFIArray || index == kTVMFFIList; }
 inline bool IsMapping(int32_t index) { return index == kTVMFFIMap || index == kTVMFFIDict; }
+inline bool IsPlainData(int32_t index) {
+  return index == kTVMFFIStr || index == kTVMFFIBytes || index == kTVMFFIShape;
+}
+
+// Calls `visit(link)` for each field of a type and its ancestors that may own an object.
+template <typename Visit>
+void ForEachLink(int32_t type_index, Visit visit) {
+  const TypeEntry* own = type_index >= kTVMFFIDynObjectBegin ? FindType(type_index) : nullptr;
+  for (int32_t level = 1; own && level <= own->type_depth; ++level) {
+    const GrowingArray<Link>& links = AncestorAt(own, level).links;
+    for (int32_t i = 0, count = links.size(); i < count; ++i) {
+      if (!links.data()[i].is_alias) visit(links.data()[i]);
+    }
+  }
+}
 
 // Borrowed, or null if the field holds no object.
 inline TVMFFIObject* FollowLink(TVMFFIObject* object, const Link& link) {
   char* address = reinterpret_cast<char*>(object) + link.offset;
   TVMFFIAny stored{};
-  if (link.storage == kInAny || link.storage == kMaybeInAny) {
+  if (link.HasTag()) {
     std::memcpy(&stored, address, sizeof(stored));
     if (stored.type_index < kTVMFFIStaticObjectBegin) return nullptr;
   } else {
@@ -34,10 +49,9 @@ inline TVMFFIObject* FollowLink(TVMFFIObject* object, const Link& link) {
   return is_held ? stored.v_obj : nullptr;
 }
 
-// Calls `visit(child)` once for each reference, leaving out the fields before `first_offset`. No
-// other thread may be changing what is read.
+// Calls `visit(child)` once for each reference. No other thread may be changing what is read.
 template <typename Visit>
-void ForEachOwned(TVMFFIObject* object, Visit visit, int64_t first_offset = 0) {
+void ForEachOwned(TVMFFIObject* object, Visit visit) {
   auto visit_item = [&](const tvm::ffi::Any& item) {
     if (item.type_index() < kTVMFFIStaticObjectBegin) return;
     visit(tvm::ffi::details::RawElement(item)->v_obj);
@@ -49,16 +63,10 @@ void ForEachOwned(TVMFFIObject* object, Visit visit, int64_t first_offset = 0) {
   } else if (IsMapping(object->type_index)) {
     const auto& map = *reinterpret_cast<const tvm::ffi::MapBaseObj*>(object);
     for (const auto& [key, value] : map) visit_item(key), visit_item(value);
-  } else if (object->type_index >= kTVMFFIDynObjectBegin) {
-    const TypeEntry* own = FindType(object->type_index);
-    for (int32_t level = 1; own && level <= own->type_depth; ++level) {
-      const TypeEntry* type = &AncestorAt(own, level);
-      for (int32_t i = 0, count = type->links.size(); i < count; ++i) {
-        const Link& link = type->links.data()[i];
-        if (link.is_alias || link.offset < first_offset) continue;
-        if (TVMFFIObject* child = FollowLink(object, link)) visit(child);
-      }
-    }
+  } else {
+    ForEachLink(object->type_index, [&](const Link& link) {
+      if (TVMFFIObject* child = FollowLink(object, link)) visit(child);
+    });
   }
 }
 

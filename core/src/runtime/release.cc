@@ -6,7 +6,10 @@
 // coming back here. So before an object dies, what it owns is walked through reflected fields and
 // sequences, and the list takes a reference wherever the recursion could get long: at a fixed
 // depth, and at shared objects, which are not safe to look into. A shallow tree dies in its natural
-// order.
+// order. An object with state that reflection does not show is not walked: it may own a thread that
+// is changing its fields.
+#include "runtime/builtin.h"
+#include "runtime/metadata.h"
 #include "runtime/owned.h"
 #include "runtime/support.h"
 #include "runtime/thread_state.h"
@@ -24,19 +27,76 @@ uint64_t Counts(const TVMFFIObject* object) {
 
 uint32_t Strong(uint64_t counts) { return static_cast<uint32_t>(counts); }
 
-bool HasLinks(int32_t index) {
-  const TypeEntry* type = index >= kTVMFFIDynObjectBegin ? FindType(index) : nullptr;
-  return type && type->has_links;
+enum ReleaseTrait : uint8_t {
+  kIsKnown = 1,
+  kIsWalked = 2,  // it may own objects, and nothing else can be changing its fields
+  kIsSlow = 4,    // it may own a thread, which its destructor may join
+};
+
+// The host's way to run a deleter that may wait for a thread.
+std::atomic<void (*)(TVMFFIObject*, int)> slow_deleter{nullptr};
+
+// The words of an instance that no reflected field lies in.
+int64_t HiddenWords(const TypeEntry& type) {
+  constexpr int64_t kWord = sizeof(void*), kHeader = sizeof(TVMFFIObject) / kWord;
+  if (type.metadata == nullptr || type.metadata->total_size == 0) return 1;
+  const int64_t words = std::max(kHeader, (type.metadata->total_size + kWord - 1) / kWord);
+  std::vector<bool> is_hidden(words, true);
+  for (int32_t level = 1; level <= type.type_depth; ++level) {
+    const TypeEntry& owner = AncestorAt(&type, level);
+    for (int32_t i = 0, count = owner.field_array.size(); i < count; ++i) {
+      const TVMFFIFieldInfo& field = owner.field_array.data()[i];
+      const int64_t end = std::min(words, (field.offset + field.size + kWord - 1) / kWord);
+      for (int64_t word = field.offset / kWord; word < end; ++word) is_hidden[word] = false;
+    }
+  }
+  return std::count(is_hidden.begin() + kHeader, is_hidden.end(), true);
 }
 
-bool CanOwnObjects(int32_t index) {
-  return IsSequence(index) || IsMapping(index) || HasLinks(index);
+// A class whose methods all keep the host's lock relies on that lock.
+bool KeepsHostLock(const TypeEntry& type) {
+  bool has_methods = false;
+  for (int32_t level = 1; level <= type.type_depth; ++level) {
+    const TypeEntry& owner = AncestorAt(&type, level);
+    if (View(&owner.type_key) == "ffi.Instance") return true;
+    for (int32_t i = 0, count = owner.method_array.size(); i < count; ++i) {
+      const TVMFFIMethodInfo& method = owner.method_array.data()[i];
+      if (method.flags & kTVMFFIFieldFlagBitMaskIsStaticMethod) continue;
+      if (!(Metadata::Read(View(&method.metadata)).call_traits & kHoldsGil)) return false;
+      has_methods = true;
+    }
+  }
+  return has_methods;
 }
 
-// These skip the bookkeeping, which would double the cost of freeing them.
+[[gnu::cold, gnu::noinline]] int FindTraits(TypeEntry* type) try {
+  const int64_t hidden = HiddenWords(*type);
+  // One hidden word is a cached hash or a weak pointer. A thread comes with a way to stop it.
+  return type->release_traits = kIsKnown | (type->has_links && hidden < 2 ? kIsWalked : 0) |
+                                (hidden != 0 && !KeepsHostLock(*type) ? kIsSlow : 0);
+} catch (const std::bad_alloc&) {
+  return kIsKnown;
+}
+
+// Only those that ask for care. The rest skip the bookkeeping, which would double their cost.
+int TraitsOf(int32_t index) {
+  if (index < kTVMFFIDynObjectBegin) return IsSequence(index) || IsMapping(index) ? kIsWalked : 0;
+  TypeEntry* type = FindType(index);
+  if (type == nullptr) return 0;
+  const int traits = type->release_traits.load(std::memory_order_relaxed);
+  return (traits != 0 ? traits : FindTraits(type)) & ~kIsKnown;
+}
+
 bool IsLeaf(int32_t index) {
-  if (index >= kTVMFFIDynObjectBegin) return !HasLinks(index);
-  return index == kTVMFFIStr || index == kTVMFFIBytes || index == kTVMFFIShape;
+  if (index < kTVMFFIDynObjectBegin) return IsPlainData(index);
+  const TypeEntry* type = FindType(index);
+  return TraitsOf(index) == 0 && !(type && type->has_links);
+}
+
+// No other thread can reach such an object. The host marks one that it can reach without a count.
+bool IsSoleOwner(const TVMFFIObject* object) {
+  return Counts(object) == kUniquelyOwned &&
+         __atomic_load_n(&object->__padding, __ATOMIC_RELAXED) == 0;
 }
 
 // Takes over a reference. False if there was no memory to note it in.
@@ -52,8 +112,9 @@ bool Postpone(TVMFFIObject* object, ThreadState* thread) {
 void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread);
 
 void HoldChild(TVMFFIObject* child, int depth, ThreadState* thread) {
-  if (!CanOwnObjects(child->type_index)) return;
-  if (depth < kMaxInlineDepth && Counts(child) == kUniquelyOwned) {
+  const int traits = TraitsOf(child->type_index);
+  if (traits == 0) return;
+  if (traits == kIsWalked && depth < kMaxInlineDepth && IsSoleOwner(child)) {
     HoldDescendants(child, depth + 1, thread);
   } else if (Postpone(child, thread)) {
     Retain(child);
@@ -66,18 +127,19 @@ void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread) {
 
 // Drops a strong reference, and returns the counts as they were.
 uint64_t Decrement(TVMFFIObject* object) {
-  if (Counts(object) != kUniquelyOwned) {
+  if (!IsSoleOwner(object)) {
     return __atomic_fetch_sub(&object->combined_ref_count, 1, __ATOMIC_ACQ_REL);
   }
-  // No other thread can reach the object, which saves the locked instruction.
   __atomic_store_n(&object->combined_ref_count, kOneWeak, __ATOMIC_RELAXED);
   return kUniquelyOwned;
 }
 
 void Destroy(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
-  if (CanOwnObjects(object->type_index)) HoldDescendants(object, 0, thread);
+  const int traits = TraitsOf(object->type_index);
+  if (traits & kIsWalked) HoldDescendants(object, 0, thread);
+  auto* const slow = traits & kIsSlow ? slow_deleter.load(std::memory_order_relaxed) : nullptr;
   auto run_deleter = [&](int flags) {
-    if (object->deleter) object->deleter(object, flags);
+    if (object->deleter) slow ? slow(object, flags) : object->deleter(object, flags);
   };
   if (counts == kUniquelyOwned) return run_deleter(kTVMFFIObjectDeleterFlagBitMaskBoth);
   run_deleter(kTVMFFIObjectDeleterFlagBitMaskStrong);
@@ -97,7 +159,8 @@ void Destroy(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
   ++thread->release_depth;
   for (;;) {
     if (Strong(counts) == 1) Destroy(object, counts, thread);
-    if (thread->to_release.size() == not_ours) break;
+    // A coroutine that a deleter switched to may have taken more than its own.
+    if (thread->to_release.size() <= not_ours) break;
     object = static_cast<TVMFFIObject*>(thread->to_release.back());
     thread->to_release.pop_back();
     counts = Decrement(object);
@@ -106,6 +169,13 @@ void Destroy(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
 }
 
 }  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  tvm::ffi::details::DefBuiltin("ffi._SetSlowDeleter", [](void* run) {
+    slow_deleter = reinterpret_cast<void (*)(TVMFFIObject*, int)>(run);
+  });
+}
+
 }  // namespace tether
 
 using namespace tether;

@@ -19,6 +19,7 @@ struct MapTable {
   static constexpr uint64_t kNone = ~uint64_t{0};
   static constexpr uint64_t kSmallBit = uint64_t{1} << 63;
   static constexpr uint64_t kMaxSmall = 4;
+  static constexpr size_t kBlockBytes = 784;
 
   void* data;
   uint64_t size;
@@ -118,8 +119,7 @@ struct MapTable {
   static constexpr uint8_t kFollower = 0x80;
   static constexpr uint8_t kCodeMask = 0x7F;
   static constexpr unsigned kLastCode = 125;
-  static constexpr size_t kBlockBytes = 16 + 16 * sizeof(Item);
-  static_assert(kBlockBytes == 784);
+  static_assert(kBlockBytes == 16 + 16 * sizeof(Item));
 
   static uint64_t Jump(unsigned code) {
     // clang-format off
