@@ -23,6 +23,7 @@ cdef int register_hooks() except -1:
     check(TVMFFIEnvRegisterCAPI("PyGILState_Ensure", <void*>assume_gil))
     check(TVMFFIEnvRegisterCAPI("PyGILState_Release", <void*>assume_gil))
     _set_global_func("ffi.host.FindOverride", new_function(NULL, enter_finder, NULL), True)
+    _set_global_func("ffi.host.FillOverrideSite", new_function(NULL, enter_filler, NULL), True)
     _gc.callbacks.append(_around_collection)
     _atexit.register(_before_exit)
     _os.register_at_fork(after_in_child=_after_fork)

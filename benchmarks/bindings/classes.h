@@ -25,6 +25,12 @@ struct Figure {
   virtual double Area() const { return 0; }
 };
 
+inline double TotalArea(const Figure& figure, int64_t count) {
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += figure.Area();
+  return sum;
+}
+
 struct Box : Figure {
   double Area() const override { return corner.x * corner.y; }
   Fill Flip(Fill fill) const { return fill == Fill::kNone ? Fill::kSolid : Fill::kNone; }

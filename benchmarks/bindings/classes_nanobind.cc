@@ -1,7 +1,13 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/operators.h>
+#include <nanobind/trampoline.h>
 
 #include "classes.h"
+
+struct PyFigure : Figure {
+  NB_TRAMPOLINE(Figure);
+  double Area() const override { NB_OVERRIDE_NAME("area", Area); }
+};
 
 NB_MODULE(classes_nanobind, m) {
   namespace nb = nanobind;
@@ -13,7 +19,10 @@ NB_MODULE(classes_nanobind, m) {
       .def_rw("x", &Vector::x)
       .def(nb::self + nb::self);
   nb::class_<Corner>(m, "Corner").def(nb::init<double, double>()).def_rw("x", &Corner::x);
-  nb::class_<Figure>(m, "Figure").def("area", &Figure::Area);
+  nb::class_<Figure, PyFigure>(m, "Figure")
+      .def(nb::init<>())
+      .def("area", &Figure::Area)
+      .def("total", TotalArea);
   nb::class_<Box, Figure>(m, "Box")
       .def(nb::init<>())
       .def("flip", &Box::Flip)

@@ -206,7 +206,7 @@ TETHER_INLINE Route* RouteSlot(uint32_t version) {
 
 // Whether a class overrides a method, by version tag again. The pointers are permanent.
 struct KnownOverride {
-  uint32_t version;
+  uint32_t version, number;
   bool exists;
   const char* text;
   PyObject* name;

@@ -142,7 +142,7 @@ cdef extern from "wrapper.h" namespace "tether":
     Route* RouteSlot(uint32_t)
 
     ctypedef struct KnownOverride:
-        uint32_t version
+        uint32_t version, number
         bint exists
         const char* text
         PyObject* name
@@ -153,6 +153,15 @@ cdef extern from "wrapper.h" namespace "tether":
         TVMFFIObject* object
         PyObject* name
     SuperCall super_call
+
+cdef extern from "inherited.h" namespace "tether":
+    ctypedef struct OverrideSite
+    cppclass InheritedNotes:
+        void FillSite(OverrideSite*, uint32_t)
+        void Add(Wrapper*, uint32_t, const uint64_t*, uint32_t)
+        void Remove(TVMFFIObject*)
+    InheritedNotes inherited_notes
+    const uint64_t* VersionOfDict(PyObject*)
 
 cdef extern from "loans.h" namespace "tether":
     void MarkUsable(void*, size_t, bint)

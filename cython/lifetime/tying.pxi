@@ -73,6 +73,7 @@ cdef inline void untie(Wrapper* wrapper, TVMFFIObject* handle) noexcept:
     if wrapper.flags & TIED:
         wrappers.Remove(handle, wrapper)
         roster.Remove(&wrapper.place)
+        inherited_notes.Remove(handle)
         if unlikely(wrapper.flags & IS_HOOKED):
             UnhookDeleter(handle)
         wrapper.flags &= ~(TIED | IS_HOOKED | MAY_CLOSE_CYCLE | IN_SCAN)

@@ -4,6 +4,8 @@
 #include <tvm/ffi/extra/stl.h>
 #include <tvm/ffi/reflection/class.h>
 
+#include <future>
+
 TVM_FFI_DECLARE_CLASS(geo::Point, "geo.Point");
 TVM_FFI_DECLARE_CLASS(geo::Shape, "geo.Shape");
 TVM_FFI_DECLARE_CLASS(geo::Circle, "geo.Circle");
@@ -63,6 +65,12 @@ void DefineShapes() {
       .def(refl::init<>())
       .def("area", &Shape::Area)
       .def("name", &Shape::Name)
+      .def("title", [](const Shape& shape) { return shape.Name(); })
+      .def("title_from_a_thread",
+           [](const Shape& shape) {
+             // The caller keeps the GIL, so the other thread can finish only if it needs none.
+             return std::async(std::launch::async, [&] { return shape.Name(); }).get();
+           })
       .def("cloned", &Shape::Clone)
       .def("moved", [](Shape& shape, Point start) { return shape.Move(&start), start; })
       .def_prop("fill", &Shape::fill, &Shape::set_fill)
@@ -210,6 +218,10 @@ void DefineObjects() {
           [](Number* n, int64_t v) { n->value = -v; })
       .def_constant("BASE", 10)
       .def("heft", &Number::Weight, refl::release_gil())
+      .def("heft_from_a_thread",
+           [](const Number* n) {
+             return std::async(std::launch::async, [&] { return n->Weight(); }).get();
+           })
       .def(
           "at", [](Number* n) -> Point& { return n->at; }, refl::view_of_self())
       .def(

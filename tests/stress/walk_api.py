@@ -27,6 +27,7 @@ from tvm_ffi import core
 LEFT_OUT = {
     *("__from_extern_c__", "__from_mlir_packed_safe_call__", "ffi.FunctionFromExternC"),
     *("ffi.MakeFieldSetter", "ffi.ModuleFromSymbols", "ffi.host.FindOverride"),
+    "ffi.host.FillOverrideSite",
     *("register_object", "register_error", "remove_global_func", "ffi.FunctionRemoveGlobal"),
     *("init_ffi_api", "c_class", "py_class", "torch_op", "use_torch_stream"),
     *("__class__", "__init_subclass__", "__subclasshook__", "__class_getitem__", "__dict__"),

@@ -9,11 +9,13 @@
 // Instances of a subclass are made as the trampoline, whose methods ask the host language for an
 // override through the global `ffi.host.FindOverride`. Without a host, or an override, the base
 // class's body runs. The host also answers "none" to a call that comes from `super()`.
+// details/inherited.h spares most calls of a method that is not overridden the question.
 #ifndef TVM_FFI_REFLECTION_OVERRIDE_H_
 #define TVM_FFI_REFLECTION_OVERRIDE_H_
 
 #include <tvm/ffi/any.h>
 #include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/details/inherited.h>
 
 #include <atomic>
 #include <string_view>
@@ -35,23 +37,46 @@ TVM_FFI_LOCAL inline TVMFFIObjectHandle OverrideFinder() {
   return finder;
 }
 
-inline Function FindOverride(const Object* self, const char* name) {
+// `site` may be null.
+TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline Function FindOverride(const Object* self, const char* name,
+                                                             OverrideSite* site) {
   // Nobody owns an object that is being made or destroyed, or that lives on the stack.
   TVMFFIObjectHandle finder =
       self == nullptr || self->use_count() == 0 ? nullptr : OverrideFinder();
   if (finder == nullptr) return nullptr;
-  TVMFFIAny args[] = {AnyView(self).CopyToTVMFFIAny(),
-                      AnyView(static_cast<void*>(const_cast<char*>(name))).CopyToTVMFFIAny()};
-  Any found;
-  TVM_FFI_CHECK_SAFE_CALL(
-      TVMFFIFunctionCall(finder, args, 2, reinterpret_cast<TVMFFIAny*>(&found)));
-  return std::move(found).cast<Function>();
+  TVMFFIAny args[2], found{};
+  SetPointer(&args[1], kTVMFFIOpaquePtr, name);
+  if (site != nullptr && !__atomic_load_n(&site->has_asked, __ATOMIC_RELAXED) &&
+      !__atomic_exchange_n(&site->has_asked, true, __ATOMIC_RELAXED)) {
+    SetPointer(&args[0], kTVMFFIOpaquePtr, site);
+    CallCoreIfItCan("ffi.host.FillOverrideSite", args, 2);
+  }
+  SetObject(&args[0], self);
+  TVM_FFI_CHECK_SAFE_CALL(TVMFFIFunctionCall(finder, args, 2, &found));
+  if (found.type_index == kTVMFFINone) return nullptr;
+  if (found.type_index != kTVMFFIFunction) {
+    const Any dropped = AnyUnsafe::MoveTVMFFIAnyToAny(&found);
+    throw ErrorOfKind("TypeError", {"An override must be a function"});
+  }
+  return ObjectUnsafe::Adopt<Function>(ObjectOf(&found));
 }
 
 // The object of the ABI that a trampoline is. details/class_makers.h has the other case.
 template <typename Self, bool = std::is_base_of_v<Object, Self>>
 struct InstanceOfTrampoline {
   static const Object* Find(const Self* self) { return self; }
+};
+
+// `Place` is a type that only one TVM_FFI_OVERRIDE has.
+template <typename Place>
+struct TVM_FFI_LOCAL SiteOf {
+  static inline OverrideSite site{};
+
+  template <typename Self>
+  TVM_FFI_INLINE static bool MayBeOverridden(const Self* self) {
+    const Object* instance = InstanceOfTrampoline<Self>::Find(self);
+    return instance != nullptr && !site.IsInheritedBy(HeaderOf(instance));
+  }
 };
 
 // Each TVM_FFI_OVERRIDE_PURE adds itself to its trampoline's list as the library loads.
@@ -79,10 +104,10 @@ inline constexpr bool is_taken_v<T, std::void_t<decltype(&TypeTraits<T>::TryTake
 class Override {
  public:
   template <typename Self>
-  Override(const Self* self, const char* name)
+  Override(const Self* self, const char* name, OverrideSite* site = nullptr)
       : self_(InstanceOfTrampoline<Self>::Find(self)),
         name_(name),
-        function_(FindOverride(self_, name)) {}
+        function_(FindOverride(self_, name, site)) {}
 
   explicit operator bool() const { return function_.defined(); }
 
@@ -130,11 +155,19 @@ class Override {
 
 }  // namespace tvm::ffi::details
 
-// The whole body of a trampoline's method. The method's arguments follow its Python name.
-#define TVM_FFI_OVERRIDE(Base, Method, name, ...)                                            \
-  if (const ::tvm::ffi::details::Override tvm_ffi_override{this, name}) {                    \
-    return tvm_ffi_override.template Call<decltype(Base::Method(__VA_ARGS__))>(__VA_ARGS__); \
-  }                                                                                          \
+// The whole body of a trampoline's method. The method's arguments follow its Python name. Only a
+// name that is a literal is sure to be the same at the next call, and so uses the site.
+#define TVM_FFI_OVERRIDE(Base, Method, name, ...)                                                \
+  {                                                                                              \
+    struct TVMFFIPlace {};                                                                       \
+    using TVMFFISite = ::tvm::ffi::details::SiteOf<TVMFFIPlace>;                                 \
+    if (TVM_FFI_PREDICT_FALSE(TVMFFISite::MayBeOverridden(this))) {                              \
+      if (const ::tvm::ffi::details::Override tvm_ffi_override{                                  \
+              this, name, *#name == '"' ? &TVMFFISite::site : nullptr}) {                        \
+        return tvm_ffi_override.template Call<decltype(Base::Method(__VA_ARGS__))>(__VA_ARGS__); \
+      }                                                                                          \
+    }                                                                                            \
+  }                                                                                              \
   return Base::Method(__VA_ARGS__)
 
 // The same for a pure virtual method. Without an override it throws NotImplementedError.
