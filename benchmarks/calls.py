@@ -1,7 +1,7 @@
 """The cost of each operation with Tether, the reference, nanobind and pybind11.
 
-Each binding runs in a process of its own. They take turns on one processor, row by row, and each
-keeps its best round. The GIL is held unless a row says otherwise.
+Each binding runs in processes of its own. They take turns on one processor, row by row, and each
+binding keeps its best round. The GIL is held unless a row says otherwise.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import importlib.util
 import json
 import os
 import platform
+import statistics
 import subprocess
 import sys
 import threading
@@ -35,35 +36,39 @@ class Row(NamedTuple):
 THROW = "try: fail()\nexcept ValueError as error: r = error.args"
 MIXED = "r = mixed(1, 2, 3, 4, 0.5, 1.5, True, False, 'sum', text, x, y)"
 ROWS = [
-    Row("no arguments", "r = nothing()", "r is None", 1.15),
+    Row("no arguments", "r = nothing()", "r is None", 1.1),
     Row("two ints", "r = add(1, 2)", "r == 3", 1.15),
     Row("two ints, GIL released", "r = add_released(1, 2)", "r == 3", 1.15),
+    Row("two ints, through the module", "r = module.add(1, 2)", "r == 3", 1.15),
     Row("two ints by keyword", "r = add_named(a=1, b=2)", "r == 3", 1.2),
     Row("three 4x4 NumPy arrays", "launch(x, y, z)", "z[0, 0] == 2", 0.2),
-    Row("three 4x4 torch tensors", "launch(tx, ty, tz)", "tz[0, 0] == 2", 0.65, "reference"),
-    Row("32-byte string", "r = length(text)", "r == 32", 1.4),
+    Row("three 4x4 torch tensors", "launch(tx, ty, tz)", "tz[0, 0] == 2", 0.3, "reference"),
+    Row("32-byte string", "r = length(text)", "r == 32", 1.1),
     Row("list of 100 ints, summed", "r = total(hundred)", "r == 4950", 1.0),
-    Row("C++ calls a Python lambda", "r = repeat(step, 100)", "r == 4950", 1.3, operations=100),
-    Row("throw in C++, catch in Python", THROW, "r == ('failed',)", 1.2),
-    Row("object in and out", "r = same(pair)", "r.a == pair.a", 1.2),
+    Row("C++ calls a Python lambda", "r = repeat(step, 100)", "r == 4950", 1.1, operations=100),
+    Row("throw in C++, catch in Python", THROW, "r == ('failed',)", 1.1),
+    Row("object in and out", "r = same(pair)", "r.a == pair.a", 1.1),
     Row("int field read", "r = pair.a", "r == 1", 1.0),
     Row("int field write", "pair.a = 1", "pair.a == 1", 1.0),
-    Row("method", "r = pair.sum()", "r == 3", 1.2),
-    Row("construct and free, two int fields", "r = Pair(1, 2)", "r.sum() == 3", 1.6),
+    Row("method", "r = pair.sum()", "r == 3", 1.1),
+    Row("construct and free, two int fields", "r = Pair(1, 2)", "r.sum() == 3", 1.2),
     Row("twelve mixed arguments", MIXED, "r == 48"),
-    Row("a lambda passed and called once", "r = repeat(step, 1)", "r == 0"),
+    Row("a lambda passed and called once", "r = repeat(step, 1)", "r == 0", 1.1),
     Row("a returned tensor", "r = make_tensor()", "np.from_dlpack(r).shape == (4, 4)"),
-    Row("dict of 4 ints, summed", "r = total_values(options)", "r == 10"),
+    Row("dict of 4 ints, summed", "r = total_values(options)", "r == 10", 1.1),
     Row("container indexing", "r = numbers[50]", "r == 50"),
     Row("container iteration, per item", "for r in numbers: pass", "r == 99", operations=100),
-    Row("C++ calls a Python override", "r = total_cost(cost, 100)", "r == 100", operations=100),
+    Row("C++ calls a Python override", "r = total_cost(cost, 100)", "r == 100", 1.1, operations=100),
     Row("py_class construction", "r = Point(1, 2)", "r.b == 2", peer="reference"),
 ]
+# Tether releases the GIL unless it is told not to, and nanobind holds it.
+DEFAULTS = Row("two ints, with each binding's default", "r = add_default(1, 2)", "r == 3")
+MEAN_TARGET, FREE_THREADED_TARGET = 0.8, 1.25
 THREADS = Row("two ints, on each of two threads", "r = add(1, 2)", "r == 3")
 IMPORT = Row("import, torch installed", "", "", 0.02, "reference")
 
 
-def namespace(contender):
+def namespace(contender, with_torch=True):
     import numpy as np
 
     names = contenders.load(contender)
@@ -73,7 +78,7 @@ def namespace(contender):
     names.update(pair=names["Pair"](1, 2), numbers=names["Numbers"](names["hundred"]))
     if "Cost" in names:
         names["cost"] = type("Flat", (names["Cost"],), {"of": lambda self, n: 1})()
-    if contender != "pybind11" and importlib.util.find_spec("torch"):
+    if with_torch and contender != "pybind11" and importlib.util.find_spec("torch"):
         import torch
 
         names.update({name: torch.ones(4, 4) for name in ("tx", "ty", "tz")})
@@ -123,11 +128,13 @@ def serve(contender):
         print(json.dumps(nanoseconds), flush=True)
 
 
-def start(contender, *command):
+def start(contender, *command, through=()):
     environment = {**os.environ, "PYTHONPATH": contenders.package_folder(contender)}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    # The only way to make Apache TVM FFI hold it in methods and containers.
+    environment["TVM_FFI_RELEASE_GIL_BY_DEFAULT"] = "0"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, *command], env=environment, **pipes)
+    return subprocess.Popen([*through, sys.executable, *command], env=environment, **pipes)
 
 
 def time_import(contender):
@@ -135,22 +142,27 @@ def time_import(contender):
     return float(start(contender, "-c", code).communicate()[0]) * 1e9
 
 
-def measure(rows, names, rounds):
-    """The best nanoseconds, by row and contender."""
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def take_turns(times, names, rounds):
     workers = {name: start(name, __file__, "--worker", name) for name in names}
-    times = {row: {name: [] for name in names} for row in rows}
     for number in range(rounds):
-        for row in rows:
+        for row in times:
             for name, worker in workers.items():
                 if row is not IMPORT:
                     print(json.dumps(row), file=worker.stdin, flush=True)
                     answer = worker.stdout.readline() or sys.exit(f"{name} failed on: {row.label}")
                     times[row][name].append(json.loads(answer))
-                elif name in contenders.WITH_FFI and number % 12 == 0:
+                elif name in contenders.WITH_FFI and number == 0:
                     times[row][name].append(time_import(name))
     for worker in workers.values():
         worker.communicate()
+
+
+def measure(rows, names, rounds, processes):
+    """The best nanoseconds, by row and contender. A process can be slow for all of its life."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    times = {row: {name: [] for name in names} for row in rows}
+    for _ in range(processes):
+        take_turns(times, names, rounds)
     return {
         row: {name: min(each) for name, each in by_name.items() if each and None not in each}
         for row, by_name in times.items()
@@ -165,35 +177,50 @@ def shown(nanoseconds):
     return f"{nanoseconds:,.0f}" if nanoseconds >= 100 else f"{nanoseconds:.1f}"
 
 
-def report(best):
-    print(f"CPython {platform.python_version()}{'t' * contenders.FREE_THREADED}, nanoseconds\n")
-    print(f"| Operation | {' | '.join(CONTENDERS)} | Ratio | Target |")
-    print("|---" * (len(CONTENDERS) + 3) + "|")
+def verdict(ratio, peer, target):
+    missed = ", **missed**" if ratio and target and ratio > target else ""
+    return [f"{ratio:.2f} x {peer}" if ratio else "", f"{target or ''}{missed}"]
+
+
+def report(best, names, unit):
+    print(f"CPython {platform.python_version()}{'t' * contenders.FREE_THREADED}, {unit}\n")
+    print(f"| Operation | {' | '.join(names)} | Ratio | Target |")
+    print("|---" * (len(names) + 3) + "|")
+    ratios = []
     for row, times in best.items():
         ratio = times["tether"] / times[row.peer] if {"tether", row.peer} <= set(times) else None
-        missed = ", **missed**" if ratio and row.target and ratio > row.target else ""
-        cells = [row.label, *(shown(times.get(name)) for name in CONTENDERS)]
-        cells += [f"{ratio:.2f} x {row.peer}" if ratio else "", f"{row.target or ''}{missed}"]
-        print(f"| {' | '.join(cells)} |")
+        is_compared = row in ROWS and row.peer == "nanobind"
+        ratios += [ratio] if ratio and is_compared else []
+        target = FREE_THREADED_TARGET if contenders.FREE_THREADED and is_compared else row.target
+        cells = [row.label, *(shown(times.get(name)) for name in names)]
+        print(f"| {' | '.join([*cells, *verdict(ratio, row.peer, target)])} |")
+    if ratios and set(ROWS) <= set(best):
+        target = None if contenders.FREE_THREADED else MEAN_TARGET
+        mean = verdict(statistics.geometric_mean(ratios), "nanobind", target)
+        print(f"| {' | '.join(['geometric mean', *[''] * len(names), *mean])} |")
+
+
+def chosen(rows, words):
+    return [row for row in rows if any(word in row.label for word in words or [""])]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the rows whose label has one of these")
-    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--processes", type=int, default=4)
     parser.add_argument("--without", action="append", default=[], choices=CONTENDERS[1:])
     parser.add_argument("--chart", help="also draw the ratios in this SVG file")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
         return serve(options.worker)
-    rows = [*ROWS, *([THREADS] if contenders.FREE_THREADED else []), IMPORT]
-    rows = [row for row in rows if any(word in row.label for word in options.words or [""])]
+    rows = [*ROWS, DEFAULTS, *([THREADS] if contenders.FREE_THREADED else []), IMPORT]
     names = [name for name in CONTENDERS if name not in options.without]
     for name in names:
         contenders.build(name)
-    best = measure(rows, names, options.rounds)
-    report(best)
+    best = measure(chosen(rows, options.words), names, options.rounds, options.processes)
+    report(best, names, "nanoseconds")
     if options.chart:
         from chart import draw
 

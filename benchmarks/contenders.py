@@ -57,7 +57,7 @@ def _load_with_ffi(contender):
     from tvm_ffi.dataclasses import py_class
 
     library = tvm_ffi.load_module(PRODUCTS / f"with_{contender}.so")
-    names = {"Numbers": tvm_ffi.Array}
+    names = {"Numbers": tvm_ffi.Array, "module": library}
     exports = "nothing add add_released launch length total total_values repeat fail same mixed"
     for name in [*exports.split(), "make_tensor", "add_named", "total_cost"]:
         if library.implements_function(name):
@@ -73,7 +73,8 @@ def _load_with_ffi(contender):
         a: int
         b: int
 
-    names.update(Pair=Pair, Point=Point)
+    library.add.release_gil = False
+    names.update(Pair=Pair, Point=Point, add_default=names["add_released"])
     if contender != "reference":
         names["Cost"] = tvm_ffi.register_object("bench.Cost")(type("Cost", (tvm_ffi.Object,), {}))
     return names
@@ -84,4 +85,5 @@ def load(contender):
     if contender in WITH_FFI:
         return _load_with_ffi(contender)
     sys.path.insert(0, str(PRODUCTS))
-    return dict(vars(importlib.import_module(f"with_{contender}")))
+    module = importlib.import_module(f"with_{contender}")
+    return {**vars(module), "module": module, "add_default": module.add}
