@@ -1,4 +1,6 @@
-// What compiles with the headers of every release of the reference, from 0.1.0 on.
+// What compiles with the headers of every release of the reference, from 0.1.0 on, and then what
+// each later one adds. RELEASE is the last number of its version.
+#define TVM_FFI_DLL_EXPORT_INCLUDE_METADATA 1
 #include <tvm/ffi/container/array.h>
 #include <tvm/ffi/container/map.h>
 #include <tvm/ffi/container/tensor.h>
@@ -83,6 +85,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_rw("either", &Record::either)
       .def("add", &Record::Add);
   reflection::GlobalDef().def("release.shout", [](const String& text) { return text + "!"; });
+  reflection::GlobalDef().def("release.tally", Tally);
 }
 
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(doubled, Doubled);
@@ -93,8 +96,68 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(fail, Fail);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(reformat, Reformat);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(new_doubler, NewDoubler);
 
-// The newest releases have a rewriter, which is inline but for the containers' hooks.
-#if __has_include(<tvm/ffi/extra/structural_mutate.h>)
+#if RELEASE >= 9
+struct Id : Object {
+  explicit Id(int64_t number = 0) : number(number) {}
+  int64_t number;
+  TVM_FFI_DECLARE_OBJECT_INFO_FINAL("release.Id", Id, Object);
+};
+
+static int64_t HashId(const Any& key) { return key.as<Id>()->number; }
+static bool IdsEqual(const Any& a, const Any& b) { return HashId(a) == HashId(b); }
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  reflection::ObjectDef<Id>().def(reflection::init<int64_t>()).def_ro("number", &Id::number);
+  reflection::TypeAttrDef<Id>()
+#if RELEASE >= 15
+      .native_fn_attr<HashId>(type_attr::kAnyHash)
+      .native_fn_attr<IdsEqual>(type_attr::kAnyEqual);
+#else
+      .attr("__any_hash__", reinterpret_cast<void*>(HashId))
+      .attr("__any_equal__", reinterpret_cast<void*>(IdsEqual));
+#endif
+}
+#endif
+
+#if RELEASE >= 11
+#include <tvm/ffi/reflection/enum_def.h>
+
+struct Level : EnumObj {
+  TVM_FFI_DECLARE_OBJECT_INFO("release.Level", Level, EnumObj);
+};
+
+static Enum FindLevel(const String& name) {
+#if RELEASE >= 13
+  return EnumObj::_GetByStrIndex<Level>(name);
+#else
+  return EnumObj::Get<Level>(name);
+#endif
+}
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(find_level, FindLevel);
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  reflection::ObjectDef<Level>(reflection::init(false));
+  reflection::EnumDef<Level>("low").set_attr("colour", String("green"));
+  reflection::EnumDef<Level>("high");
+}
+#endif
+
+#if RELEASE >= 13
+#include <tvm/ffi/extra/structural_visit.h>
+
+static Array<Any> Walked(const Any& root, const Function& on_int) {
+  Array<Any> met;
+  StructuralWalk<WalkOrder::kPostOrder>(root, [&](int64_t number) -> Expected<WalkResult> {
+    met.push_back(on_int(number));
+    return WalkResult::Advance();
+  });
+  return met;
+}
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(walked, Walked);
+#endif
+
+// The rewriter is inline but for the containers' hooks.
+#if RELEASE >= 14
 #include <tvm/ffi/extra/structural_mutate.h>
 
 static Any Negated(const Any& root) {

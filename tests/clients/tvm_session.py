@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy
 import tvm
-from tvm import relax, te
+import tvm.testing
+from tvm import relax, te, topi
 from tvm.relax.frontend import nn
 
 import tvm_ffi
@@ -52,6 +53,32 @@ def compile_and_run(folder):
     (folder / "kernel.so").unlink()
 
 
+def run(function, *arrays):
+    """Compile a function that is not named `main`, and return its last argument after a call."""
+    tensors = [tvm.runtime.tensor(array) for array in arrays]
+    tvm.compile(function.with_attr("global_symbol", "kernel"), target="llvm")(*tensors)
+    return tensors[-1].numpy()
+
+
+def pool():
+    image = te.placeholder((1, 1, 4, 4), "float32", name="image")
+    pooled = topi.nn.pool2d(image, (2, 2), (2, 2), (1, 1), (0, 0, 0, 0), "avg")
+    pixels = numpy.arange(16, dtype="float32").reshape(1, 1, 4, 4)
+    result = run(te.create_prim_func([image, pooled]), pixels, numpy.zeros((1, 1, 2, 2), "float32"))
+    tvm.testing.assert_allclose(result.ravel(), [2.5, 4.5, 10.5, 12.5])
+    print(result)
+
+
+def use_a_uint64_constant():
+    constant = tvm.tirx.const(2**64 - 3, "uint64")
+    a = te.placeholder((2,), "uint64", name="a")
+    b = te.compute((2,), lambda i: a[i] + constant, name="b")
+    function = te.create_prim_func([a, b])
+    result = run(function, numpy.array([1, 2], "uint64"), numpy.zeros(2, "uint64"))
+    assert result.tolist() == [2**64 - 2, 2**64 - 1]
+    print(constant, tvm.ir.load_json(tvm.ir.save_json(function)).script())
+
+
 def run_a_model():
     class Model(nn.Module):
         def forward(self, x):
@@ -68,5 +95,6 @@ if __name__ == "__main__":
     build_and_compare()
     save_and_load(Path(sys.argv[1]))
     compile_and_run(Path(sys.argv[1]))
-    if "--relax" in sys.argv:
-        run_a_model()
+    pool()
+    use_a_uint64_constant()
+    run_a_model()

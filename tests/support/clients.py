@@ -5,12 +5,14 @@ not installed again.
 """
 
 import functools
+import json
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import textwrap
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from support.native import ROOT, TESTS
@@ -49,10 +51,14 @@ class Client:
     def attempt(self, *words, reference=None, cwd=None, **variables):
         """Run the environment's Python; with `reference`, on that release instead of Tether."""
         path = [installed("apache-tvm-ffi", reference)] if reference else []
+        cache = self.folder / f"cache-{reference or 'tether'}"
         environment = {
             **os.environ,
             "PYTHONPATH": os.pathsep.join(map(str, [*path, TESTS])),
-            "TVM_FFI_CACHE_DIR": str(self.folder / f"cache-{reference or 'tether'}"),
+            "TVM_FFI_CACHE_DIR": str(cache),
+            "TILELANG_CACHE_DIR": str(cache / "tilelang"),
+            # Else the reference compiles an add-on for torch when it is imported.
+            "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1" if reference else "0",
             **variables,
         }
         command = [self.folder / "bin/python", "-X", "faulthandler", *map(str, words)]
@@ -68,3 +74,38 @@ class Client:
 
     def run(self, code, *args, **options):
         return self.python("-c", textwrap.dedent(code), *args, **options)
+
+    def outcomes(self, root, files, modules, seconds, reference=None):
+        """Run test files under `root`, and give each event's outcome and detail by (file, test)."""
+        plan, report = (self.folder / f"{reference or 'tether'}.{end}" for end in ("json", "jsonl"))
+        plan.write_text(json.dumps({"files": files, "seconds": seconds}))
+        script = TESTS / "clients/foreign_suite.py"
+        options = {"reference": reference, "cwd": root, "PYTHONHASHSEED": "0"}
+        self.python(script, plan, report, *modules, **options)
+        found = {}
+        for file, test, *result in map(json.loads, report.read_text().splitlines()):
+            # A file that failed to load also finishes, which says nothing more.
+            if result[0] != "finished":
+                found[file, test] = result
+        return found
+
+    def require_no_worse(self, reference, root, files, modules, seconds=120):
+        """Require that what does not pass on Tether does not pass on `reference` either."""
+        ours = self.outcomes(root, dict.fromkeys(files), modules, seconds)
+        doubtful = defaultdict(list)
+        for (file, test), (outcome, _) in ours.items():
+            if outcome not in ("passed", "cut short"):
+                doubtful[file].append(test)
+        again = {file: None if None in tests else tests for file, tests in doubtful.items()}
+        theirs = self.outcomes(root, again, modules, seconds, reference)
+        worse = {}
+        for (file, test), (outcome, _) in theirs.items():
+            here = ours.get((file, test)) or ours.get((file, None), ["cut short"])
+            if outcome == "passed" and here[0] not in ("passed", "cut short"):
+                worse[test] = here
+        tally = Counter(
+            f"{'tests' if test else 'files'} {result[0]}" for (_, test), result in ours.items()
+        )
+        print(f"{self.folder.name}, {len(files)} files: {dict(tally)}")
+        assert not worse, "\n".join(f"{test}: {how}\n{why}" for test, (how, why) in worse.items())
+        return tally["tests passed"]
