@@ -16,6 +16,7 @@
 #include <cstdio>
 #include <cstring>
 #include <system_error>
+#include <unordered_map>
 
 #include "runtime/support.h"
 
@@ -268,19 +269,26 @@ size_t BytesMappedAt(const void* address) {
   return bytes;
 }
 
-// AddressSanitizer poisons the gaps between a library's constants, so this is no call of memmem.
+// Horspool's search. AddressSanitizer poisons the gaps between a library's constants, so this is no
+// call of memmem or of the standard searcher, which it would check.
 [[gnu::no_sanitize_address]] static bool SegmentHasText(const char* first, size_t size,
                                                         std::string_view text) {
-  for (size_t at = 0; at + text.size() <= size; ++at) {
+  const char* const wanted = text.data();
+  const size_t length = text.size();
+  size_t step[256];
+  std::fill_n(step, 256, length);
+  for (size_t i = 0; i + 1 < length; ++i) step[static_cast<uint8_t>(wanted[i])] = length - 1 - i;
+  for (size_t end = length; end <= size; end += step[static_cast<uint8_t>(first[end - 1])]) {
     size_t same = 0;
-    while (same < text.size() && first[at + same] == text[same]) ++same;
-    if (same == text.size()) return true;
+    while (same < length && first[end - length + same] == wanted[same]) ++same;
+    if (same == length) return true;
   }
   return false;
 }
 
 bool LibraryHasText(const void* address, std::string_view text) {
-  bool has_text = false;
+  std::string question;
+  std::vector<std::string_view> constants;
   ForEachLoaded([&](const dl_phdr_info& info) {
     const Elf64_Phdr* const last = info.dlpi_phdr + info.dlpi_phnum;
     const uintptr_t place = reinterpret_cast<uintptr_t>(address) - info.dlpi_addr;
@@ -288,15 +296,31 @@ bool LibraryHasText(const void* address, std::string_view text) {
       return segment.p_type == PT_LOAD && place - segment.p_vaddr < segment.p_memsz;
     };
     if (std::none_of(info.dlpi_phdr, last, holds_address)) return false;
-    has_text = std::any_of(info.dlpi_phdr, last, [&](const Elf64_Phdr& segment) {
+    question = std::to_string(info.dlpi_addr) + ' ' + info.dlpi_name + '\0' + std::string(text);
+    std::for_each(info.dlpi_phdr, last, [&](const Elf64_Phdr& segment) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) return;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
       const auto* first = reinterpret_cast<const char*>(info.dlpi_addr + segment.p_vaddr);
-      return segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_W)) == PF_R &&
-             SegmentHasText(first, segment.p_filesz, text);
+      // A linker that does not keep code apart puts the headers and the constants in with it.
+      if ((segment.p_flags & PF_X) == 0 || segment.p_offset == 0) {
+        constants.emplace_back(first, segment.p_filesz);
+      }
     });
     return true;
   });
-  return has_text;
+
+  // TVM's compiler has 90 MB of constants, and asks again for each of its many visitors.
+  struct Answers : std::unordered_map<std::string, bool> {};
+  {
+    const TableLock lock(TableMutex());
+    const Answers& answers = Table<Answers>();
+    if (const auto known = answers.find(question); known != answers.end()) return known->second;
+  }
+  const bool has_text = std::any_of(constants.begin(), constants.end(), [&](std::string_view part) {
+    return SegmentHasText(part.data(), part.size(), text);
+  });
+  const TableLock lock(TableMutex());
+  return Table<Answers>()[question] = has_text;
 }
 
 bool CopyFromAnywhere(const void* address, void* out, size_t size) {
