@@ -102,7 +102,8 @@ def test_old_target_names_work_and_marked_stubs_are_refreshed(tmp_path):
         add_library(k SHARED "{ROOT / "tests/libs/library.c"}")
         target_compile_definitions(k PRIVATE VALUE=1 REGISTERS)
         target_link_libraries(k PRIVATE tvm_ffi_header tvm_ffi_shared)
-        tvm_ffi_configure_target(k LINK_HEADER OFF LINK_SHARED OFF STUB_DIR python)
+        tvm_ffi_configure_target(k LINK_HEADER OFF LINK_SHARED OFF STUB_DIR python
+                                 STUB_TARGET python)
         tvm_ffi_hide_static_linked_lib_symbols(k)
         tvm_ffi_install(k DESTINATION .)
     """
@@ -122,6 +123,7 @@ def test_old_target_names_work_and_marked_stubs_are_refreshed(tmp_path):
         ("tvm_ffi_configure_target(k STUBDIR x)", "unknown arguments STUBDIR"),
         ("tvm_ffi_configure_target(k STUB_INIT ON)", "needs STUB_DIR"),
         ("tvm_ffi_configure_target(k STUB_DIR x STUB_PKG p)", "need STUB_INIT"),
+        ("tvm_ffi_configure_target(k STUB_DIR x STUB_TARGET rust)", "can only be python"),
         ("tvm_ffi_add_python_module(k DESTINATION x)", "give NAME"),
     ],
 )
