@@ -78,6 +78,26 @@ def test_a_parsed_dtype_is_a_value():
 
 
 def test_new_devices():
-    names = {"tpu": 19, "tpu_host": 20, "ascend": 21, "xpu": 14}
+    names = {"tpu": 19, "tpu_host": 20, "ascend": 21, "xpu": 14, "oneapi": 14}
     for name, number in names.items():
         assert echo(tvm_ffi.device(name, 1)).dlpack_device_type() == tvm_ffi.DLDeviceType(number)
+
+
+def test_reserving_changes_no_item():
+    items, reserve = tvm_ffi.List([1, 2]), tvm_ffi.get_global_func("ffi.ListReserve")
+    for capacity in (100, 1, -1):
+        reserve(items, capacity)
+        assert items == [1, 2]
+
+
+def test_a_class_must_derive_from_object_to_be_registered():
+    with pytest.raises(TypeError, match=r"must derive from tvm_ffi\.Object"):
+        tvm_ffi.register_object("ffi.VisitInterrupt")(type("Plain", (), {}))
+
+
+def test_moving_an_object_empties_every_variable_that_names_it():
+    named = tvm_ffi.List([1])
+    box = tvm_ffi.List([named])
+    moved = tvm_ffi.structural_map(box[0]._move())
+    assert named.__chandle__() == 0
+    assert box[0] is moved and moved == [1]

@@ -241,6 +241,71 @@ TEST(big_integers_convert_exactly) {
   EXPECT_ERROR(ZeroDivisionError, "zero", moved % 0);
 }
 
+TEST(big_integers_cross_the_c_interface_in_their_shortest_form) {
+  const auto from = [](const int64_t* words, size_t size) {
+    const TVMFFIByteArray bytes{reinterpret_cast<const char*>(words), size};
+    TVMFFIAny made{};
+    TVM_FFI_CHECK_SAFE_CALL(TVMFFIBigIntFromByteArray(&bytes, &made));
+    return detail::AnyUnsafe::MoveTVMFFIAnyRawToAny(made);
+  };
+  const int64_t small[] = {-2, -1, -1}, large[] = {INT64_MIN, 0, 0};
+  EXPECT(from(small, 24).same_as(-2) && from(small, 0).same_as(0));
+  EXPECT_ERROR(ValueError, "8", from(small, 9));
+  const Any big = from(large, 24);
+  EXPECT(big.GetTypeKey() == StaticTypeKey::kTVMFFIBigInt && big.cast<BigInt>() == BigInt(1) << 63);
+  const TVMFFIAny raw = AnyView(big).CopyToTVMFFIAny(), one = AnyView(1).CopyToTVMFFIAny();
+  EXPECT(TVMFFIBigIntGetContentByteArray(&raw).size == 16);
+  EXPECT(TVMFFIBigIntGetContentByteArray(&one).data == reinterpret_cast<const char*>(&one.v_int64));
+  EXPECT(truncdiv(BigInt(-7), 2) == -3 && truncmod(BigInt(-7), 2) == -1);
+}
+
+TEST(a_mutator_remaps_and_has_a_region) {
+  const Node var = MakeNode(0);
+  const auto probe = [&](int64_t, StructuralMutatorObj* mutator) -> Expected<Any> {
+    EXPECT(mutator->VarRemapGetExpected(var).value() == nullptr);
+    EXPECT(mutator->VarRemapSetExpected(1, 2).error().kind() == "TypeError");
+    mutator->VarRemapSetExpected(var, 9).value();
+    TVM_FFI_UNSAFE_S_MUTATE_ASSIGN_OR_RETURN(UnchangedOr<Any>, text,
+                                             mutator->MutateExpected(String("a long string")));
+    EXPECT(text.IsUnchanged());
+    return mutator->WithDefRegionKind(kTVMFFIDefRegionKindSimple, [&] {
+      EXPECT(mutator->def_region_kind() == kTVMFFIDefRegionKindSimple);
+      return mutator->VarRemapGetExpected(var);
+    });
+  };
+  EXPECT(StructuralMutate(1, probe).same_as(9));
+}
+
+TEST(containers_are_copied_and_filled_below_their_references) {
+  const Dict<int, int> dict = {{1, 2}};
+  const Any copy = ObjectRef(DictObj::ShallowCopy(dict.as<DictObj>()));
+  copy.cast<Dict<int, int>>().Set(1, 3);
+  EXPECT(dict.at(1) == 2 && ReprPrint(copy) == "{1: 3}");
+  const Map<int, int> map = {{1, 2}};
+  const ObjectRef twin(MapObj::ShallowCopy(map.as<MapObj>()));
+  EXPECT(!twin.same_as(map) && ReprPrint(twin) == "{1: 2}");
+
+  const ObjectPtr<ArrayObj> array = ArrayObj::CreateRepeated(3, nullptr);
+  const int items[] = {4, 5};
+  array->InitRange(1, items, items + 2);
+  array->SetItemAfterCheck(0, 3);
+  const Any held = ObjectRef(array);
+  EXPECT(ReprPrint(held) == "(3, 4, 5)");
+  EXPECT(detail::AnyUnsafe::CheckAnyViewStrict<Array<int>>(held));
+  EXPECT(detail::AnyUnsafe::RawObjectPtrFromAnyAfterCheck<ArrayObj>(held) == array.get());
+}
+
+TEST(the_registrys_own_attributes_have_the_types_of_their_keys) {
+  const auto read = [](auto key) {
+    return key.ValueFrom(reflection::TypeAttrColumn(key)[Base::RuntimeTypeIndex()]).value();
+  };
+  const Node node = MakeNode(1);
+  EXPECT(read(type_attr::kNew)().as<Base>()->child == nullptr);
+  const ObjectRef copy = read(type_attr::kShallowCopy)(node.get());
+  EXPECT(!copy.same_as(node) && copy.as<Base>()->child.same_as(1));
+  EXPECT(!read(type_attr::kTypeFinal) && !read(type_attr::kTypeMutable));
+}
+
 #define FORWARD(statement) RUN(statement)
 #define RUN(statement) [&] { statement; }()
 

@@ -130,6 +130,25 @@ def test_a_hook_takes_the_place_of_the_fields():
     assert made.body[0] is made.var
 
 
+def test_the_in_place_hook_gets_only_what_nothing_else_holds():
+    @py_class
+    class Counter(Object):
+        how: str = ""
+
+        @staticmethod
+        def __s_mutate__(mutator, value):
+            return Counter("copied")
+
+        @staticmethod
+        def __s_maybe_inplace_mutate__(mutator, value):
+            value.how = "edited"
+            return value
+
+    kept = Counter()
+    assert (structural_map(kept).how, kept.how) == ("copied", "")
+    assert structural_map(kept._move()).how == "edited"
+
+
 def test_a_mutations_callback_owns_the_descent_and_the_remap():
     x, y, z = ir.Var("x", None), ir.Var("y", None), ir.Var("z", None)
 
