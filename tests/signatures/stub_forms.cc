@@ -9,6 +9,7 @@
 #include <tvm/ffi/tvm_ffi.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <limits>
 
 namespace {
@@ -92,6 +93,8 @@ void DefEcho(const char* name) {
 void DefValues() {
   DefEcho<Any>("forms.anything");
   DefEcho<bool>("forms.flag");
+  DefEcho<double>("forms.real");
+  DefEcho<Error>("forms.error");
   DefEcho<std::string>("forms.text");
   DefEcho<Bytes>("forms.data");
   DefEcho<void*>("forms.pointer");
@@ -160,16 +163,18 @@ void DefClasses() {
           "scale", [](const Point* self, double by) { return self->x * by; }, arg("factor"),
           "By any number.")
       .def_static("on_axis", [](double x) { return make_arc<Point>(x, 0); }, arg("x") = 1.0);
+  // Apache TVM FFI cannot bind a field whose name Python cannot use.
+  const bool is_portable = std::getenv("FORMS_PORTABLE") != nullptr;
   refl::ObjectDef<Pixel>()
       .def(refl::init<int64_t>(), arg("color") = 255)
       .def_ro("color", &Pixel::color)
-      .def_ro("__dict__", &Pixel::color)
+      .def_ro(is_portable ? "shade" : "__dict__", &Pixel::color)
       .def("norm", [](const Pixel*, const String& kind) { return kind; })
       .def("Point", [](const Pixel*) { return make_arc<Point>(0, 0); })
       .def("import", [](const Pixel* self) { return self->color; });
   refl::ObjectDef<Edge>()
       .def_rw("weight", &Edge::weight, refl::default_value(1))
-      .def_rw("from", &Edge::from)
+      .def_rw(is_portable ? "start" : "from", &Edge::from)
       .def_ro("visits", &Edge::visits, refl::init(false))
       .def_rw("dtype", &Edge::dtype, refl::kw_only(true),
               refl::default_value(DLDataType{kDLFloat, 32, 1}))
@@ -192,6 +197,18 @@ void DefFillers() {
     refl::GlobalDef().def(("forms.filler" + std::to_string(i)).c_str(), Add, arg("a"), arg("b") = i,
                           "One of many.");
   }
+}
+
+// A function whose schema the environment gives, as later headers might write it.
+void DefLater() {
+  const char* metadata = std::getenv("FORMS_LATER");
+  if (metadata == nullptr) return;
+  const Function function = Function::FromTyped(Add);
+  TVMFFIMethodInfo info{};
+  info.name = {"later.add", 9};
+  info.metadata = {metadata, std::strlen(metadata)};
+  info.method = AnyView(function).CopyToTVMFFIAny();
+  TVM_FFI_CHECK_SAFE_CALL(TVMFFIFunctionSetGlobalFromMethodInfo(&info, 0));
 }
 
 }  // namespace
@@ -221,4 +238,5 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DefValues();
   DefFunctions();
   DefFillers();
+  DefLater();
 }

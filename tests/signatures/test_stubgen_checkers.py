@@ -1,6 +1,7 @@
 """The stubs of every mode are the golden ones, and type checkers agree with what runs."""
 
 import ast
+import re
 import shutil
 
 import pytest
@@ -10,6 +11,8 @@ from support.process import run_python
 from support.stubs import (
     assert_golden,
     copy_forms_library,
+    copy_geometry_library,
+    copy_kernels_library,
     copy_plain_library,
     mypy_findings,
     pyright_findings,
@@ -20,7 +23,11 @@ from support.stubs import (
 SAMPLE_STUBS = ["__init__.pyi", "_native.pyi", "util/__init__.pyi"]
 INLINE_FILES = ["__init__.py", "_ffi_api.py", "inner/__init__.py", "inner/_ffi_api.py"]
 TARGETS = ["forms.pyi", "plain.pyi", "right_calls.py", "wrong_calls.py"]
+TARGETS += ["geom.pyi", "class_calls.py", "kernels.pyi", "kernel_calls.py", "unfinished.py"]
+TARGETS += ["nested", "nested_calls.py", "drawing/__init__.pyi", "drawing/kinds.pyi"]
+TARGETS += ["everyday.pyi", "everyday_calls.py"]
 TARGETS += [f"sample/{name}" for name in SAMPLE_STUBS]
+PRIVATE = re.compile(r"[\w.]+\._[a-z]\w* is inconsistent")
 INIT = ["--init-pypkg", "plain-dist", "--init-lib", "plain", "--init-prefix", "plain."]
 
 
@@ -33,6 +40,12 @@ def project(tmp_path_factory):
     stubgen("--library", library, "-o", ".", cwd=folder)
     stubgen("--module", "sample", "-o", ".", cwd=folder)
     stubgen("inline", "--dlls", library, *INIT, cwd=folder)
+    stubgen("--library", copy_kernels_library(folder), "-o", ".", cwd=folder)
+    geometry = ["--library", copy_geometry_library(folder), "-o", "."]
+    stubgen(*geometry, cwd=folder)
+    stubgen(*geometry, "--name", "nested", "--submodules", cwd=folder)
+    stubgen("--module", "drawing", "-o", ".", cwd=folder)
+    stubgen("--module", "everyday", "-o", ".", cwd=folder)
     return folder
 
 
@@ -59,15 +72,35 @@ def test_output_is_the_golden_file(project, name):
 
 
 def test_stubs_and_right_calls_have_no_findings(findings):
-    assert [each for each in findings if each[0] != "wrong_calls.py"] == []
+    assert [each for each in findings if each[0] not in ("wrong_calls.py", "unfinished.py")] == []
 
 
 def test_each_wrong_call_is_flagged(findings):
     assert {line for file, line, _ in findings if file == "wrong_calls.py"} == wrong_lines()
 
 
-def test_right_calls_run(project):
-    run_module("right_calls", cwd=project)
+@pytest.mark.parametrize("topic", ["right", "class", "kernel", "nested", "everyday"])
+def test_right_calls_run(project, topic):
+    run_module(f"{topic}_calls", cwd=project)
+
+
+def test_a_checker_sees_a_missing_override_and_a_missing_case(findings):
+    source = (TESTS / "signatures/project/unfinished.py").read_text().splitlines()
+    marked = {number for number, line in enumerate(source, 1) if line.endswith("# flagged")}
+    assert {line for file, line, _ in findings if file == "unfinished.py"} == marked != set()
+
+
+def test_a_kernels_stub_shows_its_dtypes_and_shapes(project):
+    stub = (project / "kernels.pyi").read_text()
+    assert 'w: Annotated[TensorLike, "float32|float64|complex128, [d]"]' in stub
+    assert 'pairs: Annotated[TensorLike | None, "float32, [n/2, 2], writable"] = None' in stub
+
+
+def test_a_module_declares_the_classes_that_it_gets_from_the_runtime(project):
+    stub = (project / "drawing/kinds.pyi").read_text()
+    assert "\n\nclass Fill(Enum):" in stub and "\n\nclass ParseError(ValueError):" in stub
+    assert "\n\nclass Point(Instance):" in stub and "\nPlace = Point\n" in stub
+    assert "@abstractmethod\n    def area(" in (project / "drawing/__init__.pyi").read_text()
 
 
 def test_each_wrong_call_raises(project):
@@ -88,12 +121,43 @@ def test_each_wrong_call_raises(project):
 
 def test_inline_blocks_pass_mypy(project):
     stubgen("inline", "--dlls", "./libforms.so", *INIT[:-1], "forms.", cwd=project)
-    assert mypy_findings(project / "inline", "--cache-dir=../.mypy_cache", "plain", "forms") == []
+    unregistered = "# tvm-ffi-stubgen(object): geo.Tagged (ty_map = typing.Any)\n"
+    (project / "inline/settings.py").write_text(unregistered)
+    stubgen("inline", "--dlls", "./libgeom.so", *INIT[:3], "geom", INIT[4], "geo.", cwd=project)
+    packages = ["plain", "forms", "geo"]
+    assert mypy_findings(project / "inline", "--cache-dir=../.mypy_cache", *packages) == []
+    code = "import geo; print(geo.fill_of(1), geo.sides(geo.Side.TOP), (2 * geo.Point(1)).x)"
+    printed = run_python(code, cwd=project / "inline", env={"LD_LIBRARY_PATH": str(project)})
+    assert printed == "Fill.SOLID Side.TOP 2.0\n"
 
 
-@pytest.mark.parametrize("modules", [["forms", "plain"], ["sample"]], ids=["library", "module"])
+@pytest.mark.parametrize(
+    "modules",
+    [["forms", "plain", "geom", "kernels"], ["sample", "drawing", "everyday"]],
+    ids=["library", "module"],
+)
 def test_stubtest_finds_the_stubs_true_of_the_running_modules(project, modules):
     assert "Success" in run_module("mypy.stubtest", *modules, cwd=project).stdout
+
+
+@pytest.mark.slow
+def test_the_stubs_of_real_packages_have_no_fault_that_their_sources_lack(tmp_path):
+    """The test tools need these, so they are installed anyway."""
+    packages = ["click", "iniconfig", "jinja2", "markdown_it", "packaging", "sortedcontainers"]
+    for package in packages:
+        stubgen("--module", package, "--exclude", "*._winconsole", "-o", "stubs", cwd=tmp_path)
+    assert len(list((tmp_path / "stubs").rglob("*.pyi"))) > 100
+
+    def faults(settings):
+        (tmp_path / "mypy.ini").write_text(f"[mypy]\n{settings}\n")
+        arguments = ["--concise", "--mypy-config-file", "mypy.ini", *packages]
+        printed = run_module("mypy.stubtest", *arguments, cwd=tmp_path, status=None).stdout
+        assert "not checking stubs" not in printed, printed
+        # stubtest misreads a private function under functools.cache, in a stub alone.
+        return {line.split()[0] for line in printed.splitlines() if not PRIVATE.match(line)}
+
+    sources = faults("ignore_errors = True\nfollow_untyped_imports = True")
+    assert faults("mypy_path = stubs\nignore_missing_imports = True") - sources == set()
 
 
 def test_stubtest_finds_our_own_stubs_true():
@@ -104,6 +168,6 @@ def test_stubtest_finds_our_own_stubs_true():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("checker", [mypy_findings, pyright_findings])
-def test_torch_in_gives_torch_out_for_checkers_too(project, checker):
-    run_module("torch_calls", cwd=project)
-    assert checker(project, "torch_calls.py") == []
+def test_a_frameworks_array_in_gives_one_out_for_checkers_too(project, checker):
+    run_module("framework_calls", cwd=project)
+    assert checker(project, "framework_calls.py") == []

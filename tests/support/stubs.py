@@ -17,6 +17,15 @@ def copy_forms_library(folder):
     return shutil.copy(build_library("signatures/stub_forms.cc"), folder / "libforms.so")
 
 
+def copy_geometry_library(folder):
+    return shutil.copy(build_library("classes/geometry.cc"), folder / "libgeom.so")
+
+
+def copy_kernels_library(folder):
+    built = build_library("ops/declared.cc", flags=["-DTVM_FFI_CHECK_BOUNDS=1"])
+    return shutil.copy(built, folder / "libkernels.so")
+
+
 def copy_plain_library(folder):
     """The library that is built with the reference's headers."""
     built = build_library(

@@ -10,15 +10,16 @@ from .._signature.names import python_name
 from .._signature.prototype import Prototype
 from ..schema import ANY
 from . import _reflect
-from ._classes import class_variable
+from ._classes import Method, class_definition, class_variable, is_unhashable, methods, static_field
 from ._files import note
 from ._layout import Layout
 from ._markers import Block, MarkedFile
-from ._names import offered_members, offered_names
+from ._names import class_name, offered_members, offered_names
 from ._render import INDENT, function, indented, quoted
 from ._scope import Scope, import_lines
 
 _INIT_FUNCTION = "_FFI_INIT_FUNC"
+_GET_CLASS = "_FFI_GET_CLASS"
 _GUARD = "if TYPE_CHECKING:"
 _PACKAGES = {"ffi": "tvm_ffi", "testing": "tvm_ffi.testing"}
 
@@ -64,7 +65,7 @@ class _InlineScope(Scope):
         has_path = "." in type_key and all(python_name(p) == p for p in type_key.split("."))
         if type_key in self.classes or not has_path or _reflect.python_class(type_key):
             return super().class_name(type_key)
-        return self.name(_import_path(type_key))
+        return self.name(_import_path(f"{_reflect.namespace(type_key)}.{class_name(type_key)}"))
 
 
 class Filler:
@@ -79,6 +80,8 @@ class Filler:
             for prefix in (subject.partition("@")[0] for subject in file.subjects("global"))
         }
         classes = {block.subject: name for block, (name, _) in self.layout.classes.items()}
+        loose = (b for b in file.blocks if b.kind == "object" and b not in self.layout.classes)
+        classes |= {b.subject: class_name(b.subject) for b in loose if _reflect.declared(b.subject)}
         self.public = {name for names in self.functions.values() for name in names.values()}
         self.public.update(name.partition(".")[0] for name in classes.values())
         top_level = {key: name for key, name in classes.items() if "." not in name}
@@ -126,11 +129,11 @@ class Filler:
         if used - self.layout.names and not any(each.begin <= block.begin for each in sections):
             raise self.file.error(block.begin, "this block needs an import-section block above it")
 
-    def _declare(self, block: Block, name: str, overloads: list[Prototype]) -> list[str]:
-        static = block.kind == "object" and not overloads[0].is_method
+    def _declare(self, block: Block, method: Method) -> list[str]:
+        name, overloads, decorator = method
         numbered = [_numbered(each, name) for each in overloads]
         margin = len(block.indent + INDENT)
-        lines = function(self.scope, name, numbered, wide=False, static=static, margin=margin)
+        lines = function(self.scope, name, numbered, wide=False, decorator=decorator, margin=margin)
         is_overloaded = sum(line.startswith("def ") for line in lines) > 1
         is_member = block.kind == "object" and name != "__init__"
         if is_member and name in _reflect.inherited_names(block.subject):
@@ -140,7 +143,7 @@ class Filler:
         if is_overloaded and self.file.text.path.suffix != ".pyi":
             anything = self.scope.returned(ANY)
             receiver = "self, " * overloads[0].is_method
-            lines += [f"@{self.scope.name('builtins.staticmethod')}"] * static
+            lines += [f"@{self.scope.name(decorator)}"] if decorator else []
             result = "None" if name == "__init__" else anything
             lines += [f"def {name}({receiver}*_: {anything}, **__: {anything}) -> {result}: ..."]
         return lines
@@ -156,7 +159,8 @@ class Filler:
         lines = []
         for name, usable in self.functions[prefix].items():
             if usable not in self.layout.defined:
-                lines += self._declare(block, usable, _reflect.global_prototype(f"{prefix}.{name}"))
+                overloads = _reflect.global_prototype(f"{prefix}.{name}")
+                lines += self._declare(block, Method(usable, overloads, None))
         return [f"{_INIT_FUNCTION}({quoted(prefix)}, __name__)", *_for_checkers(lines)]
 
     def _object(self, block: Block) -> list[str]:
@@ -164,6 +168,8 @@ class Filler:
             message = f"the type {block.subject} is not registered; name its library in --dlls"
             raise self.file.error(block.begin, message)
         cls = _reflect.describe_class(block.subject)
+        if cls.declared:
+            return self._declared(block, cls)
         written = self.layout.neighbours(block) if block in self.layout.classes else set()
         offered = offered_members(cls, cls.names())
         names = {name: usable for name, usable in offered.items() if usable not in written}
@@ -172,20 +178,37 @@ class Filler:
                 f"{names.pop(field.name)}: "
                 + self.scope.annotation(self.scope.returned(field.schema))
                 for field in cls.fields
-                if field.name in names
+                if field.name in names and not field.is_static
             ]
             lines = [
                 f"{names.pop(member)}: {class_variable(self.scope, self.scope.class_name(cls.key))}"
                 for member in cls.members or ()
                 if member in names
             ]
-            for name in ("__init__", _reflect.INIT) if cls.constructors else ():
-                lines += self._declare(block, name, cls.constructors) if name not in written else ()
-            for name, overloads in cls.methods.items():
-                lines += self._declare(block, names[name], overloads) if name in names else ()
+            for field in (each for each in cls.fields if each.name in names):
+                # Outside a stub, a Final needs a value.
+                annotation = static_field(self.scope, field._replace(writable=True))
+                lines.append(f"{names.pop(field.name)}: {annotation}")
+            inits = ("__init__", _reflect.INIT) if cls.constructors else ()
+            found = [Method(name, cls.constructors, None) for name in inits if name not in written]
+            for method in (*found, *methods(cls, names, written)):
+                lines += self._declare(block, method)
+            if is_unhashable(cls, names, written):
+                annotation = class_variable(self.scope, "None")
+                lines.append(f"__hash__: {annotation}  # type: ignore[assignment, unused-ignore]")
         if (fields or lines) and block not in self.layout.classes:
             raise self.file.error(block.begin, "this block must be indented as its class's body")
         return fields + _for_checkers(lines) or ["pass"] * self.layout.is_whole_body(block)
+
+    def _declared(self, block: Block, cls: _reflect.Class) -> list[str]:
+        """The runtime makes a declared enum or exception, so the block is its whole class."""
+        if block in self.layout.classes:
+            raise self.file.error(block.begin, f"the block of {cls.key} must be in no class")
+        self.needed[_GET_CLASS] = "tvm_ffi.get_class"
+        name = class_name(cls.key)
+        lines = class_definition(self.scope, name, cls, offered_members(cls, cls.names()))
+        made = f"{name} = {_GET_CLASS}({quoted(cls.key)}, __name__)"
+        return [*_for_checkers(lines), "else:", INDENT + made]
 
     def _export(self, block: Block) -> list[str]:
         if not all(part.isidentifier() for part in block.subject.split(".")):

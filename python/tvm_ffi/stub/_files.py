@@ -104,6 +104,14 @@ def generated(path: Path, option: str, lines: Iterable[str]) -> Change:
     return Change(old, "".join(old.ended([header(option), *lines])))
 
 
+def leftovers(files: Iterable[Path], option: str, changes: list[Change]) -> list[Change]:
+    """The removal of those of `files` that an earlier run wrote, and `changes` does not."""
+    current = {change.old.path for change in changes}
+    others = (path for path in sorted(files) if path not in current and path.is_file())
+    marked = (path for path in others if header(option).encode() in path.read_bytes()[:100])
+    return [Change(text, None) for text in map(Text.read, marked) if is_generated(text, option)]
+
+
 def apply(changes: Iterable[Change]) -> None:
     """Write every file beside its place, and only then rename them all into it."""
     staged: dict[Path, Path] = {}

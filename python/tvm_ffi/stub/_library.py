@@ -1,74 +1,44 @@
-"""`--library`: a module that loads a library and names its contents, and the stub of that module.
-
-A library's globals and classes are those that appear in the registries when it is loaded.
-"""
+"""`--library`: a module that loads a library and names its contents, and the stub of that."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from .._signature.names import python_names
-from ..module import load_module
-from ..registry import get_global_func
-from . import _reflect
-from ._classes import class_definition
-from ._files import Change, StubError, generated
-from ._names import TAKEN_BY_CLASSES, flat_names, report_renamed
+from . import _portable, _reflect, _submodules
+from ._classes import class_definition, constant
+from ._contents import Contents, Entry
+from ._files import Change, StubError, generated, leftovers
+from ._names import TAKEN_BY_CLASSES
 from ._reflect import Class
-from ._render import docstring, indented, module_function, name_list, quoted
+from ._render import docstring, indented, module_function, quoted
 from ._scope import Scope, import_lines
 
 _OPTION = "--library"
-_RESERVED = {"LIB", "_ffi", "_Path", "__all__", "__dir__", "__file__", "__getattr__", "__name__"}
+_OWN = """
+def _own(function: _ffi.Function) -> _ffi.Function:
+    # Documentation tools and pickle look for a function in its module.
+    {}
+    return function
+"""
 
 
-class _Contents:
-    """What a library has, and what the module calls each thing."""
-
-    def __init__(self, path: Path) -> None:
-        known_globals, known_types = _reflect.global_names(), _reflect.type_keys()
-        library = load_module(path.resolve())
-        exports = sorted(get_global_func("ffi.ModuleListFunctions")(library))
-        globals_ = sorted(_reflect.global_names() - known_globals)
-        prototypes = [_reflect.prototype(library[name]) for name in exports]
-        prototypes += map(_reflect.global_prototype, globals_)
-        own_types = _reflect.type_keys() - known_types
-        classes = _reflect.unbound_classes([*own_types, *_reflect.mentioned(prototypes)])
-        if not prototypes and not classes:
-            raise StubError(f"{path} exports no functions and registers nothing new")
-
-        names = flat_names([*exports, *globals_, *classes], path.name, _RESERVED)
-        sources = [f"LIB[{quoted(name)}]" for name in exports]
-        sources += (f"_ffi.get_global_func({quoted(name)})" for name in globals_)
-        self.functions = sorted(zip(names, sources, prototypes, strict=False))
-        self.class_names = dict(zip(classes, names[len(sources) :], strict=True))
-        self.classes = [(cls, _member_names(cls)) for cls in classes.values()]
-
-    def exports(self) -> list[str]:
-        """`help` and Sphinx show only the functions that `__all__` names."""
-        functions = (name for name, _, _ in self.functions)
-        return name_list(sorted(["LIB", *functions, *self.class_names.values()]))
-
-    def scope(self) -> Scope:
-        functions = (name for name, _, _ in self.functions)
-        return Scope([*_RESERVED, *functions, *self.class_names.values()], self.class_names)
-
-
-def _member_names(cls: Class) -> dict[str, str]:
-    # An enum's member must not displace `name`, `get` and the like.
-    reserved = _reflect.python_attributes(cls.key) if cls.members else TAKEN_BY_CLASSES
-    names = dict(zip(cls.names(), python_names(cls.names(), reserved), strict=True))
-    for name, usable in names.items():
-        report_renamed(name, usable, cls.key)
-    return names
+class Options(NamedTuple):
+    # The way from the output folder to the library, once both are installed.
+    location: str | None = None
+    has_submodules: bool = False
+    is_portable: bool = False
 
 
 def _bind_class(scope: Scope, cls: Class, names: dict[str, str]) -> Iterator[str]:
     own, key = scope.class_name(cls.key), quoted(cls.key)
-    base = scope.class_name(_reflect.lineage(cls.key)[1])
     yield from ("", "")
+    if cls.declared:
+        yield f"{own} = _ffi.get_class({key}, __name__)"
+        return
+    base = scope.class_name(_reflect.lineage(cls.key)[1])
     if cls.members is None:
         yield from (f"@_ffi.register_object({key})", f"class {own}({base}):")
     else:
@@ -87,11 +57,35 @@ def _bind_class(scope: Scope, cls: Class, names: dict[str, str]) -> Iterator[str
             yield f"{scope.name('builtins.delattr')}({own}, {quoted(name)})"
 
 
-def _module(contents: _Contents, location: str) -> Iterable[str]:
+def _source(entry: Entry) -> str:
+    name = quoted(entry.registered)
+    return f"_ffi.get_global_func({name})" if entry.is_global else f"LIB[{name}]"
+
+
+def _module(contents: Contents, location: str, adapter: str | None) -> Iterable[str]:
+    """`adapter` names the module beside it that Apache TVM FFI needs, if it is to run on that."""
     scope = contents.scope()
     classes = [line for cls, names in contents.classes for line in _bind_class(scope, cls, names)]
-    functions = [f"{name} = {source}" for name, source, _ in contents.functions]
+    last = [
+        f"{scope.name('builtins.setattr')}"
+        f"({scope.class_name(cls.key)}, {quoted(name)}, {scope.class_name(key)})"
+        for cls, _ in contents.classes
+        for name, key in contents.nested(cls).items()
+    ]
+    # A constant may be an object of one of the classes.
+    last += (f"{each.name} = {_source(each)}()" for each in contents.constants)
+    naming = "function.__module__ = __name__"
+    if adapter:
+        is_tether = f'{scope.name("builtins.hasattr")}(_ffi, "get_namespace")'
+        naming = f"if {is_tether}:\n        {naming}"
+        found = f'_import(f"{{__package__}}.{adapter}".lstrip("."))'
+        last += [
+            f"if not {is_tether}:",
+            "    # Apache TVM FFI knows no keywords, defaults or outputs.",
+            f"    {found}.adapt({scope.name('builtins.globals')}())",
+        ]
     return [
+        *["from importlib import import_module as _import"] * bool(adapter),
         "from pathlib import Path as _Path",
         "",
         "import tvm_ffi as _ffi",
@@ -99,33 +93,56 @@ def _module(contents: _Contents, location: str) -> Iterable[str]:
         "",
         *contents.exports(),
         "",
+        *_OWN.format(naming).split("\n"),
+        "",
         f"LIB = _ffi.load_module(_Path(__file__).resolve().parent / {quoted(location)})",
-        *functions,
+        *(f"{each.name} = _own({_source(each)})" for each in contents.functions),
         *classes,
+        *["", ""] * bool(last),
+        *last,
     ]
 
 
-def _stub(contents: _Contents) -> Iterable[str]:
+def _stub(contents: Contents) -> Iterable[str]:
     scope = contents.scope()
     body = [*contents.exports(), "", f"LIB: {scope.name('tvm_ffi.Module')}"]
+    for each in contents.constants:
+        body.append(f"{each.name}: {constant(scope, scope.returned(each.overloads[0].result))}")
+        body += docstring(each.overloads[0].doc)
     for cls, names in contents.classes:
-        body += ["", *class_definition(scope, contents.class_names[cls.key], cls, names)]
-    for name, _, overloads in contents.functions:
-        body += ["", *module_function(scope, name, overloads)]
+        own = contents.class_names[cls.key]
+        body += ["", *class_definition(scope, own, cls, names, contents.nested(cls))]
+    for each in contents.functions:
+        body += ["", *module_function(scope, each.name, each.overloads)]
     if aliases := scope.aliases():
         body += ["", *aliases]
     return [*scope.directives(), *import_lines(scope.imported), "", *body]
 
 
-def plan(library: Path, name: str, folder: Path, location: str | None) -> list[Change]:
-    """The files `name`.py and `name`.pyi. `location` leads from their folder to the library."""
+def plan(library: Path, name: str, folder: Path, options: Options) -> list[Change]:
+    """The module or package `name` in `folder`, and the removal of what it no longer has."""
     if not library.is_file():
         raise StubError(f"there is no library {library}")
-    contents = _Contents(library)
+    contents = Contents(library)
     # The file's own name is kept, since libk.so may be a link to this version of it.
     place = library.parent.resolve() / library.name
-    location = location or os.path.relpath(place, folder.resolve())
-    return [
-        generated(folder / f"{name}.py", _OPTION, _module(contents, location)),
-        generated(folder / f"{name}.pyi", _OPTION, _stub(contents)),
-    ]
+    location = options.location or os.path.relpath(place, folder.resolve())
+    files: dict[Path, Iterable[str]] = {}
+    stem = Path(name)
+    if options.has_submodules:
+        stem = stem / _submodules.FLAT
+        location = os.path.join(os.pardir, location).removeprefix(f"../{name}/")
+        files |= {name / path: lines for path, lines in _submodules.files(contents).items()}
+    adapter = _portable.adapter_name(stem.name) if options.is_portable else None
+    files[stem.with_suffix(".py")] = _module(contents, location, adapter)
+    files[stem.with_suffix(".pyi")] = _stub(contents)
+    if adapter:
+        files[stem.with_name(f"{adapter}.py")] = _portable.adapter(contents)
+    changes = [generated(folder / path, _OPTION, lines) for path, lines in files.items()]
+    earlier = [folder / f"{name}.py", folder / f"{name}.pyi"]
+    earlier.append(folder / f"{_portable.adapter_name(name)}.py")
+    # Without its flat module, a folder of this name is not a package of ours.
+    if (folder / name / f"{_submodules.FLAT}.py").exists():
+        earlier += (folder / name).rglob("__init__.py")
+        earlier += (folder / name).glob(f"{_submodules.FLAT}*.py*")
+    return changes + leftovers(earlier, _OPTION, changes)

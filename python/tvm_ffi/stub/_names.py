@@ -14,6 +14,10 @@ from ._files import note
 TAKEN_BY_CLASSES = frozenset({"__dict__", "__class__"})
 
 
+def class_name(key: str) -> str:
+    return python_name(key.rpartition(".")[2])
+
+
 def report_renamed(name: str, usable: str, owner: str) -> None:
     if name != usable:
         note(f"{name!r} of {owner} is named {usable!r} in Python")

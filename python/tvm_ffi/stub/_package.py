@@ -11,7 +11,7 @@ from types import ModuleType
 
 from ..core import Function
 from . import _reflect
-from ._files import Change, StubError, Text, generated, is_generated, note
+from ._files import Change, StubError, Text, generated, is_generated, leftovers, note
 from ._names import flat_names
 from ._source import ModuleSource, module_stub
 
@@ -22,7 +22,8 @@ def _import_tree(name: str, excluded: list[str]) -> Iterator[ModuleType]:
     try:
         module = importlib.import_module(name)
     except (Exception, SystemExit) as error:
-        raise StubError(f"cannot import {name}: {type(error).__name__}: {error}") from error
+        advice = "; --exclude leaves a submodule out" * ("." in name)
+        raise StubError(f"cannot import {name}: {type(error).__name__}: {error}{advice}") from error
     yield module
     for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
         full = f"{name}.{child.name}"
@@ -44,7 +45,7 @@ def _mentioned_types(modules: list[ModuleType]) -> Iterator[str]:
         for value in list(vars(module).values()):
             if isinstance(value, Function):
                 yield from _reflect.mentioned([_reflect.prototype(value)])
-            elif (key := _reflect.type_key_of(value)) and value.__module__ == module.__name__:
+            elif (key := _reflect.class_key(value)) and value.__module__ == module.__name__:
                 yield from _reflect.describe_class(key).mentioned()
 
 
@@ -67,11 +68,32 @@ def _place(folder: Path, module: ModuleType) -> Path:
     return path / "__init__.pyi" if hasattr(module, "__path__") else path.with_suffix(".pyi")
 
 
-def _unbound_homes(modules: list[ModuleType]) -> dict[str, str]:
-    """Full names, in the first module, for the native types that have no class to import."""
-    keys = list(_reflect.unbound_classes(_mentioned_types(modules)))
+def _assigned_homes(sources: list[ModuleSource]) -> dict[str, str]:
+    """Full names for the native classes that no class statement makes, as `get_class` gives."""
+    found = [
+        (name not in source.chosen, key, source, name)
+        for source in sources
+        for name, value in vars(source.module).items()
+        if (key := _reflect.class_key(value)) and not source.imports_or_defines(name)
+    ]
+    homes: dict[str, str] = {}
+    # A name that no statement binds may have come with a star import.
+    for _, key, source, name in sorted(found, key=lambda each: each[0]):
+        if _reflect.python_class(key) in (None, (source.module.__name__, name)):
+            homes.setdefault(key, f"{source.module.__name__}.{name}")
+    return homes
+
+
+def _homes(sources: list[ModuleSource]) -> dict[str, str]:
+    """Where the stubs declare the native types that have no class statement.
+
+    Those that no module names are in the first.
+    """
+    homes, modules = _assigned_homes(sources), [source.module for source in sources]
+    unbound = _reflect.unbound_classes([*homes, *_mentioned_types(modules)])
+    keys = [key for key in unbound if key not in homes]
     names = flat_names(keys, modules[0].__name__, vars(modules[0])) if keys else []
-    return {key: f"{modules[0].__name__}.{name}" for key, name in zip(keys, names, strict=True)}
+    return homes | {k: f"{modules[0].__name__}.{name}" for k, name in zip(keys, names, strict=True)}
 
 
 def plan(name: str, folder: Path, excluded: list[str]) -> list[Change]:
@@ -83,7 +105,7 @@ def plan(name: str, folder: Path, excluded: list[str]) -> list[Change]:
         for module, text in sources.items()
         if text.path.suffix == ".py"
     }
-    classes = _unbound_homes(list(written))
+    classes = _homes(list(written.values()))
     taken = {name for source in written.values() for name in source.taken()}
     changes = []
     for module, source in sources.items():
@@ -93,8 +115,5 @@ def plan(name: str, folder: Path, excluded: list[str]) -> list[Change]:
         elif source.path.resolve() != target.resolve():
             lines = (line.rstrip("\r\n") for line in source.lines())
             changes.append(generated(target, _OPTION, lines))
-
-    current = {change.old.path for change in changes}
-    earlier = sorted(folder.joinpath(*name.split(".")).rglob("*.pyi"))
-    leftovers = (Text.read(path) for path in earlier if path not in current)
-    return changes + [Change(text, None) for text in leftovers if is_generated(text, _OPTION)]
+    earlier = folder.joinpath(*name.split(".")).rglob("*.pyi")
+    return changes + leftovers(earlier, _OPTION, changes)

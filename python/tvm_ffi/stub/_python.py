@@ -14,7 +14,7 @@ import re
 import sys
 from collections.abc import Container, Iterable, Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from ..core import Function
 from . import _reflect
@@ -56,6 +56,15 @@ def _is_generator(node: ast.AST) -> bool:
 def _has_fields(cls: object) -> bool:
     """Whether an annotation in this class would be a parameter of its constructor."""
     return isinstance(cls, type) and any(hasattr(cls, table) for table in _FIELD_TABLES)
+
+
+def _may_conflict(cls: type, names: Iterable[str]) -> bool:
+    """Whether a checker could hold it against its bases. That is for its author, not its users."""
+    inherited = {
+        name for base in cls.__mro__[1:-1] for name in (*vars(base), *annotated_names(base))
+    }
+    own = {*names, *vars(cls).get("__abstractmethods__", ())} - {"__init__", *_IMPLICIT}
+    return len(cls.__bases__) > 1 or issubclass(cls, type) or not inherited.isdisjoint(own)
 
 
 def _is_type(value: object) -> bool:
@@ -123,6 +132,12 @@ class Declarer:
         return [*self.excused(heading, first_line(node), last), *indented(body)]
 
     def _function(self, node: Def, value: object) -> list[str]:
+        for each in node.decorator_list:
+            # No checker follows `@Base.name.setter`.
+            if last_name(each) == "setter" and ast.unparse(each).count(".") > 1:
+                given = (*node.args.posonlyargs, *node.args.args)[-1].annotation
+                text = ast.unparse(given) if given else self._scope.name("typing.Any")
+                return self._property(node.name, text)
         node = copy.copy(node)
         node.args.defaults = [_shown(each) for each in node.args.defaults]
         node.args.kw_defaults = [each and _shown(each) for each in node.args.kw_defaults]
@@ -162,6 +177,8 @@ class Declarer:
 
     def variable(self, name: str, value: object, owner: object) -> str:
         """A declaration that goes by the value alone."""
+        if key := _reflect.class_key(value):
+            return f"{name} = {self._scope.class_name(key)}"
         annotation = self._type_of(value)
         if _has_fields(owner) or type(value) is owner or name == "__hash__":
             annotation = class_variable(self._scope, annotation)
@@ -174,7 +191,7 @@ class Declarer:
             return f"{self._scope.name(f'builtins.{cls.__name__}')}[{items}]"
         if hasattr(cls, "__class_getitem__") or cls is object or isinstance(value, type):
             return self._scope.name(anything)
-        if key := _reflect.type_key_of(cls):
+        if key := _reflect.class_key(cls):
             return self._scope.class_name(key)
         return self._scope.name(self._importable(cls) or anything)
 
@@ -197,6 +214,8 @@ class Declarer:
             # In a stub, a class that stays abstract must say so.
             meta = self._scope.name(self._importable(type(cls)) or "abc.ABCMeta")
             node.keywords = [*node.keywords, ast.keyword("metaclass", ast.Name(meta))]
+        if not key and _may_conflict(cls, chosen):
+            self._scope.excuses.add("overrides")
         with self._scope.within_class({*chosen, *vars(cls)}):
             slots = vars(cls).get("__slots__") if "__slots__" in chosen and not key else None
             if slots:
@@ -223,9 +242,17 @@ class Declarer:
         written = names_of(each for each in statements if not each.is_for_checkers)
         constructor = "__init__" in vars(cls) and "__init__" not in written
         with self._scope.within_class({*names_of(statements), *vars(cls)}):
-            lines = class_members(self._scope, described, names, constructor=constructor)
+            lines = class_members(
+                self._scope, described, names, constructor=constructor, written=written
+            )
             lines += dataclass_members(self._scope, cls, written) if not closed else ()
         return lines, {*names.values(), _reflect.INIT, *["__init__"] * constructor}
+
+    def _is_unbound(self, annotation: ast.expr, cls: type) -> bool:
+        """Whether it has a type variable that is a method's, and not the class's."""
+        values = map(vars(self._module).get, re.findall(r"\w+", ast.unparse(annotation)))
+        bound = getattr(cls, "__parameters__", ())
+        return any(isinstance(each, TypeVar | ParamSpec) and each not in bound for each in values)
 
     def _undeclared(self, cls: type, statements: list[Statement], done: set[str]) -> Iterator[str]:
         """What methods assign to self, and what has been put on the class from outside its body."""
@@ -242,13 +269,20 @@ class Declarer:
         for name, annotation in attributes.items():
             if name in done or (_reflect.type_key_of(cls) and name in dir(cls)):
                 continue
+            annotation = None if annotation and self._is_unbound(annotation, cls) else annotation
             text = ast.unparse(annotation) if annotation else self._scope.name("typing.Any")
             if not _has_fields(cls):
                 first, last = (annotation.lineno,) * 2 if annotation else (1, 0)
                 yield from self.excused([f"{name}: {text}"], first, last)
-                continue
-            yield from (
-                f"@{self._scope.name('builtins.property')}",
-                f"def {name}(self) -> {text}: ...",
-            )
-            yield from (f"@{name}.setter", f"def {name}(self, value: {text}) -> None: ...")
+            elif "__dataclass_fields__" in vars(cls):
+                yield f"{name}: {text} = {self._scope.name('dataclasses.field')}(init=False)"
+            else:
+                yield from self._property(name, text)
+
+    def _property(self, name: str, annotation: str) -> list[str]:
+        return [
+            f"@{self._scope.name('builtins.property')}",
+            f"def {name}(self) -> {annotation}: ...",
+            f"@{name}.setter",
+            f"def {name}(self, value: {annotation}) -> None: ...",
+        ]

@@ -2,27 +2,44 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import importlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .. import core, registry
-from .._reflection import find_type, is_enum, own_info
+from .. import classes, core, registry
+from .._reflection import (
+    DeclaredEnum,
+    DeclaredError,
+    abstract_methods,
+    declared_enum,
+    declared_error,
+    find_type,
+    is_enum,
+    own_info,
+)
 from .._signature.metadata import Declaration
 from .._signature.prototype import Prototype
 from ..schema import ANY, Schema, from_metadata, parse, unknown_keys
 from ._files import note
 
 INIT = "__ffi_init__"
+ITERATOR = "ffi.Iterator"
+INSTANCE = "ffi.Instance"
+# Python has classes of its own for these.
+_WITHOUT_CLASS = {"ffi.DeclaredEnum", "ffi.DeclaredError", ITERATOR}
 
 
 class Field(NamedTuple):
+    """Whatever Python sees as an attribute: a field, a property or a constant."""
+
     name: str
     schema: Schema
     writable: bool
     doc: str
+    is_static: bool = False
 
 
 class Class(NamedTuple):
@@ -37,6 +54,10 @@ class Class(NamedTuple):
     members: list[str] | None
     # Whether C++ expects Python to override its methods.
     overridable: bool
+    # The methods that are pure virtual, its ancestors' among them.
+    abstract: frozenset[str]
+    # Not None if Python sees it as a standard enum, or as an exception.
+    declared: DeclaredEnum | DeclaredError | None
 
     def names(self) -> list[str]:
         names = [*(field.name for field in self.fields), *self.methods, *(self.members or ())]
@@ -46,6 +67,8 @@ class Class(NamedTuple):
         """The origins in the schemas of its members, type keys among them."""
         yield from mentioned([self.constructors, *self.methods.values()])
         yield from (part.origin for field in self.fields for part in field.schema.walk())
+        if isinstance(self.declared, DeclaredError):
+            yield self.declared.base
 
 
 def mentioned(functions: Iterable[list[Prototype]]) -> set[str]:
@@ -112,6 +135,10 @@ def has_schema(global_name: str) -> bool:
     return from_metadata(registry.get_global_func_metadata(global_name)) is not None
 
 
+def is_constant(global_name: str) -> bool:
+    return registry.get_global_func_metadata(global_name).get("property") == "constant"
+
+
 def is_namespace(prefix: str) -> bool:
     """Whether any function or type is registered under it."""
     return any(name.startswith(f"{prefix}.") for name in global_names() | type_keys())
@@ -130,13 +157,35 @@ def has_subtypes(key: str) -> bool:
     return any(key in lineage(other)[1:] for other in registry.get_registered_type_keys())
 
 
+def declared(key: str) -> DeclaredEnum | DeclaredError | None:
+    info = find_type(key)
+    return info and (declared_enum(info) or declared_error(info))
+
+
+def namespace(key: str) -> str:
+    """Where a type belongs. An enum or an exception that is declared in a class is beside that."""
+    outer = key.rpartition(".")[0]
+    while declared(key) and find_type(outer):
+        outer = outer.rpartition(".")[0]
+    return outer
+
+
+def _descent(key: str) -> list[str]:
+    """From the root to `key`. The base of an exception is not its parent in the registry."""
+    found = declared(key)
+    if isinstance(found, DeclaredError) and declared(found.base):
+        return [*_descent(found.base), key]
+    return lineage(key)[::-1]
+
+
 def parents_first(keys: Iterable[str]) -> list[str]:
-    return sorted(keys, key=lambda key: lineage(key)[::-1])
+    return sorted(keys, key=_descent)
 
 
 def python_class(key: str) -> tuple[str, str] | None:
     """The module and the qualified name by which the class of a type can be imported."""
-    cls = next((info.type_cls for info in _ancestry(key)), None)
+    bound = next((info.type_cls for info in _ancestry(key)), None)
+    cls: type | None = classes.get_class(key) if declared(key) else bound
     if cls is None:
         return None
     path = cls.__qualname__.split(".")
@@ -153,7 +202,7 @@ def python_class(key: str) -> tuple[str, str] | None:
 def _lacks_class(key: str) -> bool:
     """Whether this is a registered object type, for which Python has no class to import."""
     is_dynamic = core._lookup_type_info(key).type_index >= core.TypeIndex.FIRST_DYNAMIC
-    return is_dynamic and python_class(key) is None
+    return is_dynamic and key not in _WITHOUT_CLASS and python_class(key) is None
 
 
 def unbound_classes(keys: Iterable[str]) -> dict[str, Class]:
@@ -194,17 +243,30 @@ def convertible(key: str) -> Schema | None:
     return None
 
 
+def _properties(info: core.TypeInfo) -> Iterator[Field]:
+    roles = {each.name: each.metadata.get("property") for each in info.methods}
+    for each in info.methods:
+        if roles[each.name] in ("get", "constant"):
+            schema = Prototype.of(each.declaration).result
+            yield Field(each.name, schema, f"{each.name}=" in roles, each.doc, each.is_static)
+
+
 def describe_class(key: str) -> Class:
-    info = core._lookup_type_info(key)
+    info, foreign = core._lookup_type_info(key), declared(key)
     understands_type(key)
     fields = [
         Field(field.name, from_metadata(field.metadata) or ANY, not field.frozen, field.doc or "")
         for field in info.fields
     ]
+    if isinstance(foreign, DeclaredError):
+        fields = [Field(name, parse(text), True, "") for name, text in foreign.attributes.items()]
+    has_properties = core._lookup_type_attr(info.type_index, "__ffi_has_properties__")
+    fields += _properties(info) if has_properties else ()
     methods: dict[str, list[Prototype]] = {}
     for method in info.methods:
         is_hook = method.name.startswith("__ffi_") and method.name != INIT
-        if not is_hook and not method.declaration.is_automatic_init:
+        is_accessor = has_properties and "property" in method.metadata
+        if not is_hook and not is_accessor and not method.declaration.is_automatic_init:
             each = Prototype.of(method.declaration, method.doc, is_method=not method.is_static)
             methods.setdefault(method.name, []).append(each)
     constructors = [each.as_init() for each in methods.pop(INIT, ())]
@@ -213,7 +275,10 @@ def describe_class(key: str) -> Class:
     if not constructors and (is_automatic or core._lookup_type_attr(info.type_index, INIT)):
         constructors = [Prototype.of_fields(info)]
     overridable = bool(core._lookup_type_attr(info.type_index, "__ffi_overridable__"))
-    return Class(key, info.doc or "", fields, methods, constructors, _members(info), overridable)
+    members, abstract = _members(info), abstract_methods(info)
+    return Class(
+        key, info.doc or "", fields, methods, constructors, members, overridable, abstract, foreign
+    )
 
 
 def _members(info: core.TypeInfo) -> list[str] | None:
@@ -229,10 +294,19 @@ def type_key_of(value: object) -> str | None:
     return info.type_key if info else None
 
 
+def class_key(value: object) -> str | None:
+    """The same, and also for the class of a declared enum or exception."""
+    if not isinstance(value, type) or not issubclass(value, enum.Enum | BaseException):
+        return type_key_of(value)
+    keys = (key for key in registry.get_registered_type_keys() if key.endswith(value.__name__))
+    return next((key for key in keys if declared(key) and classes.get_class(key) is value), None)
+
+
 def is_native_member(cls: type, name: str) -> bool:
     """Whether a class has `name` from reflection, and not from its body."""
     value = vars(cls).get(name, vars(cls).get(f"{name}_"))
     if value is None:
         return isinstance(getattr(cls, name, None), cls)  # An enum looks its members up.
     value = value.__func__ if isinstance(value, staticmethod) else value
-    return isinstance(value, (core.TypeField, core.Method, core.Function, cls))
+    value = value.fget if isinstance(value, property) else value
+    return isinstance(value, (core.TypeField, core.StaticProperty, core.Method, core.Function, cls))

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from .._signature.prototype import REQUIRED, Parameter, Prototype
 from ..schema import Schema
 from ._names import report_renamed
-from ._scope import WIDTH, Scope
+from ._scope import REAL_TUPLE, WIDTH, Scope
 
 INDENT = "    "
 HINTS = "tvm_ffi.stub.hints."
@@ -66,7 +66,7 @@ def function(
     overloads: Sequence[Prototype],
     *,
     wide: bool = True,
-    static: bool = False,
+    decorator: str | None = None,
     margin: int = 0,
     title: str | None = None,
 ) -> list[str]:
@@ -79,7 +79,7 @@ def function(
         for overload in overloads
         for carrier in (*_carrier(overload), None)
     )
-    decorators = [f"@{scope.name('builtins.staticmethod')}"] if static else []
+    decorators = [f"@{scope.name(decorator)}"] if decorator else []
     if len(variants) > 1:
         scope.excuses.add("overloads")
         decorators.insert(0, f"@{scope.name('typing.overload')}")
@@ -111,12 +111,14 @@ def _holds_tensor(schema: Schema) -> bool:
 def _carrier(prototype: Prototype) -> list[Parameter]:
     """The parameter, if any, whose framework the tensors in the result will belong to."""
     holders = [each for each in prototype.parameters if _holds_tensor(each.schema)]
-    holders.sort(key=lambda each: each.schema.origin != "Tensor")
+    holders.sort(key=lambda each: (each.is_output, each.schema.origin != "Tensor"))
     return holders[:1] if _holds_tensor(prototype.result) else []
 
 
-def _framework_array(scope: Scope) -> str:
-    return f"{scope.name(HINTS + 'Framework')}[{scope.name(HINTS + 'ArrayT')}]"
+def _framework_array(scope: Scope, prototype: Prototype) -> str:
+    """Only a declared kernel gives NumPy's arrays back."""
+    kinds = "FrameworkOrNumPy" if prototype.outputs else "Framework"
+    return f"{scope.name(HINTS + kinds)}[{scope.name(HINTS + 'ArrayT')}]"
 
 
 def _definition(
@@ -132,13 +134,18 @@ def _definition(
     for each in prototype.parameters:
         if each.kind == _Kinds.KEYWORD_ONLY and previous != each.kind:
             parameters.append("*")
-        tensor = _framework_array(scope) if each is carrier else None
-        parameters.append(_parameter(scope, each, wide, tensor))
+        tensor = _framework_array(scope, prototype) if each is carrier else None
+        # An output decides the framework only if it is given.
+        is_given = each is carrier and each.is_output
+        shown = each._replace(schema=Schema("Tensor"), default=REQUIRED) if is_given else each
+        parameters.append(_parameter(scope, shown, wide, tensor))
         previous = each.kind
     if previous == _Kinds.POSITIONAL_ONLY:
         parameters.append("/")
     array = scope.name(HINTS + "ArrayT") if carrier else None
-    result = scope.annotation(scope.returned(prototype.result, tensor=array))
+    returned = prototype.result
+    returned = returned._replace(origin=REAL_TUPLE) if len(prototype.outputs) > 1 else returned
+    result = scope.annotation(scope.returned(returned, tensor=array))
     doc = docstring(prototype.doc)
     end = f") -> {result}:" + ("" if doc else " ...")
     line = f"def {name}({', '.join(parameters)}{end}"

@@ -15,7 +15,7 @@ from . import _markers, _reflect
 from ._files import Change, StubError, Text, note
 from ._layout import Layout
 from ._markers import END, PREFIX, MarkedFile, begin
-from ._names import report_renamed
+from ._names import class_name, report_renamed
 from ._render import docstring, indented, quoted
 from ._statements import first_line
 
@@ -34,10 +34,6 @@ def _needs(dotted: str, alias: str) -> str:
     return f"{PREFIX}import-object): {dotted};False;{alias}"
 
 
-def _class_name(key: str) -> str:
-    return python_name(key.rpartition(".")[2])
-
-
 def _base(key: str, planned: set[str]) -> tuple[list[str], str]:
     """The lines that bring in the base class of a type, and its name after them."""
     for parent in _reflect.lineage(key)[1:]:
@@ -45,17 +41,20 @@ def _base(key: str, planned: set[str]) -> tuple[list[str], str]:
         if found := _reflect.python_class(parent):
             return [_needs(".".join(found), alias)], alias
         if parent in planned and namespace == key.rpartition(".")[0]:
-            return [], _class_name(parent)
+            return [], class_name(parent)
         if parent in planned:
             # Not in the import section, which runs before the library is loaded.
-            line = f"from {namespace} import {_class_name(parent)} as {alias}  # noqa: E402"
+            line = f"from {namespace} import {class_name(parent)} as {alias}  # noqa: E402"
             return [line], alias
     raise StubError(f"the type {key} does not derive from ffi.Object")
 
 
 def _class(key: str, planned: set[str]) -> Iterator[str]:
-    cls, name = _reflect.describe_class(key), _class_name(key)
+    cls, name = _reflect.describe_class(key), class_name(key)
     report_renamed(key.rpartition(".")[2], name, key)
+    if cls.declared:
+        yield from ("", "", *_block(f"object/{key}"))
+        return
     preamble, base = _base(key, planned)
     yield from ("", "", *preamble)
     if cls.members is None:
@@ -110,7 +109,7 @@ def _undeclared(files: list[MarkedFile]) -> tuple[set[str], dict[str, list[str]]
     left_out = {key for file in files for key in file.left_out}
     types: dict[str, list[str]] = {}
     for key in _reflect.parents_first(_reflect.type_keys() - declared - left_out):
-        types.setdefault(key.rpartition(".")[0], []).append(key)
+        types.setdefault(_reflect.namespace(key), []).append(key)
     return declared, types
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
+from typing import ClassVar
 
 from .._signature.spelling import Speller
 from ..schema import Schema
@@ -15,6 +16,8 @@ from . import _reflect
 from ._files import note
 
 WIDTH = 100
+# Results that no schema has.
+SELF, REAL_TUPLE = Schema("Self"), "builtins.tuple"
 # What C++ allows and a checker would hold against the stub: mypy's codes and pyright's rules.
 _EXCUSES: dict[str, tuple[list[str], list[str]]] = {
     "overloads": (["overload-cannot-match", "overload-overlap"], ["reportOverlappingOverload"]),
@@ -28,6 +31,13 @@ _EXCUSES: dict[str, tuple[list[str], list[str]]] = {
 
 
 class Scope(Speller):
+    RETURNED: ClassVar[dict[str, str]] = {
+        **Speller.RETURNED,
+        _reflect.ITERATOR: "collections.abc.Iterator",
+        SELF.origin: "typing_extensions.Self",
+        REAL_TUPLE: "builtins.tuple",
+    }
+
     def __init__(
         self, defined: Iterable[str], classes: Mapping[str, str], module: str = ""
     ) -> None:

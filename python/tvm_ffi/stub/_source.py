@@ -38,6 +38,9 @@ class ModuleSource:
         self.statements = statements_of(self.tree.body)
         self.chosen = Chooser(module).choose(self.statements, module)
 
+    def imports_or_defines(self, name: str) -> bool:
+        return name in self.chosen and isinstance(self.chosen[name][0].node, Import | ast.ClassDef)
+
     def taken(self) -> Iterator[str]:
         """The full name of all that it imports with `from`, in functions too."""
         for node in (each for each in ast.walk(self.tree) if isinstance(each, ast.ImportFrom)):
@@ -132,7 +135,7 @@ class _ModuleStub:
             for name in (bound_names(node) if isinstance(node, Def) and not is_for_checkers else ())
         }
         natives = [name for name in own.keys() - written if isinstance(own[name], Function)]
-        done = {*_IMPLICIT, *imported, *natives}
+        done = {*_IMPLICIT, *imported, *natives, *self.unbound.values()}
         yield from self.declarer.body(chosen, self.module, done)
         # Loops, `global` and `setattr` make these.
         for name, value in own.items():
@@ -194,13 +197,15 @@ class _ModuleStub:
     def _unbound_class(self, key: str, name: str) -> list[str]:
         cls = _reflect.describe_class(key)
         lines = class_definition(self.scope, name, cls, offered_members(cls, cls.names()))
+        if name in vars(self.module):
+            return lines
         return [f"@{self.scope.name('typing.type_check_only')}", *lines]
 
 
 def module_stub(
     source: ModuleSource, classes: Mapping[str, str], taken: Container[str]
 ) -> list[str]:
-    """`classes` says where the stubs declare the native types that have no Python class.
+    """`classes` says where the stubs declare the native types that have no class statement.
 
     `taken` has the full names of all that the package's modules import.
     """

@@ -36,6 +36,14 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="where the module will find the library, from its own folder (default: where it is)",
     )
+    group.add_argument(
+        "--submodules",
+        action="store_true",
+        help="write a package, with a module for each namespace",
+    )
+    group.add_argument(
+        "--portable", action="store_true", help="make it run on Apache TVM FFI 0.1.16 too"
+    )
     group = parser.add_argument_group("a tree of stubs for a package")
     group.add_argument("--module", help="the name of an importable package or module")
     group.add_argument(
@@ -72,8 +80,8 @@ def _validate(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None
         parser.error("give only one of --library, --module and paths")
     if any(init) and not (all(init) and args.paths):
         parser.error("--init-pypkg, --init-lib and --init-prefix go together, and with a path")
-    if (args.name or args.runtime_path) and not args.library:
-        parser.error("--name and --runtime-path need --library")
+    if (args.name or args.runtime_path or args.submodules or args.portable) and not args.library:
+        parser.error("--name, --runtime-path, --submodules and --portable need --library")
     if args.exclude and not args.module:
         parser.error("--exclude needs --module")
     if bool(args.output) != bool(args.library or args.module):
@@ -100,7 +108,8 @@ def _plan(args: argparse.Namespace) -> list[_files.Change]:
 def _stubs(args: argparse.Namespace) -> list[_files.Change]:
     if args.library:
         name = args.name or python_name(re.sub(r"^lib(?=\w)|\..*", "", args.library.name))
-        return _library.plan(args.library, name, args.output, args.runtime_path)
+        options = _library.Options(args.runtime_path, args.submodules, args.portable)
+        return _library.plan(args.library, name, args.output, options)
     if args.module:
         return _package.plan(args.module, args.output, args.exclude or [])
     if not args.paths:

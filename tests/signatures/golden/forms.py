@@ -31,6 +31,7 @@ __all__ = [
     "defaults",
     "either",
     "element",
+    "error",
     "first",
     "flag",
     "forms_stl_table",
@@ -49,6 +50,7 @@ __all__ = [
     "pointer",
     "rank",
     "raw",
+    "real",
     "shape",
     "tensor",
     "tensors",
@@ -59,50 +61,59 @@ __all__ = [
     "vector",
 ]
 
+
+def _own(function: _ffi.Function) -> _ffi.Function:
+    # Documentation tools and pickle look for a function in its module.
+    function.__module__ = __name__
+    return function
+
+
 LIB = _ffi.load_module(_Path(__file__).resolve().parent / "libforms.so")
-add = LIB["add"]
-anything = _ffi.get_global_func("forms.anything")
-apply = _ffi.get_global_func("forms.apply")
-array = _ffi.get_global_func("forms.stl.array")
-attempt = _ffi.get_global_func("forms.attempt")
-axpy = LIB["axpy"]
-bare = LIB["bare"]
-boxed = _ffi.get_global_func("forms.boxed")
-cache = _ffi.get_global_func("forms.cache")
-callback = _ffi.get_global_func("forms.stl.callback")
-code = _ffi.get_global_func("forms.code")
-consume = _ffi.get_global_func("forms.consume")
-count = _ffi.get_global_func("forms.count")
-data = _ffi.get_global_func("forms.data")
-defaults = LIB["defaults"]
-either = _ffi.get_global_func("forms.either")
-element = _ffi.get_global_func("forms.element")
-first = _ffi.get_global_func("forms.first")
-flag = _ffi.get_global_func("forms.flag")
-forms_stl_table = _ffi.get_global_func("forms.stl.table")
-forms_table = _ffi.get_global_func("forms.table")
-function = _ffi.get_global_func("forms.function")
-hashed = _ffi.get_global_func("forms.stl.hashed")
-lambda_ = _ffi.get_global_func("forms.lambda")
-list = _ffi.get_global_func("forms.list")
-masked = LIB["masked"]
-module = _ffi.get_global_func("forms.module")
-notify = _ffi.get_global_func("forms.notify")
-on_device = LIB["on_device"]
-open = _ffi.get_global_func("forms.open")
-pair = _ffi.get_global_func("forms.pair")
-place = _ffi.get_global_func("forms.place")
-pointer = _ffi.get_global_func("forms.pointer")
-rank = LIB["rank"]
-raw = _ffi.get_global_func("forms.raw")
-shape = _ffi.get_global_func("forms.shape")
-tensor = _ffi.get_global_func("forms.tensor")
-tensors = _ffi.get_global_func("forms.tensors")
-text = _ffi.get_global_func("forms.text")
-trace = LIB["trace"]
-tuple = _ffi.get_global_func("forms.stl.tuple")
-two_words = _ffi.get_global_func("forms.two-words")
-vector = _ffi.get_global_func("forms.stl.vector")
+add = _own(LIB["add"])
+anything = _own(_ffi.get_global_func("forms.anything"))
+apply = _own(_ffi.get_global_func("forms.apply"))
+array = _own(_ffi.get_global_func("forms.stl.array"))
+attempt = _own(_ffi.get_global_func("forms.attempt"))
+axpy = _own(LIB["axpy"])
+bare = _own(LIB["bare"])
+boxed = _own(_ffi.get_global_func("forms.boxed"))
+cache = _own(_ffi.get_global_func("forms.cache"))
+callback = _own(_ffi.get_global_func("forms.stl.callback"))
+code = _own(_ffi.get_global_func("forms.code"))
+consume = _own(_ffi.get_global_func("forms.consume"))
+count = _own(_ffi.get_global_func("forms.count"))
+data = _own(_ffi.get_global_func("forms.data"))
+defaults = _own(LIB["defaults"])
+either = _own(_ffi.get_global_func("forms.either"))
+element = _own(_ffi.get_global_func("forms.element"))
+error = _own(_ffi.get_global_func("forms.error"))
+first = _own(_ffi.get_global_func("forms.first"))
+flag = _own(_ffi.get_global_func("forms.flag"))
+forms_stl_table = _own(_ffi.get_global_func("forms.stl.table"))
+forms_table = _own(_ffi.get_global_func("forms.table"))
+function = _own(_ffi.get_global_func("forms.function"))
+hashed = _own(_ffi.get_global_func("forms.stl.hashed"))
+lambda_ = _own(_ffi.get_global_func("forms.lambda"))
+list = _own(_ffi.get_global_func("forms.list"))
+masked = _own(LIB["masked"])
+module = _own(_ffi.get_global_func("forms.module"))
+notify = _own(_ffi.get_global_func("forms.notify"))
+on_device = _own(LIB["on_device"])
+open = _own(_ffi.get_global_func("forms.open"))
+pair = _own(_ffi.get_global_func("forms.pair"))
+place = _own(_ffi.get_global_func("forms.place"))
+pointer = _own(_ffi.get_global_func("forms.pointer"))
+rank = _own(LIB["rank"])
+raw = _own(_ffi.get_global_func("forms.raw"))
+real = _own(_ffi.get_global_func("forms.real"))
+shape = _own(_ffi.get_global_func("forms.shape"))
+tensor = _own(_ffi.get_global_func("forms.tensor"))
+tensors = _own(_ffi.get_global_func("forms.tensors"))
+text = _own(_ffi.get_global_func("forms.text"))
+trace = _own(LIB["trace"])
+tuple = _own(_ffi.get_global_func("forms.stl.tuple"))
+two_words = _own(_ffi.get_global_func("forms.two-words"))
+vector = _own(_ffi.get_global_func("forms.stl.vector"))
 
 
 class Status(IntEnum, type_key="forms.Status"):

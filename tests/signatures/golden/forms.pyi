@@ -29,6 +29,7 @@ from tvm_ffi.typing import (
     BytesLike,
     DTypeLike,
     DeviceLike,
+    ErrorLike,
     FloatLike,
     IntLike,
     ObjectLike,
@@ -64,6 +65,7 @@ __all__ = [
     "defaults",
     "either",
     "element",
+    "error",
     "first",
     "flag",
     "forms_stl_table",
@@ -82,6 +84,7 @@ __all__ = [
     "pointer",
     "rank",
     "raw",
+    "real",
     "shape",
     "tensor",
     "tensors",
@@ -249,6 +252,9 @@ def either(value: IntLike | StrLike) -> int | str: ...
 def element(value: DTypeLike) -> dtype: ...
 
 @native
+def error(value: ErrorLike) -> Error: ...
+
+@native
 def first(a: object = 7) -> Any: ...
 
 @native
@@ -303,6 +309,9 @@ def rank(arg0: TensorLike, /) -> int: ...
 
 @native
 def raw(arg0: StrLike, arg1: BytesLike, arg2: TensorLike, /) -> None: ...
+
+@native
+def real(value: FloatLike) -> float: ...
 
 @native
 def shape(value: ShapeLike) -> Shape: ...

@@ -94,6 +94,20 @@ assert (edge.from_, edge.weight, edge.dtype) == (5, 1, "float16")
 
 assert_type(forms.Level.get("low"), forms.Level)
 assert (forms.Level.None_.name, forms.Level.name_.name) == ("None", "name")
+assert assert_type(forms.Status(200), forms.Status) is forms.Status.ok
+forms.add.release_gil = forms.tensor.release_gil = False
+exported: Function = forms.add
+
+
+def reason(status: forms.Status) -> str:
+    match status:
+        case forms.Status.ok:
+            return "fine"
+        case forms.Status.missing:
+            return "gone"
+
+
+assert reason(forms.Status.missing) == "gone"
 assert forms.code(forms.Status.ok) == forms.Status.ok.value == 200
 
 

@@ -1,6 +1,8 @@
 """Each line after the imports raises, and a type checker must flag it."""
 
 import forms
+import geom
+import kernels
 import numpy as np
 import plain
 
@@ -52,3 +54,19 @@ forms.Edge(1, 1, [], None, "int8")
 plain.rank("a")
 plain.Leaf(None)
 plain.id_of(1)
+forms.add.missing()
+geom.Point().y = 1
+geom.Point.UNIT = geom.Point()
+geom.Shape.precision = "high"
+geom.Circle(1).fill = "SOLID"
+geom.Point() + 1
+geom.Point() * 2
+sorted([geom.Scene(), geom.Scene()])
+geom.Fill.SOLID | geom.Fill.NONE
+geom.sides(geom.Fill.SOLID)
+geom.paint(geom.Fill.SOLID, geom.Point(), 2)
+next(iter(geom.Number(1))).upper()
+geom.TAU()
+kernels.pairs(np.ones(2, "f4"), np.ones((1, 2), "f4"))
+kernels.pairs(np.ones(2, "f4"), pairs=[[0, 0]])
+kernels.pairs(np.ones(2, "f4")).numel()

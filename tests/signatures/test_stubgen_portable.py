@@ -1,0 +1,158 @@
+"""A generated module as a product: one wheel for two runtimes, its help and its pickles."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.process import run_python
+from support.stubs import (
+    copy_forms_library,
+    copy_geometry_library,
+    copy_kernels_library,
+    run_module,
+    snapshot,
+    stubgen,
+)
+
+PROJECT = """
+[project]
+name = "shipped"
+version = "1"
+[tool.setuptools]
+packages = ["shipped"]
+package-data.shipped = ["*.so", "*.pyi"]
+"""
+# Apache TVM FFI would spend most of a test importing torch.
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = None"
+CALLS = {
+    "f.add(1), f.add(b=5, a=2), f.lambda_(in_=4), f.first()": "(2, 7, 3, 7)",
+    "f.lambda_(**{'from': 3})": "7",
+    "[str(each) for each in f.defaults()[1:4]]": str(["True", "inf", 'a "b"\n\\é']),
+    "list(f.defaults(axes=[4])[7]), f.add.__module__": "([4], 'shipped.forms')",
+    "f.Point(3).x, f.Point(y=2, x=1).y": "(3.0, 2.0)",
+    "f.Point('a').x, f.Point(name='a').y": "(0.0, 0.0)",
+    "f.Point(3).scale(times=2), f.Point(3).scale(factor=0.5)": "(6, 1.5)",
+    "f.Point.on_axis().dot(other=f.Point(2)), f.Pixel().import_()": "(2.0, 255)",
+    "f.code(status=f.Status.missing), f.Edge(4, weight=2).weight": "(404, 2)",
+    "k.affine(x.reshape(2, 2), x[:2], gain=2)": "array([[0., 2.], [0., 6.]], dtype=float32)",
+    "k.affine(np.ones((1, 1)), np.ones(1), bias=np.ones(1))": "array([[2.]])",
+    "k.windows(x, 2, step=2), k.pairs(x).shape": "(array([1., 5.], dtype=float32), (2, 2))",
+    "k.copy(np.ones((1, 2, 1), 'int8')).dtype.name, k.pick(x, 3).shape": "('int8', ())",
+    "k.pairs(x, pairs=out) is out, k.dot(x, b=x)": "(True, 14.0)",
+    "np.from_dlpack(k.iota(3)).tolist(), type(k.iota(0)).__name__": "([0, 1, 2], 'Tensor')",
+    "type(k.pairs(tvm_ffi.from_dlpack(x))).__name__": "'Tensor'",
+    "f.add()": "TypeError: add() is missing the argument 'a'",
+    "f.add(1, c=2)": "TypeError: add() got an unexpected keyword argument 'c'",
+    "f.add(1, a=2)": "TypeError: add() got multiple values for argument 'a'",
+    "k.pairs(x, out)": "TypeError: pairs() takes at most 1 positional arguments, got 2",
+    "k.pairs(x[:3])": "ValueError: pairs(): ",
+    "k.windows(x, 9)": "ValueError: windows(): ",
+    "k.affine(x.reshape(2, 2), x)": "ValueError: affine(): argument 'w' has 4 elements",
+    "k.affine(x.reshape(2, 2), np.ones(2))": "TypeError: affine(): argument 'w' must be float32",
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def portable_forms():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FORMS_PORTABLE", "1")
+        yield
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The folder that the wheel is installed in. Its sources are gone."""
+    root = tmp_path_factory.mktemp("shipped")
+    package = root / "source/shipped"
+    package.mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (root / "source/pyproject.toml").write_text(PROJECT)
+    for copy in (copy_forms_library, copy_kernels_library):
+        stubgen("--library", copy(package), "--portable", "-o", package, cwd=root)
+    pip = [sys.executable, "-m", "pip", "-q"]
+    subprocess.run(
+        [*pip, "wheel", "--no-index", "--no-build-isolation", "./source"], cwd=root, check=True
+    )
+    (wheel,) = root.glob("*.whl")
+    subprocess.run([*pip, "install", "--no-index", "--target", root / "site", wheel], check=True)
+    shutil.rmtree(root / "source")
+    return root / "site"
+
+
+@pytest.mark.parametrize("reference", [False, True], ids=["tether", "reference"])
+def test_one_wheel_has_keywords_defaults_and_outputs_on_both_runtimes(site, reference):
+    code = f"""
+        {WITHOUT_TORCH}
+        import numpy as np, tvm_ffi
+        from shipped import forms as f, kernels as k
+        x, out = np.arange(4, dtype="f4"), np.empty((2, 2), "f4")
+        for call in sys.argv[1:]:
+            try:
+                print(" ".join(repr(eval(call)).split()))
+            except (TypeError, ValueError) as error:
+                print(type(error).__name__, str(error).splitlines()[0], sep=": ")
+        print(isinstance(f.add, tvm_ffi.Function), "shipped._forms_portable" in sys.modules)
+    """
+    *printed, last = run_python(code, *CALLS, cwd=site, reference=reference).splitlines()
+    for (call, expected), line in zip(CALLS.items(), printed, strict=True):
+        assert line == expected or ("Error" in expected and line.startswith(expected)), call
+    # On Tether no Python stands between the caller and the function.
+    assert last == ("False True" if reference else "True False")
+
+
+@pytest.mark.slow
+def test_on_the_reference_outputs_are_arrays_of_torch_and_jax(site):
+    code = """
+        import jax, jax.numpy as jnp, torch
+        from shipped import kernels
+        print([each.dtype for each in kernels.narrow(torch.ones(2))])
+        made = kernels.pairs(jnp.arange(2.0))
+        print(isinstance(made, jax.Array), made.tolist())
+        weight = torch.ones(2, requires_grad=True)
+        with torch.no_grad():
+            print(kernels.pairs(weight))
+        try:
+            kernels.pairs(weight)
+        except RuntimeError as error:
+            print("gradient" in str(error))
+    """
+    printed = run_python(code, cwd=site, reference=True)
+    assert printed.splitlines() == [
+        "[torch.float16, torch.bfloat16]",
+        "True [[0.0, 1.0]]",
+        "tensor([[1., 1.]])",
+        "True",
+    ]
+
+
+def test_what_only_tether_can_run_is_refused_as_portable(tmp_path):
+    arguments = ["--library", copy_geometry_library(tmp_path), "--portable", "-o", "out"]
+    assert "so it needs Tether" in stubgen(*arguments, cwd=tmp_path, status=1).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_changing_the_options_leaves_no_file_of_the_earlier_ones(tmp_path):
+    arguments = ["--library", copy_forms_library(tmp_path), "-o", "."]
+    stubgen(*arguments, cwd=tmp_path)
+    plain = snapshot(tmp_path)
+    stubgen(*arguments, "--portable", "--submodules", cwd=tmp_path)
+    assert not (tmp_path / "forms.py").exists()
+    code = f"""
+        {WITHOUT_TORCH}
+        import forms
+        print(forms.add(1), forms.table({{"a": [1]}})["a"][0], end=" ")
+        print(forms.stl.table(value={{"a": 1}})["a"])
+    """
+    assert run_python(code, cwd=tmp_path) == "2 1 1.0\n"
+    assert run_python(code, cwd=tmp_path, reference=True) == "2 1 1.0\n"
+    stubgen(*arguments, cwd=tmp_path)
+    assert snapshot(tmp_path) == plain
+
+
+def test_help_shows_the_functions_and_the_signatures_of_methods(site):
+    text = run_module("pydoc", "shipped.forms", cwd=site).stdout
+    functions = text[text.index("\nFUNCTIONS") : text.index("\nDATA")]
+    assert "add(a: int, b: int = 1) -> int" in functions and "Add a times x to y." in functions
+    assert "dot(self, /, other: forms.Point) -> float" in text and "Across." in text
