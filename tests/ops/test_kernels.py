@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tvm_ffi
+import tvm_ffi.cpp
 from support.cuda import toolkit_home
 from support.device_arrays import DeviceArray
 from support.frameworks import make_cupy
@@ -111,6 +112,18 @@ def test_wrong_call_names_the_parameters(call, error, words, lib):
     assert words in str(caught.value)
 
 
+def test_any_one_tensor_that_disagrees_fails_the_call():
+    shapes = {"x": (2, 3, 4), "w": (4,), "scale": (2, 3), "grad_y": (2, 3, 4), "grad_scale": (2, 3)}
+    right = {name: ones(*shape) for name, shape in shapes.items()}
+    right.update(grad_x=ones(2, 3, 4), grad_w=ones(4))
+    layers().rms_norm_grad(**right)
+    for name, x in right.items():
+        shorter = [np.delete(x, 0, axis) for axis in range(x.ndim)]
+        for wrong in [*shorter, x[None], x[0, ...], x.astype("f8"), DeviceArray(x)]:
+            with pytest.raises((TypeError, ValueError), match=f"argument '{name}'"):
+                layers().rms_norm_grad(**{**right, name: wrong})
+
+
 def test_export_checks_callers_that_know_nothing_of_kernels():
     code = """
         import sys, numpy as np, tvm_ffi
@@ -205,6 +218,20 @@ def test_misuse_is_a_compile_error_that_says_why(tmp_path):
     command = ["c++", "-std=c++17", f"-I{PACKAGE / 'include'}", "-fsyntax-only", source]
     errors = subprocess.run(command, capture_output=True, text=True, check=False).stderr
     assert [reason for reason in misuses.values() if reason not in errors] == []
+
+
+@pytest.mark.slow
+def test_only_a_debug_build_checks_indices(monkeypatch, tmp_path):
+    monkeypatch.setenv("TVM_FFI_CACHE_DIR", str(tmp_path))
+    source = "float at(tvm::ffi::TensorOf<const float, 2> x, int i, int j) { return x(i, j); }"
+    plain, checked = (
+        tvm_ffi.cpp.load_inline("k", cpp_sources=source, functions="at", debug=debug).at
+        for debug in (False, True)
+    )
+    x = np.arange(6, dtype="f4").reshape(2, 3)
+    assert (plain(x, 0, 3), checked(x, 1, 2)) == (3, 5)
+    with pytest.raises(IndexError, match="Index 3 is out of bounds for axis 1, which has 3"):
+        checked(x, 0, 3)
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@
 
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/details/half.h>
-#include <tvm/ffi/details/kernel_plan.h>
+#include <tvm/ffi/details/kernel_checklist.h>
 #include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/function.h>
 
@@ -194,11 +194,11 @@ struct KernelExport<F, std::enable_if_t<std::is_base_of_v<KernelFamily, F>>>
 // `Site::Declare()` evaluates the extras of one export, and gives its plan.
 template <typename Site>
 struct KernelSite {
-  TVM_FFI_INLINE static const KernelPlan& Plan() {
-    static const KernelPlan* const plan = Site::Declare();
-    return *plan;
+  TVM_FFI_INLINE static const KernelChecklist& Checklist() {
+    static const auto* const checklist = new KernelChecklist(Site::Declare());
+    return *checklist;
   }
-  static void Load() { Plan(); }
+  static void Load() { Checklist(); }
   static inline const bool kLoaded = RunStaticInit(Load);
 
   template <typename F>
@@ -206,11 +206,8 @@ struct KernelSite {
                                   TVMFFIAny* result) {
     // Naming it is what makes a faulty declaration fail the library's load.
     static_cast<void>(&kLoaded);
-    KernelPlan::Bound bound;
-    bound.variant = 0;
-    const KernelPlan& plan = Plan();
-    if (TVM_FFI_PREDICT_TRUE(count == plan.count())) plan.Bind(args, false, &bound);
-    KernelExport<std::decay_t<F>>::Call(bound.variant, name, f, args, count, result);
+    const size_t variant = Checklist().Check(args, count);
+    KernelExport<std::decay_t<F>>::Call(variant, name, f, args, count, result);
   }
 };
 

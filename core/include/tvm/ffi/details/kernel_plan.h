@@ -104,7 +104,7 @@ class TVM_FFI_LOCAL KernelPlan {
   void Bind(const TVMFFIAny* args, bool allocates, Bound* bound) const {
     uint32_t known = 0;
     bound->rest_rank = -1;
-    bound->variant = key_ == nullptr ? 0 : Variant(args);
+    bound->variant = Variant(args);
     for (const Integer& integer : integers_) {
       bound->extents[integer.name] = IntegerOf(*integer.slot, args);
       known |= uint32_t{1} << integer.name;
@@ -159,6 +159,24 @@ class TVM_FFI_LOCAL KernelPlan {
     return {nullptr, device, OutputRank(slot, bound), dtype, shape, nullptr, 0};
   }
 
+  // The instantiation that the arguments choose. Throws if there is none.
+  TVM_FFI_INLINE size_t Variant(const TVMFFIAny* args) const {
+    if (key_ == nullptr) return 0;
+    const DLTensor* tensor = AsDLTensor(args + key_->position);
+    if (tensor == nullptr) return 0;
+    for (size_t variant = 0; variant < key_->dtypes.size(); ++variant) {
+      if (Same(key_->dtypes[variant], tensor->dtype)) return variant;
+    }
+    RefuseKey(tensor->dtype);
+  }
+
+  template <typename T>
+  TVM_FFI_INLINE static bool Same(const T& a, const T& b) {
+    return std::memcmp(&a, &b, sizeof(T)) == 0;
+  }
+
+  // Whether every extent is a plain name, and none of them is an integer parameter.
+  bool HasOnlyNames() const { return !has_formulas_ && integers_.empty(); }
   int32_t count() const { return count_; }
   // The inputs and then the outputs, each in the order of the parameters.
   const std::vector<Slot>& tensors() const { return tensors_; }
@@ -191,10 +209,6 @@ class TVM_FFI_LOCAL KernelPlan {
     size_t name;
   };
 
-  template <typename T>
-  TVM_FFI_INLINE static bool Same(const T& a, const T& b) {
-    return std::memcmp(&a, &b, sizeof(T)) == 0;
-  }
   static int32_t Rank(const Slot& slot) { return static_cast<int32_t>(slot.shape.dims.size()); }
 
   // Pinned memory is the CPU's, and managed memory its device's.
@@ -218,15 +232,6 @@ class TVM_FFI_LOCAL KernelPlan {
       }
     }
     return slot.follows_type;
-  }
-
-  TVM_FFI_INLINE size_t Variant(const TVMFFIAny* args) const {
-    const DLTensor* tensor = AsDLTensor(args + key_->position);
-    if (tensor == nullptr) return 0;
-    for (size_t variant = 0; variant < key_->dtypes.size(); ++variant) {
-      if (Same(key_->dtypes[variant], tensor->dtype)) return variant;
-    }
-    RefuseKey(tensor->dtype);
   }
 
   int64_t IntegerOf(const Slot& slot, const TVMFFIAny* args) const {
