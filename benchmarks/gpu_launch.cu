@@ -23,3 +23,15 @@ void Add(TensorView x, TensorView y, TensorView out) { AddRepeatedly(x, y, out, 
 
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(add, Add);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(add_repeatedly, AddRepeatedly);
+
+#if __has_include(<tvm/ffi/kernel.h>)
+#include <tvm/ffi/kernel.h>
+
+using tvm::ffi::TensorOf, tvm::ffi::reflection::arg, tvm::ffi::reflection::out;
+
+void Sum(TensorOf<const float, 1> x, TensorOf<const float, 1> y, TensorOf<float, 1> z) {
+  Add(x, y, z);
+}
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(sum, Sum, arg("x").shape("n"), arg("y").shape("n"),
+                              out("z").shape("n"));
+#endif

@@ -16,11 +16,19 @@ def serve(measure):
         print(json.dumps(measure(int(line))), flush=True)
 
 
-def alternate(script, rounds):
-    """Run `script --worker` on each side in turn, and return each side's list of answers."""
-    if not PACKAGES[1]:
+def has_reference():
+    return bool(PACKAGES[1]) and Path(PACKAGES[1], "tvm_ffi").is_dir()
+
+
+def alternate(script, rounds, alone=False):
+    """Run `script --worker` on each side in turn, and return each side's list of answers.
+
+    With `alone`, the only side is Tether.
+    """
+    if not (alone or has_reference()):
         sys.exit("Set TETHER_REFERENCE to the folder where apache-tvm-ffi is installed")
-    answers = [], []
+    packages = PACKAGES[:1] if alone else PACKAGES
+    answers = [[] for _ in packages]
     with tempfile.TemporaryDirectory() as cache:
         workers = [
             subprocess.Popen(
@@ -35,7 +43,7 @@ def alternate(script, rounds):
                 stdout=subprocess.PIPE,
                 text=True,
             )
-            for side, package in enumerate(PACKAGES)
+            for side, package in enumerate(packages)
         ]
         for number in range(rounds):
             for worker, given in zip(workers, answers, strict=True):

@@ -1,4 +1,8 @@
-"""Streams, allocators, graphs and cubins on a real GPU. `make test-gpu` runs these."""
+"""Streams, allocators, graphs and cubins on a real GPU. `make test-gpu` runs these.
+
+A first use compiles, loads or allocates, and so waits long enough to hide a kernel on the wrong
+stream. So each test of order repeats, with a new value each time.
+"""
 
 import gc
 import runpy
@@ -14,6 +18,8 @@ from tvm_ffi import cpp
 from tvm_ffi.cpp.nvrtc import nvrtc_compile
 
 CUDA = tvm_ffi.device("cuda:0")
+# After the first, enough to go through all of XLA's four streams.
+ROUNDS = range(1, 7)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -42,15 +48,38 @@ def cupy():
     return pytest.importorskip("cupy")
 
 
+@pytest.fixture
+def jax(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax")
+    if jax.default_backend() != "gpu":
+        pytest.skip("this JAX has no CUDA plugin")
+    return jax
+
+
+def test_kernel_on_the_wrong_stream_is_overtaken(probe):
+    """Otherwise none of the tests of order could fail on this machine."""
+    x, seen = torch.zeros(64, device="cuda"), []
+    plain = tvm_ffi.from_dlpack(x)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for value in ROUNDS:
+            torch.cuda.synchronize()
+            probe.slow_fill(plain, value)
+            seen.append((x + 0)[0].item())
+    torch.cuda.synchronize()
+    assert seen[1:] == list(ROUNDS[:-1])
+
+
 def test_torch_side_stream_orders_the_kernel(probe):
     side = torch.cuda.Stream()
     with torch.cuda.stream(side):
         x = torch.zeros(64, device="cuda")
         assert probe.stream([x], False) == side.cuda_stream
-        probe.slow_fill(x, 3)
-        made = probe.slow_full(x, 4)
-        assert isinstance(made, torch.Tensor)
-        assert (x + made).tolist() == [7] * 64
+        for value in ROUNDS:
+            probe.slow_fill(x, value)
+            made = probe.slow_full(x, 2 * value)
+            assert isinstance(made, torch.Tensor)
+            assert (probe.slow_copy(x + made) + x).tolist() == [4 * value] * 64
         with pytest.raises(ValueError, match="asked to fail"):
             probe.stream([x], True)
     assert tvm_ffi.get_raw_stream(CUDA) == 0
@@ -60,12 +89,11 @@ def test_cupy_side_stream_orders_the_kernel(probe, cupy):
     with cupy.cuda.Stream(non_blocking=True) as side:
         x = cupy.zeros(64, "float32")
         assert probe.stream([x], False) == side.ptr
-        probe.slow_fill(x, 3)
-        before = cupy.get_default_memory_pool().used_bytes()
-        made = probe.slow_full(x, 4)
-        assert isinstance(made, cupy.ndarray)
-        assert cupy.get_default_memory_pool().used_bytes() > before
-        assert (x + made).tolist() == [7] * 64
+        for value in ROUNDS:
+            probe.slow_fill(x, value)
+            made = probe.slow_full(x, 2 * value)
+            assert isinstance(made, cupy.ndarray)
+            assert (probe.slow_copy(x + made) + x).tolist() == [4 * value] * 64
     assert tvm_ffi.get_raw_stream(CUDA) == 0
 
 
@@ -73,21 +101,28 @@ def test_array_from_another_framework_is_waited_for(probe, kernels, cupy):
     with cupy.cuda.Stream(non_blocking=True), torch.cuda.stream(torch.cuda.Stream()):
         x, late = torch.ones(64, device="cuda"), cupy.zeros(64, "float32")
         out = torch.empty_like(x)
-        probe.slow_fill(late, 2)
-        kernels.add_into(x, late, out)
-        assert out.tolist() == [3] * 64
+        for value in ROUNDS:
+            probe.slow_fill(late, value)
+            kernels.add_into(x, late, out)
+            assert out.tolist() == [value + 1] * 64
 
 
-def test_jax_waits_for_the_kernel(probe, kernels, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax = pytest.importorskip("jax")
+def test_jax_waits_for_the_kernel(probe, kernels, jax):
     x = jax.numpy.ones(64, "float32")
-    # The first round compiles, which takes longer than the kernel and would hide a missing wait.
-    # The rest go through all of XLA's four streams.
-    for value in range(6):
+    for value in ROUNDS:
         made = probe.slow_full(x, value)
         assert isinstance(made, jax.Array)
         assert kernels.add(made * 2, x).tolist() == [2 * value + 1] * 64
+
+
+def test_jax_allocates_an_output_before_the_kernel_fills_it(probe, jax):
+    slow_copy, x = tvm_ffi.op(probe.slow_copy), jax.numpy.ones(64, "float32")
+    for value in ROUNDS:
+        ready = (x * value).block_until_ready()
+        # These keep JAX's compute stream busy, so that the output's zeros would come last.
+        busy = slow_copy(slow_copy(x))
+        assert probe.slow_copy(ready).tolist() == [value] * 64
+        assert busy.tolist() == [1] * 64
 
 
 def test_op_trains_on_a_side_stream_as_on_the_cpu(ops):
@@ -109,12 +144,19 @@ def test_op_trains_on_a_side_stream_as_on_the_cpu(ops):
             )
 
 
-def test_op_waits_for_earlier_work_on_its_stream(ops, probe):
+@pytest.mark.parametrize("compiles", [False, True], ids=["eager", "compiled"])
+def test_op_runs_in_order_on_torchs_stream(compiles, probe):
+    slow_copy = tvm_ffi.op(probe.slow_copy)
+
+    def step(x):
+        return slow_copy(x * 2) + 1
+
+    step = torch.compile(step, fullgraph=True) if compiles else step
     with torch.cuda.stream(torch.cuda.Stream()):
         x = torch.zeros(64, device="cuda")
-        for value in (1, 2):
+        for value in ROUNDS:
             probe.slow_fill(x, value)
-            assert ops.top_k(x, 1)[0].item() == value
+            assert step(x).tolist() == [2 * value + 1] * 64
 
 
 def test_results_can_be_the_outputs_of_a_compiled_graph(ops, kernels):
@@ -125,20 +167,17 @@ def test_results_can_be_the_outputs_of_a_compiled_graph(ops, kernels):
         assert (doubled.tolist(), best.item()) == ([2 * value] * 64, value)
 
 
-def test_op_runs_in_xlas_program(ops, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax = pytest.importorskip("jax")
-    x = jax.random.normal(jax.random.key(0), (512, 512))
-    assert x.device.platform == "gpu"
-    best = jax.jit(lambda x: ops.top_k(x @ x, 3)[0] - jax.lax.top_k(x @ x, 3)[0])
-    for scale in (1, 2):
-        assert float(abs(best(x * scale)).max()) < 1e-3
+def test_op_runs_in_order_in_xlas_program(ops, probe, jax):
+    slow_copy, x = tvm_ffi.op(probe.slow_copy), jax.numpy.arange(64, dtype="float32")
+    best = jax.jit(lambda x: ops.top_k(slow_copy(x * 2) + 1, 1)[0])
+    for value in ROUNDS:
+        assert best(x * value).tolist() == [126 * value + 1]
 
 
 def test_cupy_result_in_managed_memory_is_filled_on_its_stream(probe, cupy):
     with cupy.cuda.using_allocator(cupy.cuda.malloc_managed), cupy.cuda.Stream(non_blocking=True):
         x = cupy.zeros(64, "float32")
-        for value in (1, 2):
+        for value in ROUNDS:
             assert (probe.slow_full(x, value) + x).tolist() == [value] * 64
 
 
