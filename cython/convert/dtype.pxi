@@ -148,18 +148,12 @@ cdef object dtype_of(DLDataType value):
     return known
 
 
-cdef object dtype_from_framework(object foreign):
-    """From a dtype of torch or NumPy, or a NumPy scalar class. They all use our names."""
-    if isinstance(foreign, type):
-        foreign = _sys.modules["numpy"].dtype(foreign)
-    name = str(foreign).removeprefix("torch.").replace("_x2", "x2")
+cdef object dtype_from_framework(object foreign, str name):
+    """For a framework's dtype, which we would call `name`."""
     try:
-        made = dtype(name)
+        return dtype(name)
     except ValueError:
-        made = None
-    if made != name or name == "float128":
-        raise ValueError(f"the dtype {foreign} has no DLPack equivalent")
-    return made
+        raise ValueError(f"the dtype {foreign} has no DLPack equivalent") from None
 
 
 class String(str):

@@ -189,7 +189,7 @@ cdef int pack_by_route(PyObject* value, Route* route, TVMFFIAny* out, Frame* fra
     elif route.kind == AS_ADAPTED:
         return pack_adapted(<object>route.detail, <object>value, out, frame)
     elif route.kind == AS_CLASS and is_numpy_scalar_class(<object>value):
-        return pack_adapted(adapters["dtype"], <object>value, out, frame)
+        return pack_adapted(adapters["numpy dtype"], <object>value, out, frame)
     else:
         SetObject(out, pack_object(value, route, frame))
     return 0

@@ -58,7 +58,7 @@ cdef dict adapters = {
     "driver stream": lambda value: pointer_to(int(value)),
     "pointer handler": lambda value: pointer_to(_OPAQUE_PTR_HANDLERS[type(value)](value)),
     "parsed dtype": lambda value: dtype_of((<DataType>value).value),
-    "dtype": lambda value: dtype_from_framework(value),
+    "numpy dtype": lambda value: dtype_from_numpy(value),
     "bool": bool, "int": int, "float": float, "bytes": bytes, "tuple": tuple,
     **torch_adapters,
 }

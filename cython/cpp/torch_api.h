@@ -1,19 +1,23 @@
-// torch's tensors, read and made through functions that are looked up in the running torch.
+// Reads torch's tensors, through functions that are looked up in the running torch.
 //
 // A torch.Tensor holds an at::Tensor, which is what torch's stable C functions take. Three facts
 // have no such function, and are read from memory: where that at::Tensor lies, a tensor's dispatch
-// keys, and its storage. `Learn` finds each in a probe tensor. If anything is missing or
-// ambiguous, `api.is_ready` stays false and tensors pass through DLPack.
+// keys, and its storage. torch_probe.h finds each. If anything is missing,
+// `api.is_ready` stays false and tensors pass through DLPack.
+//
+// Eight calls for each tensor are most of a call's time. So the usual tensor's other fields are
+// read from memory too, once probes have shown that they say what the functions do.
 #ifndef TETHER_CYTHON_TORCH_API_H_
 #define TETHER_CYTHON_TORCH_API_H_
 
 #include <dlfcn.h>
+#include <dlpack/dlpack.h>
 
 #include <algorithm>
-#include <string>
+#include <cstring>
+#include <stdexcept>
 
-#include "kernel_api.h"
-#include "loans.h"
+#include "interpreter.h"
 
 namespace tether::torch {
 
@@ -22,8 +26,9 @@ using Handle = void*;  // an at::Tensor*, which points at a pointer to the Tenso
 struct Api {
   bool is_ready;
   // Dispatch keys, as bits. A plain tensor is dense, has memory, and has no pending sign.
-  uint64_t plain_keys, versioned_keys, mode_keys, autocast_keys;
-  size_t tensor_offset, keys_offset, storage_offset;
+  uint64_t plain_keys, cpu_keys, versioned_keys, mode_keys, autocast_keys;
+  size_t tensor_offset, keys_offset, storage_offset, fields_offset, storage_fields_offset;
+  const void* impl_class;  // the vtable of a TensorImpl whose Fields may be read, or null
   PyTypeObject* tensor_class;
   DLDeviceType gpu;  // what torch's "cuda" is
   int32_t cpu_code, cuda_code;
@@ -42,6 +47,8 @@ struct Api {
   int32_t (*empty_strided)(int64_t, const int64_t*, const int64_t*, int32_t, int32_t, int32_t,
                            Handle*);
   int32_t (*reinterpret)(Handle, int64_t, const int64_t*, const int64_t*, int64_t, Handle*);
+  int32_t (*from_blob)(void*, int64_t, const int64_t*, const int64_t*, int64_t, int32_t, int32_t,
+                       int32_t, Handle*);
   int32_t (*new_undefined)(Handle*);
   int32_t (*assign)(Handle from, Handle to);
   int32_t (*destroy)(Handle);
@@ -88,6 +95,7 @@ inline bool Open(const char* path) {
          Find(&api.get_storage_offset, "aoti_torch_get_storage_offset") &&
          Find(&api.empty_strided, "aoti_torch_empty_strided") &&
          Find(&api.reinterpret, "aoti_torch__reinterpret_tensor") &&
+         Find(&api.from_blob, "aoti_torch_create_tensor_from_blob") &&
          Find(&api.new_undefined, "aoti_torch_new_uninitialized_tensor") &&
          Find(&api.assign, "aoti_torch_assign_tensors") &&
          Find(&api.destroy, "aoti_torch_delete_tensor_object") &&
@@ -145,29 +153,35 @@ TETHER_INLINE bool IsAutocasting() { return (ThreadKeys()[1] & api.autocast_keys
 
 enum Reading : uint8_t { kRead, kNotPlain, kOutsideStorage };
 
-// `out` points into the tensor.
-TETHER_INLINE Reading Read(Handle tensor, DLTensor* out) {
+TETHER_INLINE bool ReadGPU(Handle tensor, DLDevice* out) {
+  int32_t type = 0;
+  out->device_type = api.gpu;
+  return (api.get_device_type(tensor, &type) | api.get_device_index(tensor, &out->device_id)) ==
+             0 &&
+         type == api.cuda_code;
+}
+
+TETHER_INLINE bool ReadDevice(Handle tensor, DLDevice* out) {
+  *out = {kDLCPU, 0};
+  return (KeysOf(tensor) & ~api.cpu_keys) == 0 || ReadGPU(tensor, out);
+}
+
+__attribute__((noinline)) inline Reading ReadByFunctions(Handle tensor, DLTensor* out) {
   int64_t rank = 0, bytes = 0, last = 0;
-  int32_t dtype = 0, device = 0;
+  int32_t dtype = 0;
   if (TETHER_UNLIKELY(!IsPlain(tensor) ||
                       (api.get_dtype(tensor, &dtype) | api.get_dim(tensor, &rank) |
                        api.get_sizes(tensor, &out->shape) | api.get_strides(tensor, &out->strides) |
-                       api.get_device_type(tensor, &device) | api.get_storage_size(tensor, &bytes) |
+                       api.get_storage_size(tensor, &bytes) |
                        api.get_storage_offset(tensor, &last) |
                        api.get_data_ptr(tensor, &out->data)) != 0 ||
-                      static_cast<uint32_t>(dtype) >= 64 || api.dtypes[dtype].bits == 0)) {
+                      static_cast<uint32_t>(dtype) >= 64 || api.dtypes[dtype].bits == 0 ||
+                      !ReadDevice(tensor, &out->device))) {
     return kNotPlain;
   }
   out->dtype = api.dtypes[dtype];
   out->ndim = static_cast<int32_t>(rank);
   out->byte_offset = 0;
-  out->device = {kDLCPU, 0};
-  if (device != api.cpu_code) {
-    out->device.device_type = api.gpu;
-    if (device != api.cuda_code || api.get_device_index(tensor, &out->device.device_id) != 0) {
-      return kNotPlain;
-    }
-  }
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (TETHER_UNLIKELY(out->shape[axis] == 0)) return kRead;
     last += (out->shape[axis] - 1) * out->strides[axis];
@@ -177,205 +191,67 @@ TETHER_INLINE Reading Read(Handle tensor, DLTensor* out) {
                                                                            : kOutsideStorage;
 }
 
-inline int32_t CodeOf(DLDataType dtype) {
-  for (int32_t code = 0; code < 64; ++code) {
-    if (std::memcmp(api.dtypes + code, &dtype, sizeof(dtype)) == 0)
-      return dtype.bits != 0 ? code : -1;
-  }
-  return -1;
-}
+// Runs of the members of a TensorImpl and of a StorageImpl.
+struct Fields {
+  static constexpr size_t kMostAxes = 5;  // with more, the next two are on the heap
 
-inline bool CanAllocate(const DLTensor& like) {
-  const DLDeviceType type = like.device.device_type;
-  return api.is_ready && (type == kDLCPU || type == api.gpu) && like.ndim <= 64 &&
-         CodeOf(like.dtype) >= 0;
-}
-
-// A contiguous tensor from torch's allocator, or null. `like` must pass CanAllocate.
-inline Handle Empty(const DLTensor& like) {
-  int64_t strides[64];
-  uint64_t step = 1;
-  for (int32_t axis = like.ndim; axis-- > 0;) {
-    strides[axis] = static_cast<int64_t>(step);
-    step *= std::max<int64_t>(like.shape[axis], 1);
-  }
-  const bool on_cpu = like.device.device_type == kDLCPU;
-  Handle made = nullptr;
-  const int32_t status = api.empty_strided(like.ndim, like.shape, strides, CodeOf(like.dtype),
-                                           on_cpu ? api.cpu_code : api.cuda_code,
-                                           on_cpu ? -1 : like.device.device_id, &made);
-  return status == 0 ? made : nullptr;
-}
-
-inline const char* WhyNotAllocated() {
-  return api.last_error != nullptr ? api.last_error() : "torch could not allocate the tensor";
-}
-
-// Takes over `tensor`, which may be null. Raises.
-inline PyObject* ToPython(Handle tensor) {
-  PyObject* made = nullptr;
-  try {
-    if (tensor != nullptr) made = api.wrap(tensor);
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  if (tensor == nullptr) PyErr_SetString(PyExc_MemoryError, WhyNotAllocated());
-  if (tensor != nullptr) api.destroy(tensor);
-  return made;
-}
-
-// Another handle to the same tensor, or null.
-inline Handle Share(Handle tensor) {
-  Handle other = nullptr;
-  if (api.new_undefined(&other) == 0) api.assign(tensor, other);
-  return other;
-}
-
-// Keeps a tensor's memory even if `tensor.data = other` gives it new storage.
-TETHER_INLINE void* HoldStorage(Handle tensor) {
-  __atomic_fetch_add(CountOf(StorageOf(tensor)), 1, __ATOMIC_RELAXED);
-  return StorageOf(tensor);
-}
-
-// An empty tensor that takes over a hold, and is good only for being destroyed: that is the one way
-// to have torch release a storage. Without memory for it, this gives null and the storage leaks.
-__attribute__((noinline)) inline Handle OwnerOf(void* storage) {
-  const int64_t zero = 0;
-  Handle fresh = Empty({nullptr, {kDLCPU, 0}, 1, {kDLUInt, 8, 1}, const_cast<int64_t*>(&zero)});
-  Handle owner = nullptr;
-  if (fresh == nullptr) return nullptr;
-  if (api.reinterpret(fresh, 1, &zero, &zero, 0, &owner) == 0) {
-    __atomic_fetch_sub(CountOf(std::exchange(StorageOf(owner), storage)), 1, __ATOMIC_ACQ_REL);
-  }
-  api.destroy(fresh);
-  return owner;
-}
-
-TETHER_INLINE void ReleaseStorage(Handle tensor, void* storage) {
-  if (TETHER_LIKELY(StorageOf(tensor) == storage)) {
-    __atomic_fetch_sub(CountOf(storage), 1, __ATOMIC_ACQ_REL);
-  } else if (Handle owner = OwnerOf(storage)) {
-    api.destroy(owner);
-  }
-}
-
-// A DLPack tensor that owns a torch tensor.
-struct Held {
-  DLManagedTensorVersioned managed;
-  Handle tensor;
-  void* storage;
-  // Then torch may take the GIL to free it, which no deleter may wait for.
-  bool is_known_to_python;
-
-  static void Free(void* self) {
-    auto* held = static_cast<Held*>(self);
-    ReleaseStorage(held->tensor, held->storage);
-    api.destroy(held->tensor);
-    delete held;
-  }
-  static void Delete(DLManagedTensorVersioned* self) {
-    if (stage == Stage::kGone) return;
-    reinterpret_cast<Held*>(self)->is_known_to_python ? RunWithGIL(Free, self) : Free(self);
-  }
+  size_t rank;
+  int64_t shape[kMostAxes], strides[kMostAxes];
+  int64_t offset, count;
+  uint16_t dtype;
+};
+struct StorageFields {
+  char* data;
+  void* unused[3];
+  int64_t bytes;
+  bool has_symbolic_size, also_unused[2];
+  bool is_guarded;  // torch has work to do before it gives the address, as for copy-on-write
 };
 
-// Takes over `tensor`, which `layout` describes. Null without memory.
-inline Held* Hold(Handle tensor, const DLTensor& layout, bool is_known_to_python) {
-  auto* held = new (std::nothrow)
-      Held{{{DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION}, nullptr, Held::Delete, 0, layout},
-           tensor,
-           nullptr,
-           is_known_to_python};
-  if (held == nullptr) api.destroy(tensor);
-  if (held != nullptr) held->storage = HoldStorage(tensor);
-  return held;
+TETHER_INLINE const StorageFields& StorageFieldsOf(Handle tensor) {
+  return At<StorageFields>(StorageOf(tensor), api.storage_fields_offset);
 }
 
-// Takes over a hold on `storage`, and keeps it until it is deleted. Null without memory.
-inline DLManagedTensorVersioned* KeepStorage(void* storage) {
-  Handle owner = OwnerOf(storage);
-  Held* held = owner == nullptr ? nullptr : Hold(owner, {}, true);
-  return held == nullptr ? nullptr : &held->managed;
-}
-
-// The allocator of a call with torch's tensors. Its results can go back to torch as they are.
-inline int Allocate(DLTensor* like, DLManagedTensorVersioned** out, void* context,
-                    void (*fail)(void*, const char*, const char*)) {
-  if (!CanAllocate(*like)) {
-    if (api.other_allocator != nullptr) return api.other_allocator(like, out, context, fail);
-    fail(context, "RuntimeError", "This torch cannot allocate a tensor of that dtype and device");
-    return -1;
+// False for anything unusual, which ReadByFunctions then decides.
+TETHER_INLINE bool ReadFields(Handle tensor, DLTensor* out) {
+  void* impl = ImplOf(tensor);
+  if (TETHER_UNLIKELY(At<void*>(impl, 0) != api.impl_class || !IsPlain(tensor) ||
+                      StorageOf(tensor) == nullptr)) {
+    return false;
   }
-  Handle tensor = Empty(*like);
-  DLTensor layout;
-  if (tensor != nullptr && Read(tensor, &layout) != kRead) {
-    api.destroy(tensor);
-    fail(context, "RuntimeError", "torch is tracing, and allocates tensors that have no memory");
-    return -1;
+  auto& fields = At<Fields>(impl, api.fields_offset);
+  const StorageFields& storage = StorageFieldsOf(tensor);
+  if (TETHER_UNLIKELY(fields.rank > Fields::kMostAxes || fields.count == 0 || fields.dtype >= 64 ||
+                      storage.has_symbolic_size || storage.is_guarded || storage.data == nullptr)) {
+    return false;
   }
-  Held* held = tensor == nullptr ? nullptr : Hold(tensor, layout, false);
-  if (held == nullptr) fail(context, "MemoryError", WhyNotAllocated());
-  *out = reinterpret_cast<DLManagedTensorVersioned*>(held);
-  return held == nullptr ? -1 : 0;
-}
-
-// What a Tensor holds, if it is exactly a torch tensor that was held here; else null.
-inline Held* HeldBy(TVMFFIObject* object) {
-  // The core's tensors are known by their deleter, and its imports by how they release their owner.
-  static const TensorObject sample = [] {
-    DLManagedTensorVersioned nothing{};
-    TVMFFIObjectHandle made = nullptr;
-    if (TVMFFITensorFromDLPackVersioned(&nothing, 0, 0, &made) != 0) return TensorObject{};
-    const TensorObject copy = *static_cast<TensorObject*>(made);
-    TVMFFIObjectDecRef(made);
-    return copy;
-  }();
-  const auto* tensor = reinterpret_cast<TensorObject*>(object);
-  if (object->deleter != sample.header.deleter || tensor->release != sample.release) return nullptr;
-  auto* held = static_cast<Held*>(tensor->owner);
-  DLTensor now;
-  if (held->managed.deleter != Held::Delete || Read(held->tensor, &now) != kRead) return nullptr;
-  const DLTensor& cell = tensor->cell;
-  const bool is_same = now.data == cell.data && now.ndim == cell.ndim &&
-                       std::memcmp(&now.dtype, &cell.dtype, sizeof(now.dtype)) == 0 &&
-                       std::equal(now.shape, now.shape + now.ndim, cell.shape) &&
-                       std::equal(now.strides, now.strides + now.ndim, cell.strides);
-  return is_same ? held : nullptr;
-}
-
-// The offset of the one word among an object's first `size` bytes that has this value, or 0.
-inline size_t OnlyOffsetOf(uint64_t value, const void* object, size_t size) {
-  size_t found = 0;
-  for (size_t offset = sizeof(value); offset + sizeof(value) <= size; offset += sizeof(value)) {
-    if (At<uint64_t>(object, offset) != value) continue;
-    if (found != 0) return 0;
-    found = offset;
+  const DLDataType dtype = api.dtypes[fields.dtype];
+  const int64_t size = dtype.bits * dtype.lanes / 8;
+  int64_t end = fields.offset + 1;
+  for (size_t axis = 0; axis < fields.rank; ++axis) {
+    end += (fields.shape[axis] - 1) * fields.strides[axis];
   }
-  return found;
+  *out = {storage.data + fields.offset * size,
+          {},
+          static_cast<int32_t>(fields.rank),
+          dtype,
+          fields.shape,
+          fields.strides,
+          0};
+  return TETHER_LIKELY(size != 0 && end * size <= storage.bytes) &&
+         ReadDevice(tensor, &out->device);
 }
 
-// The addresses and the keys are what torch's Python interface says of `probe`.
-inline bool Learn(PyObject* probe, uintptr_t impl, uintptr_t storage, uint64_t keys) {
-  constexpr size_t kImplSize = 176;  // at least, in every release
-  api.tensor_offset = OnlyOffsetOf(impl, probe, sizeof(PyObject) + 2 * sizeof(void*));
-  if (api.tensor_offset == 0) return false;
-  Handle tensor = HandleOf(probe), alias = nullptr;
-  api.keys_offset = OnlyOffsetOf(keys, ImplOf(tensor), kImplSize);
-  api.storage_offset = OnlyOffsetOf(storage, ImplOf(tensor), kImplSize);
-  if (api.keys_offset == 0 || api.storage_offset == 0) return false;
-  const uint32_t* count = CountOf(StorageOf(tensor));
-  const uint32_t before = *count;
-  const int64_t one = 1;
-  if (api.reinterpret(tensor, 1, &one, &one, 0, &alias) != 0) return false;
-  const bool is_counted = *count == before + 1 && StorageOf(alias) == StorageOf(tensor);
-  api.destroy(alias);
-  return is_counted && *count == before;
+// `out` points into the tensor.
+TETHER_INLINE Reading Read(Handle tensor, DLTensor* out) {
+  return TETHER_LIKELY(ReadFields(tensor, out)) ? kRead : ReadByFunctions(tensor, out);
 }
 
-// A new 2 x 3 tensor that no mode of torch's can have replaced. Raises.
-inline PyObject* NewProbe() {
-  int64_t shape[] = {2, 3};
-  return ToPython(Empty({nullptr, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape}));
+inline bool IsSameView(const DLTensor& a, const DLTensor& b) {
+  return a.data == b.data && a.ndim == b.ndim &&
+         std::memcmp(&a.dtype, &b.dtype, sizeof(a.dtype)) == 0 &&
+         std::equal(a.shape, a.shape + a.ndim, b.shape) &&
+         std::equal(a.strides, a.strides + a.ndim, b.strides);
 }
 
 }  // namespace tether::torch

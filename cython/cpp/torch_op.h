@@ -10,11 +10,12 @@
 #include <array>
 #include <memory>
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "error_text.h"
-#include "torch_api.h"
+#include "torch_memory.h"
 
 // pybind11's base for exceptions that know their Python class. torch's bindings catch it by name.
 // Any other caller sees a std::runtime_error.
@@ -36,8 +37,6 @@ struct OpApi {
   int32_t (*implement)(void* library, const char* name, Entry, uint64_t version);
   int32_t (*delete_library)(void*);
   int32_t (*copy)(Handle to, Handle from, int32_t non_blocking);
-  int32_t (*from_blob)(void*, int64_t, const int64_t*, const int64_t*, int64_t, int32_t, int32_t,
-                       int32_t, Handle*);
   // Nullable.
   int32_t (*delete_optional)(uint64_t*);
   int32_t (*cuda_stream)(int32_t, void**);
@@ -53,8 +52,7 @@ inline bool OpenOps(void (*raise)(TVMFFIObject*)) {
   return Find(&op_api.new_library, "aoti_torch_library_init_impl") &&
          Find(&op_api.implement, "torch_library_impl") &&
          Find(&op_api.delete_library, "aoti_torch_delete_library_object") &&
-         Find(&op_api.copy, "aoti_torch_copy_") &&
-         Find(&op_api.from_blob, "aoti_torch_create_tensor_from_blob");
+         Find(&op_api.copy, "aoti_torch_copy_");
 }
 
 class OpError : public pybind11::builtin_exception {
@@ -91,6 +89,14 @@ struct Op {
   TVMFFIObject* inference;              // null unless it has outputs
   std::vector<OpParameter> parameters;  // in the schema's order, and then the outputs
 };
+
+inline bool IsContiguous(const DLTensor& tensor) {
+  int64_t step = 1;
+  for (int32_t axis = tensor.ndim; axis-- > 0; step *= tensor.shape[axis]) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != step) return false;
+  }
+  return true;
+}
 
 class OpCall {
  public:
@@ -173,14 +179,6 @@ class OpCall {
       SetValue(value, parameter.kind == OpParameter::kInt ? kTVMFFIInt : kTVMFFIFloat,
                static_cast<int64_t>(bits));
     }
-  }
-
-  static bool IsContiguous(const DLTensor& tensor) {
-    int64_t step = 1;
-    for (int32_t axis = tensor.ndim; axis-- > 0; step *= tensor.shape[axis]) {
-      if (tensor.shape[axis] != 1 && tensor.strides[axis] != step) return false;
-    }
-    return true;
   }
 
   void Describe(const OpParameter& parameter, Slot* slot) {
@@ -293,10 +291,10 @@ class OpCall {
     if (tensor.data == nullptr) return;
     if (std::any_of(tensor.strides, tensor.strides + tensor.ndim,
                     [](int64_t n) { return n < 0; }) ||
-        op_api.from_blob(static_cast<char*>(tensor.data) + tensor.byte_offset, tensor.ndim,
-                         tensor.shape, tensor.strides, 0, CodeOf(tensor.dtype),
-                         on_cpu ? api.cpu_code : api.cuda_code,
-                         on_cpu ? -1 : tensor.device.device_id, &view) != 0) {
+        api.from_blob(static_cast<char*>(tensor.data) + tensor.byte_offset, tensor.ndim,
+                      tensor.shape, tensor.strides, 0, CodeOf(tensor.dtype),
+                      on_cpu ? api.cpu_code : api.cuda_code, on_cpu ? -1 : tensor.device.device_id,
+                      &view) != 0) {
       Fail("BufferError", " returned a tensor whose layout torch does not have");
     }
     const std::unique_ptr<void, int32_t (*)(Handle)> owner(view, api.destroy);

@@ -17,6 +17,7 @@ cdef extern from "torch_op.h" namespace "tether::torch":
         TVMFFIObject* inference
         vector[OpParameter] parameters
     bint OpenOps(void (*)(TVMFFIObject*) noexcept)
+    bint IsContiguous(const DLTensor&)
     Entry NewEntry(const BoxedOp*)
     void* Implement(const char*, const char*, const char*, Entry)
     void DeleteLibrary "tether::torch::op_api.delete_library"(void*)
@@ -111,23 +112,52 @@ def _torch_can_box_integers():
     return _reads_torch_directly() and TorchConstant(b"torch_tag_core") >= 0
 
 
+cdef enum Need:
+    NEEDS_TORCH  # something traces or casts, or an argument is unusual
+    NEEDS_KERNEL
+    NEEDS_AUTOGRAD
+
+
+cdef Need torch_call_needs(tuple args) noexcept:
+    cdef PyObject* value
+    cdef TVMFFIAny unused
+    cdef Py_ssize_t i
+    cdef bint is_tracked = False
+    if not torch_api.is_ready or IsWatched() or IsAutocasting():
+        return NEEDS_TORCH
+    for i in range(len(args)):
+        value = items_of(args)[i]
+        if IsTorchTensor(value) and IsPlain(HandleOf(value)):
+            is_tracked = is_tracked or RequiresGrad(HandleOf(value))
+        elif not pack_scalar(value, &unused):
+            return NEEDS_TORCH
+    return NEEDS_AUTOGRAD if is_tracked and torch_api.grad_mode() else NEEDS_KERNEL
+
+
 def _begin_plain_torch_call(tuple args not None, uint64_t written):
     """Whether an op's kernel is all that has to run: nothing traces, casts or needs a gradient.
 
     If so, this counts a write to each argument that has a bit in `written`.
     """
+    return torch_call_needs(args) == NEEDS_KERNEL and count_writes(
+        items_of(args), len(args), written)
+
+
+def _torch_call_needs(tuple args not None, uint64_t contiguous):
+    """1 if the bare kernel can serve the call, 2 if autograd must record that, and otherwise 0.
+
+    `contiguous` has a bit for each argument that the kernel takes only in that form.
+    """
+    cdef DLTensor view
     cdef PyObject* value
-    cdef TVMFFIAny unused
     cdef Py_ssize_t i
-    if not torch_api.is_ready or IsWatched() or IsAutocasting():
-        return False
-    for i in range(len(args)):
+    cdef Need need = torch_call_needs(args)
+    for i in range(min(len(args), 64) if need != NEEDS_TORCH else 0):
         value = items_of(args)[i]
-        if not pack_scalar(value, &unused) and not (
-                IsTorchTensor(value) and IsPlain(HandleOf(value))
-                and not (RequiresGrad(HandleOf(value)) and torch_api.grad_mode())):
-            return False
-    return count_writes(items_of(args), len(args), written)
+        if contiguous >> i & 1 and IsTorchTensor(value) and not (
+                ReadTorch(HandleOf(value), &view) == kRead and IsContiguous(view)):
+            return 0
+    return <int>need
 
 
 def _xla_handler(Device device not None):

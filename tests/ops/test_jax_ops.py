@@ -1,5 +1,6 @@
 """A declared kernel is a native op of JAX: eager, jit, grad and vmap."""
 
+import ctypes
 import functools
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 
 import tvm_ffi
 from support.kernels import declared, layer_ops, layers
+from support.native import build_library
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
@@ -161,3 +163,24 @@ def test_bare_kernel_reads_arrays_and_refuses_tracers_and_writes():
         jax.jit(layers().rms_norm)(x, x[0])
     with pytest.raises(TypeError, match="JAX's arrays are immutable"):
         layers().rotary(x, angles, angles)
+
+
+def test_handler_for_cuda_gives_the_kernel_xlas_device_and_stream():
+    path = build_library("ops/xla_caller.c", flags=["-isystem", jax.ffi.include_dir()])
+    call, core, streams = ctypes.CDLL(path).call_handler, tvm_ffi.core, []
+    call.restype, call.argtypes = ctypes.c_char_p, [ctypes.c_void_p, ctypes.c_int64] * 2
+    handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )(core._xla_handler(tvm_ffi.device("cuda")), None)
+
+    def report(stream):
+        streams.append((stream, tvm_ffi.get_raw_stream("cuda:1")))
+        if stream == 78:
+            raise KeyError("the second call")
+
+    tensors = [(0, 0, False, 0, "float32"), (2, 0, True, 0, "float32")]
+    core._add_xla_site(12345, declared().stream, (None, report, None), tensors)
+    assert call(handler, 12345, 77, 1) is None
+    assert b"KeyError" in call(handler, 12345, 78, 1)
+    assert b"has not traced" in call(handler, 54321, 79, 1)
+    assert (streams, tvm_ffi.get_raw_stream("cuda:1")) == ([(77, 77), (78, 78)], 0)

@@ -104,14 +104,30 @@ def test_ops_pass_opcheck(ops):
 
 @pytest.mark.skipif(not is_recent, reason="this torch calls the kernel through Python")
 def test_no_python_runs_below_the_dispatcher(ops):
-    x, calls = random(2, 4), []
-    ops.top_k(x, 2)
+    x, calls, boxed = random(2, 4), [], ops.top_k.torch_op.overloadpacket.kernel._op
     sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
     try:
-        ops.top_k(x, 2)
+        values, _ = boxed(x, 2)
     finally:
         sys.setprofile(None)
-    assert calls == ["__call__", "call", "is_dynamo_compiling"]
+    assert (calls, values.tolist()) == ([], x.topk(2).values.tolist())
+
+
+def test_subclasses_and_modes_see_the_op(ops):
+    class Tagged(torch.Tensor):
+        pass
+
+    class Recorder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(str(function))
+            return function(*args, **kwargs or {})
+
+    seen = []
+    for x in (random(4), random(4, grad=True)):
+        assert type(ops.top_k(x.as_subclass(Tagged), 1)[0]) is Tagged
+        with Recorder():
+            ops.top_k(x, 1)
+    assert sum("top_k" in name for name in seen) == 2
 
 
 def test_profiler_names_the_op(ops):
@@ -230,10 +246,11 @@ def test_python_backward_is_wired_by_name():
 
 def test_errors_keep_their_class_eagerly_and_when_tracing(ops):
     x = random(2, 4)
-    with pytest.raises(ValueError, match="'w' has 3 elements, but d is 4 in argument 'x'"):
-        ops.rms_norm(x, random(3))
-    with pytest.raises(ValueError, match="k is 5, but a row has 4"):
-        ops.top_k(x, 5)
+    for rms_norm, top_k in [(ops.rms_norm, ops.top_k), (ops.rms_norm.torch_op, ops.top_k.torch_op)]:
+        with pytest.raises(ValueError, match="'w' has 3 elements, but d is 4 in argument 'x'"):
+            rms_norm(x, random(3))
+        with pytest.raises(ValueError, match="k is 5, but a row has 4"):
+            top_k(x, 5)
     with pytest.raises(ValueError, match="d is 4 in argument 'x'"):
         ops.rms_norm(x.to("meta"), random(3).to("meta"))
     with pytest.raises(TypeError, match="only the bare kernel takes it"):

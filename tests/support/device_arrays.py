@@ -20,6 +20,14 @@ def relabel(capsule, device):
     return capsule
 
 
+def strides_in(capsule):
+    """The strides that a DLPack capsule has, to be changed."""
+    name = _name(capsule)
+    device = _pointer(capsule, name) + _DEVICE_OFFSET[name]
+    rank = ctypes.c_int32.from_address(device + 8).value
+    return (ctypes.c_int64 * rank).from_address(ctypes.c_int64.from_address(device + 24).value)
+
+
 class DeviceArray:
     """Has the DLPack protocol and nothing else. `streams` lists what its consumers asked for."""
 

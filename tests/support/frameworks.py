@@ -1,6 +1,7 @@
 """Stand-ins for CuPy and JAX, with the parts of their public interfaces that a call uses.
 
-Their "device" memory is NumPy's. Each logs what would order work on a real GPU.
+Their "device" memory is NumPy's. Each logs what would order work on a real GPU. The real CuPy runs
+in `make clients-cupy`.
 """
 
 import contextlib
@@ -9,7 +10,7 @@ from types import SimpleNamespace as Namespace
 
 import numpy as np
 
-from support.device_arrays import CUDA, DeviceArray, relabel
+from support.device_arrays import CUDA, DeviceArray, relabel, strides_in
 
 
 def _on_host(producer, stream):
@@ -28,6 +29,13 @@ def make_cupy():
             super().__init__(host, (10 if cupy.cuda.runtime.is_hip else CUDA, device_id))
             self.shape, self.strides, self.dtype = host.shape, host.strides, host.dtype
             self.data = Namespace(ptr=host.ctypes.data, device_id=device_id)
+
+        def __dlpack__(self, **options):
+            """As in CuPy, the strides are divided as unsigned numbers."""
+            capsule = super().__dlpack__(**options)
+            strides = strides_in(capsule)
+            strides[:] = [step % 2**64 // self.host.itemsize for step in self.strides]
+            return capsule
 
     @contextlib.contextmanager
     def on_device(device_id):
@@ -64,9 +72,10 @@ def make_cupy():
 def make_jax():
     """As in XLA, each device hands out four streams in turn: device n has 400 + 10 n and on.
 
-    `log` lists the allocations.
+    `log` lists the allocations. As in JAX, `empty` fills its array with zeros, later and on another
+    stream. `pending` lists the arrays that nothing has waited for yet.
     """
-    jax = Namespace(log=[])
+    jax = Namespace(log=[], pending=[])
     streams = [itertools.cycle(range(400 + 10 * n, 404 + 10 * n)) for n in range(2)]
 
     class ArrayImpl(DeviceArray):
@@ -75,6 +84,14 @@ def make_jax():
         def __init__(self, host, device_id=0):
             super().__init__(host, (CUDA, device_id))
             self.dtype = host.dtype
+
+        def __dlpack__(self, *, stream=None, **_):
+            # It exports the form before 1.0, which cannot say that the array is immutable.
+            return super().__dlpack__(stream=stream)
+
+        def block_until_ready(self):
+            jax.pending[:] = [each for each in jax.pending if each is not self]
+            return self
 
     def device(number):
         return Namespace(
@@ -86,7 +103,8 @@ def make_jax():
 
     def empty(shape, dtype, *, device):
         jax.log.append("allocate")
-        return ArrayImpl(np.empty(shape, narrow(dtype)), device.local_hardware_id)
+        jax.pending.append(ArrayImpl(np.zeros(shape, narrow(dtype)), device.local_hardware_id))
+        return jax.pending[-1]
 
     def from_dlpack(producer):
         device_id = producer.__dlpack_device__()[1]

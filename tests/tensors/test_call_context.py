@@ -18,6 +18,7 @@ import pytest
 import tvm_ffi
 from support.device_arrays import CUDA, ROCM, DeviceArray, relabel
 from support.frameworks import make_cupy, make_jax
+from support.kernels import declared
 from support.native import build_library
 from support.process import run_python
 from tvm_ffi._frameworks import cuda
@@ -115,6 +116,18 @@ def test_kernel_sees_the_stream_that_is_current_at_each_call(nest, probe, produc
         producer.streams[CUDA, 0] = stream
         with tvm_ffi.use_raw_stream(GPU, 7):
             assert (probe.stream(GPU, x), probe.stream(GPU)) == (stream, 7)
+
+
+def test_constructor_sees_its_tensors_stream_and_allocator(probe, producer):
+    seen = []
+
+    def construct(x):
+        seen.append((probe.stream(GPU), probe.has_allocator()))
+        return tvm_ffi.Array([x])
+
+    made = tvm_ffi.Array.__new__(tvm_ffi.Array)
+    made.__init_handle_by_constructor__(tvm_ffi.convert(construct), producer())
+    assert (seen, len(made)) == ([(100, True)], 1)
 
 
 def test_first_tensor_off_the_cpu_chooses_the_device(probe, producer):
@@ -382,6 +395,16 @@ def test_jax_call_waits_for_the_very_stream_that_its_kernel_used(nest, probe, ja
     container = probe.nested(OTHER_GPU, 3, x)
     jax.log.clear()
     assert [probe.stream(OTHER_GPU, container)] == jax.log
+
+
+def test_zeros_of_jaxs_allocation_cannot_land_after_the_kernel(probe, jax):
+    def check(stream):
+        assert all(stream in each.streams for each in jax.pending)
+        jax.log.append("kernel")
+
+    x = jax.Array(np.ones(2, "f4"), 1)
+    assert type(declared().stream(x, check)) is jax.Array
+    assert jax.log == ["allocate", "kernel", 410]
 
 
 def test_result_that_jax_would_narrow_stays_a_tensor(probe, jax):

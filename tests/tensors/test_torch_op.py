@@ -55,12 +55,19 @@ def test_op_takes_keywords_and_defaults(kernels):
 
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 def test_compiled_graph_sees_the_writes_in_order(backend, ops):
+    def one_by_one(x, outputs):
+        for y in outputs:
+            ops.axpy(x, y, 1.0)
+
+    # torch 2.4 cannot compile a write to a list.
+    spread = ops.spread if torch.__version__ >= "2.5" else one_by_one
+
     def model(x, state):
         before = state * 1
         y = x + 1
         ops.axpy(x, y, 3.0)
         ops.axpy(y, state)
-        ops.spread(x, [y, state])
+        spread(x, [y, state])
         low, high = ops.split(y)
         return before + ops.clamp(state, low, 20.0) + high
 
@@ -113,8 +120,10 @@ def test_what_cannot_be_an_op_says_why(kernels):
         tvm_ffi.torch_op("a::b", len)
     with pytest.raises(TypeError, match="no signature"):
         tvm_ffi.torch_op("a::b", tvm_ffi.convert(len))
-    with pytest.raises(TypeError, match=r"'f' has the type ffi\.Function"):
+    with pytest.raises(TypeError, match="'f' has the type Callable,"):
         tvm_ffi.torch_op("a::b", kernels.apply)
+    with pytest.raises(TypeError, match="the result has the type Any,"):
+        tvm_ffi.torch_op("a::b", kernels.anything)
     with pytest.raises(ValueError, match=r"mutates_args has \['a'\]"):
         tvm_ffi.torch_op("a::b", kernels.axpy, mutates_args=["a"])
 
@@ -131,6 +140,24 @@ def test_plain_call_skips_pythons_layers_but_not_autograd(kernels):
     assert (clamp(x, None, 0.5).tolist(), clamp(x, x).tolist()) == ([0.5, 0.5], [2, 2])
     clamp(x.requires_grad_(), None, 5.0).sum().backward()
     assert x.grad.tolist() == [3, 3]
+
+
+@pytest.mark.filterwarnings("error:.*autograd would get wrong")
+def test_write_that_autograd_would_get_wrong_is_a_warning(kernels, ops):
+    tracked, plain = torch.ones(2, requires_grad=True), torch.ones(2)
+    axpy = tvm_ffi.torch_op("tether_test::tracked", kernels.axpy)
+    for call in [
+        lambda: axpy(plain, tracked * 1),
+        lambda: axpy(tracked, plain),
+        lambda: ops.spread(plain, [tracked * 1]),
+        lambda: compiled(lambda x: ops.axpy(x * 1, x * 2))(tracked),
+    ]:
+        with pytest.warns(UserWarning, match="autograd would get wrong"):
+            call()
+    assert plain.tolist() == [3, 3]
+    with torch.no_grad():
+        axpy(plain, tracked)
+    assert tracked.tolist() == [7, 7]
 
 
 def test_kernel_registered_later_takes_over(kernels):

@@ -1,7 +1,6 @@
 """A bare call is never lost silently by autograd or a tracer, and keeps torch's memory alive."""
 
 import gc
-import itertools
 import warnings
 import weakref
 
@@ -11,7 +10,6 @@ import pytest
 import tvm_ffi
 from support.kernels import declared
 from support.native import build_library
-from support.process import run_python
 
 torch = pytest.importorskip("torch")
 make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
@@ -121,40 +119,3 @@ def test_memory_outlives_the_call_whatever_is_assigned_to_data(keeps, probe):
         assert probe.within(replace, tensor)
     gc.collect()
     assert memory() is None
-
-
-def describe_views():
-    """How each dtype, in each kind of view, reaches a kernel."""
-    probe = tvm_ffi.load_module(build_library("tensors/context_probe.cc"))
-    names = "bool uint8 uint16 uint64 int8 int32 bfloat16 float16 float64 complex64 float8_e4m3fn"
-    views = [
-        *(lambda t: t, lambda t: t.T, lambda t: t[1:, ::2], lambda t: t[1, 2], lambda t: t[:0]),
-        *(lambda t: t[:1], lambda t: t[:, :1].expand(4, 9), lambda t: t.view(1, 2, 1, 2, 1, 3, 2)),
-        lambda t: torch.nn.Parameter(t, requires_grad=False),
-    ]
-    for name, view in itertools.product(names.split(), views):
-        given = view(torch.empty(4, 6, dtype=getattr(torch, name)))
-        probe.keep(given)
-        seen = probe.kept()
-        yield (
-            (seen.data_ptr(), seen.shape, seen.strides, str(seen.dtype), str(seen.device)),
-            (given.data_ptr(), tuple(given.shape), given.stride(), name, "cpu:0"),
-        )
-    probe.keep(None)
-
-
-def test_tensors_are_read_directly_and_as_torch_describes_them():
-    assert tvm_ffi.core._reads_torch_directly()
-    for seen, expected in describe_views():
-        assert seen == expected
-
-
-@pytest.mark.skipif(torch.__version__ < "2.10", reason="this torch has no exchange table")
-def test_exchange_table_describes_them_alike():
-    code = """
-        import runpy, sys, torch, tvm_ffi
-        views = list(runpy.run_path(sys.argv[1])["describe_views"]())
-        print(tvm_ffi.core._reads_torch_directly(), len(views), [a for a, b in views if a != b])
-    """
-    printed = run_python(code, __file__, env={"TVM_FFI_TORCH_THROUGH_DLPACK": "1"})
-    assert printed == "False 99 []\n"

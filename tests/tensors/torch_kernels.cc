@@ -72,6 +72,7 @@ Tensor Constant(Input /*x*/) {
 }
 
 Tensor Identity(Tensor x) { return x; }
+Any Anything(Input /*x*/) { return 1; }
 void Apply(const Function& f) { f(); }
 
 }  // namespace
@@ -88,6 +89,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(describe, Describe, arg("out"),
                               arg("sizes") = Array<int64_t>{2, 3}, arg("flag") = true);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(identity, Identity, arg("x"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(apply, Apply, arg("f"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(anything, Anything, arg("x"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(total, Total, arg("parts"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(fill_all, FillAll, arg("parts"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(constant, Constant, arg("x"));

@@ -31,7 +31,7 @@ cdef TVMFFIObject* lend_cupy(object value, Framework cupy, Frame* frame) except?
     foreign = value.dtype
     if (element := cupy_dtypes.get(foreign)) is None:
         try:
-            element = cupy_dtypes.setdefault(foreign, dtype_from_framework(foreign))
+            element = cupy_dtypes.setdefault(foreign, dtype_from_numpy(foreign))
         except ValueError:
             return NULL
     if parsed(element).bits % 8 != 0:
@@ -50,6 +50,13 @@ cdef class CuPyFramework(Framework):
         if frame.framework == NULL:
             frame.framework = <PyObject*>self
         return lend_cupy(value, self, frame)
+
+    cdef void correct_export(self, DLTensor* tensor) noexcept:
+        """CuPy divides a negative stride by the element's size as if it had no sign."""
+        cdef int64_t size = tensor.dtype.bits // 8
+        cdef int32_t axis
+        for axis in range(tensor.ndim if size > 1 else 0):
+            tensor.strides[axis] = <int64_t>(<uint64_t>tensor.strides[axis] * size) // size
 
     cdef object empty(self, DLTensor* like):
         return empty_from_hooks(self.hooks, like)

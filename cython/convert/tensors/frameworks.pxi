@@ -44,6 +44,9 @@ cdef class Framework:
         """What to call `__dlpack__` on."""
         return value
 
+    cdef void correct_export(self, DLTensor* tensor) noexcept:
+        """Put right what `__dlpack__` is known to get wrong."""
+
     cdef object empty(self, DLTensor* like):
         """An output for a declared kernel: one of its arrays, or a Tensor to make one from."""
         return wrap_owned(allocate_with(self.allocator, like))

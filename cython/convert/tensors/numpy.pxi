@@ -21,6 +21,14 @@ cdef int list_numpy_dtypes() except -1:
 list_numpy_dtypes()
 
 
+cdef object dtype_from_numpy(object foreign):
+    """From a dtype or a scalar class."""
+    if isinstance(foreign, type):
+        foreign = _sys.modules["numpy"].dtype(foreign)
+    # NumPy's float128 is C's long double, and not the IEEE type.
+    return dtype_from_framework(foreign, str(foreign).replace("float128", "longdouble"))
+
+
 cdef TensorLoan* lend_unusual_numpy(object value, bint read_only) except NULL:
     cdef PyArrayObject_fields* array = <PyArrayObject_fields*>value
     cdef DLDataType element = DLDataType(0, 0, 0)
@@ -29,7 +37,7 @@ cdef TensorLoan* lend_unusual_numpy(object value, bint read_only) except NULL:
         raise BufferError(f"expected a tensor in this machine's byte order, got a "
                           f"{name_of_class(type(value))} of dtype {numpy_dtype}")
     try:
-        element = parsed(dtype_from_framework(numpy_dtype))
+        element = parsed(dtype_from_numpy(numpy_dtype))
     except ValueError:
         pass
     if element.bits == 0 or element.bits != 8 * numpy_dtype.itemsize:
@@ -115,7 +123,7 @@ cdef object numpy_value_route(object cls):
     if derives_from(cls, "numpy", "bool_"):
         return "bool"
     if derives_from(cls, "numpy", "dtype"):
-        return "dtype"
+        return "numpy dtype"
     if is_numpy_scalar_class(cls):
         # The scalars of ml_dtypes are real numbers, but do not say so.
         return "float" if cls.__module__ == "ml_dtypes" else AS_OPAQUE

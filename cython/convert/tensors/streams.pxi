@@ -117,4 +117,7 @@ cdef TVMFFIObject* import_by_protocol(object value, Framework framework, Frame* 
     options = stream_options(frame, device)
     if options:
         note_early_array(frame, value)
-    return note_if_read_only(import_capsule(export_capsule(value, options), 0, False), frame)
+    cdef TVMFFIObject* tensor = import_capsule(export_capsule(value, options), 0, False)
+    if framework is not None:
+        framework.correct_export(TVMFFITensorGetDLTensorPtr(tensor))
+    return note_if_read_only(tensor, frame)

@@ -91,6 +91,11 @@ cdef object refuse_fake_tensor(value):
                       "kernel, make it an op with tvm_ffi.op or tvm_ffi.torch_op")
 
 
+cdef object dtype_from_torch(value):
+    """From a dtype or its name."""
+    return dtype_from_framework(value, str(value).removeprefix("torch.").replace("_x2", "x2"))
+
+
 cdef object device_from_torch(value):
     if value.type != "cuda":
         return Device(value.type, value.index)
@@ -101,13 +106,15 @@ cdef object device_from_torch(value):
 
 cdef dict torch_adapters = {
     "torch stream": lambda value: pointer_to(value.cuda_stream),
+    "torch dtype": lambda value: dtype_from_torch(value),
     "torch device": lambda value: device_from_torch(value),
     "fake tensor": lambda value: refuse_fake_tensor(value),
 }
 
 
 cdef object torch_value_route(object cls):
-    for module, name, route in (("torch", "dtype", "dtype"), ("torch", "device", "torch device"),
+    for module, name, route in (("torch", "dtype", "torch dtype"),
+                                ("torch", "device", "torch device"),
                                 ("torch.cuda", "Stream", "torch stream")):
         if derives_from(cls, module, name):
             return route

@@ -1,9 +1,10 @@
 # Reads torch's tensors through its own C functions. cpp/torch_api.h has the mechanism.
 
-cdef extern from "torch_api.h" namespace "tether::torch":
+cdef extern from "torch_probe.h" namespace "tether::torch":
     ctypedef struct TorchApi "tether::torch::Api":
         bint is_ready
-        uint64_t plain_keys, versioned_keys, mode_keys, autocast_keys
+        uint64_t plain_keys, cpu_keys, versioned_keys, mode_keys, autocast_keys
+        const void* impl_class
         PyTypeObject* tensor_class
         DLDeviceType gpu
         DLDataType dtypes[64]
@@ -20,6 +21,8 @@ cdef extern from "torch_api.h" namespace "tether::torch":
     int32_t TorchConstant "tether::torch::Constant"(const char*)
     object NewProbe()
     bint Learn(PyObject*, uintptr_t, uintptr_t, uint64_t)
+    bint LearnFields(PyObject*)
+    bint ReadFields(void*, DLTensor*)
     bint IsTorchTensor "tether::torch::IsTensor"(PyObject*)
     void* HandleOf(PyObject*)
     void* StorageOf(void*)
@@ -65,7 +68,7 @@ cdef int list_torch_dtypes() except -1:
             float8_e4m3fnuz float8_e8m0fnu float4_e2m1fn_x2""".split():
         code = TorchConstant(f"aoti_torch_dtype_{name}".encode())
         if 0 <= code < 64:
-            torch_api.dtypes[code] = parsed(dtype_from_framework(name))
+            torch_api.dtypes[code] = parsed(dtype_from_torch(name))
     return 0
 
 
@@ -78,8 +81,8 @@ cdef bint learn_torch(object torch) except -1:
     torch_api.gpu = kDLROCM if torch.version.hip else kDLCUDA
     torch_api.versioned_keys = key_bits(native, "ADInplaceOrView")
     torch_api.autocast_keys = key_bits(native, "AutocastCPU AutocastCUDA")
-    torch_api.plain_keys = torch_api.versioned_keys | torch_api.autocast_keys | key_bits(
-        native, "CPU CUDA AutogradCPU AutogradCUDA")
+    torch_api.cpu_keys = key_bits(native, "CPU AutogradCPU AutocastCPU ADInplaceOrView")
+    torch_api.plain_keys = torch_api.cpu_keys | key_bits(native, "CUDA AutogradCUDA AutocastCUDA")
     torch_api.mode_keys = key_bits(
         native, "Python PreDispatch Tracer Functionalize FuncTorchDynamicLayerFrontMode")
     probe = NewProbe()
@@ -88,9 +91,16 @@ cdef bint learn_torch(object torch) except -1:
                 <PyObject*>probe, probe._cdata, probe.untyped_storage()._cdata,
                 bits_of(native._dispatch_keys(probe))):
             return False
-        return ReadTorch(HandleOf(<PyObject*>probe), &view) == kRead and (
-            <uintptr_t>view.data, tuple_of(view.shape, view.ndim), tuple_of(view.strides, view.ndim)
-        ) == (probe.data_ptr(), (2, 3), (3, 1))
+        if ReadTorch(HandleOf(<PyObject*>probe), &view) != kRead or (
+                <uintptr_t>view.data, tuple_of(view.shape, view.ndim),
+                tuple_of(view.strides, view.ndim)) != (probe.data_ptr(), (2, 3), (3, 1)):
+            return False
+    if hasattr(native, "_set_throw_on_mutable_data_ptr") and LearnFields(<PyObject*>probe):
+        # Copy-on-write guards a storage with the same flag.
+        native._set_throw_on_mutable_data_ptr(probe)
+        if ReadFields(HandleOf(<PyObject*>probe), &view):
+            torch_api.impl_class = NULL
+    return True
 
 
 cdef bint connect_torch() except -1:
@@ -111,6 +121,13 @@ cdef bint connect_torch() except -1:
 def _reads_torch_directly():
     """Whether torch's tensors pass through its own C functions, and not through DLPack."""
     return "torch" in _sys.modules and connect_torch()
+
+
+def _reads_torch_fields(tensor):
+    """Whether this tensor is read from torch's memory, which is the quickest way."""
+    cdef DLTensor view
+    return (_reads_torch_directly() and IsTorchTensor(<PyObject*>tensor)
+            and ReadFields(HandleOf(<PyObject*>tensor), &view))
 
 
 cdef inline TensorLoan* lend_torch(PyObject* value, Framework torch, Frame* frame) except? NULL:

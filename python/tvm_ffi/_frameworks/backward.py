@@ -50,9 +50,11 @@ class Backward:
         # The gradients that it overwrites.
         self.overwritten: list[int] = []
         if kernel is not None:
-            self._gives = [self._input_for(slot.name) for slot in kernel.results]
-            self._sources = [self.takes.get(slot.parameter.name) for slot in kernel.inputs]
-            self.overwritten = [self._sources[i] or 0 for i in kernel.written]
+            # By the forward's input: which of the backward's results is its gradient.
+            self._gives = {self._input_for(slot.name): i for i, slot in enumerate(kernel.results)}
+            sources = [self.takes.get(slot.parameter.name) for slot in kernel.inputs]
+            self._sources = list(zip(sources, kernel.defaults, strict=True))
+            self.overwritten = [sources[i] or 0 for i in kernel.written]
             if any(index < self.first_gradient for index in self.overwritten):
                 raise TypeError(f"the backward of {forward.name}() may write only to gradients")
 
@@ -89,20 +91,20 @@ class Backward:
         if self._function is None:
             return [None] * len(needed)
         if self._kernel is not None:
-            pairs = zip(self._sources, self._kernel.defaults, strict=True)
-            made = self._function(*[default if i is None else offered[i] for i, default in pairs])
-            given = dict(zip(self._gives, made if len(self._gives) > 1 else (made,), strict=True))
+            made = self._function(*[own if i is None else offered[i] for i, own in self._sources])
+            places, made = self._gives, made if len(self._gives) > 1 else (made,)
         else:
-            given = self._named(
+            made = self._named(
                 self._function(**{name: offered[i] for name, i in self.takes.items()})
             )
-        for index, is_needed in enumerate(needed):
-            if is_needed and index not in given:
-                raise RuntimeError(
-                    f"the backward of {self._forward.name}() gives no "
-                    f"grad_{self._forward.inputs[index].name}, but that input needs a gradient"
-                )
-        return [given[index] if is_needed else None for index, is_needed in enumerate(needed)]
+            places = {index: index for index in made}
+        try:
+            return [made[places[i]] if is_needed else None for i, is_needed in enumerate(needed)]
+        except KeyError as lacking:
+            raise RuntimeError(
+                f"the backward of {self._forward.name}() gives no "
+                f"grad_{self._forward.inputs[lacking.args[0]].name}, but that input needs one"
+            ) from None
 
     def _named(self, made: Any) -> dict[int, Any]:
         if isinstance(made, Mapping):

@@ -47,4 +47,5 @@ def empty(shape: tuple[int, ...], dtype: str, device: Device) -> Any:
     array = sys.modules["jax"].numpy.empty(shape, str(dtype), device=_device(device))
     if array.dtype != str(dtype):
         raise TypeError(f"JAX cannot allocate {dtype}: set jax_enable_x64")
-    return array
+    # JAX fills it with zeros on its compute stream, and those must not land after the kernel.
+    return array.block_until_ready()

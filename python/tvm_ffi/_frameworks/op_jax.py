@@ -78,9 +78,7 @@ class Served:
             given = dict(zip(kernel.tensors + self._statics, [*tensors, *statics], strict=True))
             return [given[index] for index in range(len(given))]
 
-        @jax.custom_vjp
-        def launch(*tensors: Any) -> Any:
-            return self._launch(values_of(tensors), statics)
+        launch = jax.custom_vjp(lambda *tensors: self._launch(values_of(tensors), statics))
 
         def forward(*primals: Any) -> Any:
             values = values_of([each and each.value for each in primals])

@@ -2,7 +2,8 @@
 
 `.kernel` is the boxed kernel, with a fake and no Python on the way to it. The default overload is a
 composite that adds autocast and autograd. torch.compile and torch.export record that one, and
-Inductor's code is left with `.kernel` alone. An eager call goes as far down as it can at once.
+Inductor's code is left with `.kernel` alone. An eager call that nothing in torch is watching
+needs neither overload, and goes straight to the bare kernel.
 """
 
 from __future__ import annotations
@@ -12,27 +13,27 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
+from torch.autograd import _profiler_enabled, forward_ad
 from torch.compiler import is_dynamo_compiling
+from torch.overrides import has_torch_function
 
-from ..core import _begin_plain_torch_call
+from ..core import _torch_call_needs  # type: ignore[attr-defined]
 from . import torch_schema
 from .backward import Backward
 from .kernel import Kernel, Layout
-from .torch import dtype_named
+from .torch import dtype_named, name_of_dtype
 
 _Values = Sequence[Any]
-
-
-def _dtype_name(tensor: Any) -> str:
-    return str(tensor.dtype).removeprefix("torch.").replace("_x2", "x2")
+# What `_torch_call_needs` answers.
+_KERNEL, _AUTOGRAD = 1, 2
 
 
 class Served:
     def __init__(self, name: str, kernel: Kernel, backward: Backward) -> None:
         self._kernel = kernel
-        self._written = sum(1 << index for index in kernel.written)
         inputs = [slot.parameter for slot in kernel.inputs]
+        self._contiguous = sum(("contiguous" in p.constraints) << i for i, p in enumerate(inputs))
+        self._is_positional = kernel.most == len(inputs)
         self._arguments = torch_schema.arguments_of(torch, name, inputs)
         # With torch's own dtypes and devices.
         self._defaults = tuple(each.default for each in self._arguments)
@@ -57,21 +58,22 @@ class Served:
             for op in (packet.default, packet.kernel):
                 torch.library.register_vmap(op, self._batching_rule(op), lib=library)
         self._plain, self._transformable = _functions(self, kernel, backward)
+        # Function.apply only adds what torch.func needs.
+        self._record = vars(torch._C._FunctionBase)["apply"].__get__(None, self._plain)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         kernel = self._kernel
         if is_dynamo_compiling():
             values = self._bind(args, kwargs)
             return kernel.with_written(values, self.op(*values))
-        if (
-            not kwargs
-            and kernel.least <= len(args) <= kernel.most
-            and forward_ad._current_level < 0
-            and _begin_plain_torch_call(args, self._written)
-        ):
-            outputs = self._launch(*args)
-            return kernel.with_written(args, outputs) if self._written else outputs
-        values = self._bind(args, kwargs)
+        is_whole = not kwargs and kernel.least <= len(args) <= kernel.most
+        values = args + self._defaults[len(args) :] if is_whole else self._bind(args, kwargs)
+        if forward_ad._current_level < 0:
+            needs = _torch_call_needs(values, self._contiguous)
+            if needs == _KERNEL:
+                return self._launch_plain(values)
+            if needs == _AUTOGRAD:
+                return self._record(*values)
         if (
             torch._C._dispatch_tls_is_dispatch_key_included(torch._C.DispatchKey.PreDispatch)
             or torch._C._is_tracing()
@@ -79,12 +81,12 @@ class Served:
             return kernel.with_written(values, self.op(*values))
         return self.run(values)
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Values:
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         values = list(self._kernel.bind(args, kwargs))
         for index in range(len(args), len(values)):
             if values[index] is self._kernel.defaults[index]:
                 values[index] = self._defaults[index]
-        return values
+        return tuple(values)
 
     def _completing(self, function: Callable[[_Values], Any]) -> Callable[..., Any]:
         return lambda *args: function(torch_schema.completed(self._arguments, args))
@@ -102,14 +104,27 @@ class Served:
             and any(getattr(each, "requires_grad", False) for each in values)
         ):
             return self._plain.apply(*values)
-        results = self.launch(values)
+        return self._dispatch_untracked(values)
+
+    def launch(self, values: tuple[Any, ...]) -> Any:
+        """The forward of an autograd.Function."""
+        if _torch_call_needs(values, self._contiguous) == _KERNEL:
+            return self._launch_plain(values)
+        return self._kernel.with_written(values, self._launch(*values))
+
+    def _launch_plain(self, values: tuple[Any, ...]) -> Any:
+        if _profiler_enabled() or has_torch_function(values):
+            return self._dispatch_untracked(values)
+        kernel = self._kernel
+        outputs = kernel.function(*values) if self._is_positional else kernel.call(values)
+        return kernel.with_written(values, outputs) if kernel.written else outputs
+
+    def _dispatch_untracked(self, values: _Values) -> Any:
+        results = self._kernel.with_written(values, self._launch(*values))
         for index in self._kernel.written:
             if not values[index].is_inference():
                 torch.autograd.graph.increment_version(values[index])
         return results
-
-    def launch(self, values: _Values) -> Any:
-        return self._kernel.with_written(values, self._launch(*values))
 
     def _composite(self, values: _Values) -> Any:
         results, count = self.run(values), len(self._kernel.outputs)
@@ -121,10 +136,7 @@ class Served:
         """The kernel, where it cannot be boxed."""
         given = list(values)
         for index in self._kernel.tensors:
-            if (
-                values[index] is not None
-                and "contiguous" in self._kernel.inputs[index].parameter.constraints
-            ):
+            if values[index] is not None and self._contiguous >> index & 1:
                 given[index] = values[index].contiguous()
         outputs = self._kernel.call(given)
         for index in self._kernel.written:
@@ -137,7 +149,9 @@ class Served:
 
     def _fake(self, values: _Values) -> Any:
         tensors = self._tensors(values)
-        layouts = {i: Layout(tuple(each.shape), _dtype_name(each)) for i, each in tensors.items()}
+        layouts = {
+            i: Layout(tuple(each.shape), name_of_dtype(each.dtype)) for i, each in tensors.items()
+        }
         first = next(iter(tensors.values()))
         outputs = [
             first.new_empty(shape, dtype=dtype_named(dtype))
@@ -222,6 +236,7 @@ def _functions(served: Served, kernel: Kernel, backward: Backward) -> tuple[Any,
     saved_tensors = [i for i in backward.saved if i in kernel.tensors or i >= first_output]
     saved_others = [i for i in backward.saved if i not in saved_tensors]
     taken = [first_gradient + i in backward.takes.values() for i in range(len(kernel.results))]
+    unsaved: list[Any] = [None] * first_gradient
     written, is_single = kernel.written, len(kernel.results) == 1
 
     def setup_context(ctx: Any, values: _Values, results: Any) -> None:
@@ -229,8 +244,10 @@ def _functions(served: Served, kernel: Kernel, backward: Backward) -> tuple[Any,
         if written:
             ctx.mark_dirty(*[values[i] for i in written])
         offered = (*values, *results[len(written) :])
-        ctx.save_for_backward(*[offered[i] for i in saved_tensors])
-        ctx.others = [offered[i] for i in saved_others]
+        if saved_tensors:
+            ctx.save_for_backward(*[offered[i] for i in saved_tensors])
+        if saved_others:
+            ctx.others = [offered[i] for i in saved_others]
         if not is_single:
             ctx.set_materialize_grads(False)
             ctx.layouts = [(each.shape, each.dtype, each.device) for each in results]
@@ -241,11 +258,11 @@ def _functions(served: Served, kernel: Kernel, backward: Backward) -> tuple[Any,
         return results
 
     def differentiate(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
-        offered = [*[None] * first_gradient, *gradients]
-        for index, value in zip(
-            saved_tensors + saved_others, (*ctx.saved_tensors, *ctx.others), strict=True
-        ):
-            offered[index] = value
+        offered = [*unsaved, *gradients]
+        for place, value in enumerate(ctx.saved_tensors):
+            offered[saved_tensors[place]] = value
+        for place, index in enumerate(saved_others):
+            offered[index] = ctx.others[place]
         for index, gradient in enumerate(gradients):
             if gradient is None and taken[index]:
                 shape, dtype, device = ctx.layouts[index]

@@ -31,6 +31,10 @@ def dtype_named(name: str) -> Any:
     return getattr(sys.modules["torch"], name.replace("fnx2", "fn_x2"))
 
 
+def name_of_dtype(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.").replace("fn_x2", "fnx2")
+
+
 def alias(tensor: Any) -> Any:
     """A tensor on the same memory that nobody else can change, if its memory is all there."""
     torch = sys.modules["torch"]
@@ -41,8 +45,14 @@ def alias(tensor: Any) -> Any:
             "this torch.Tensor is a transform's, and has no memory of its own. To transform a "
             "kernel, make it an op with tvm_ffi.op or tvm_ffi.torch_op"
         )
-    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
-        return tensor
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor.is_quantized:
+        nested = "nested, " * tensor.is_nested
+        raise BufferError(
+            f"cannot pass this torch.Tensor ({nested}{tensor.dtype}, {tensor.layout}, on "
+            f"{tensor.device}): it is no dense array in memory"
+        )
+    if tensor._is_zerotensor():
+        raise BufferError("this torch.Tensor stands for zeros, and has no memory; pass a clone()")
     if tensor.numel():
         steps = zip(tensor.shape, tensor.stride(), strict=True)
         last = tensor.storage_offset() + sum((extent - 1) * step for extent, step in steps)

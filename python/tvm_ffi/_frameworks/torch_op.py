@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 import importlib
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -94,7 +95,7 @@ def _add_boxed_kernel(torch: Any, op: Any, name: str, schema: str, kernel: _Boxe
     library = torch.library.Library(space, "FRAGMENT")
     library.define(short + schema)
     kernel.implement(f"{space}::{short}")
-    op.__class__ = _quick_class(type(op))
+    op.__class__ = _quick_class(op.__class__)
     op._quick = getattr(getattr(torch.ops, space), short).default._op
 
     def withdraw() -> None:
@@ -103,6 +104,26 @@ def _add_boxed_kernel(torch: Any, op: Any, name: str, schema: str, kernel: _Boxe
         library._destroy()
 
     _WITHDRAWALS[name] = withdraw
+
+
+def _warn_of_lost_gradients(torch: Any, op: Any, name: str) -> None:
+    """Autograd takes a tensor that a custom op has written for what it was before."""
+    usual = importlib.import_module("torch._library.autograd").make_autograd_impl(
+        op._opoverload, op
+    )
+
+    def checked(keys: Any, *args: Any) -> Any:
+        if torch.is_grad_enabled() and any(each.requires_grad for each in _tensors(torch, args)):
+            warnings.warn(
+                f"{name} writes to a tensor and was given one that requires a gradient, which "
+                "autograd would get wrong. Call it under torch.no_grad(), or declare the kernel "
+                "and give it a backward with tvm_ffi.op",
+                stacklevel=3,
+            )
+        return usual(keys, *args)
+
+    for device in ("CPU", "CUDA", "XPU", "MPS"):
+        op._lib.impl(op._name, checked, f"Autograd{device}", with_keyset=True)
 
 
 def torch_op(
@@ -154,6 +175,8 @@ def torch_op(
     mutated = [each.name for each in parameters if each.mutated]
     op = torch.library.custom_op(name, run, mutates_args=mutated, schema=schema)
     op.register_fake(run_fake)
+    if mutated:
+        _warn_of_lost_gradients(torch, op, name)
     op.__doc__ = function.__doc__
     op._written = sum(each.mutated << i for i, each in enumerate(parameters[:64]))
     if re.fullmatch(r"Tensor|\((Tensor, )+Tensor\)|\(\)", result):

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from .. import core
 from .._signature.prototype import REQUIRED, Parameter
-from .._signature.type_names import SPELLINGS
 from ..schema import NONE, Schema
 
 _BOXED = {"Tensor": "object", "SymInt": "int", "float": "float", "bool": "bool"}
@@ -46,8 +45,7 @@ def _torch_type(schema: Schema, what: str) -> str:
         return _LEAVES[schema.origin]
     if schema.origin in _SUFFIXES:
         return _torch_type(schema.args[0], what) + _SUFFIXES[schema.origin]
-    native = SPELLINGS.get(schema.origin, (schema.origin,))[0]
-    raise TypeError(f"{what} has the type {native}, which a torch op cannot carry")
+    raise TypeError(f"{what} has the type {schema}, which a torch op cannot carry")
 
 
 def result_type(schema: Schema, what: str) -> str:
