@@ -32,6 +32,8 @@ if not IsMainInterpreter():
     raise ImportError("tvm_ffi cannot be imported in a subinterpreter: native threads call back "
                       "into the main one")
 
+KeepCommonInts()
+
 ctypedef object (*Vectorcall)(PyObject*, PyObject**, size_t, PyObject*)
 ctypedef PyObject* (*RawVectorcall)(PyObject*, PyObject**, size_t, PyObject*) noexcept
 

@@ -18,60 +18,91 @@ cdef inline int enter_body(Body body, void* self, const TVMFFIAny* args, int32_t
     return CallWithGIL(run_bound, &bound, args, count, result)
 
 
-cdef inline int call_python "call_python"(
+ctypedef PyObject* (*ArgumentUnpacker)(const TVMFFIAny*, PyObject*) noexcept
+ctypedef PyObject* (*ObjectWrapper)(TVMFFIObject*) noexcept
+ctypedef int (*ResultPacker)(PyObject*, TVMFFIAny*) noexcept
+ctypedef int (*UnusualCall)(PyObject*, bint, PyObject*, const TVMFFIAny*, int32_t,
+                            TVMFFIAny*) noexcept
+
+
+cdef inline int call_python_in "call_python_in"(
+        PyObject** values, PyObject* target, bint by_name, PyObject* framework,
+        const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+    """As in call.pxi, there is no `try`: -1 means that an exception is set."""
+    cdef PyObject* returned = NULL
+    cdef PyObject* value
+    cdef int32_t i = 0
+    cdef int status = -1
+    while i < count:
+        if args[i].type_index == kTVMFFIInt:
+            value = NewInt(args[i].v_int64)
+        elif args[i].type_index >= first_wrapped_index and likely(args[i].v_obj != NULL):
+            value = (<ObjectWrapper>wrap)(args[i].v_obj)
+        elif args[i].type_index == kTVMFFINone:
+            value = Py_NewRef(Py_None)
+        else:
+            value = (<ArgumentUnpacker>unpack_argument)(&args[i], framework)
+        if unlikely(value == NULL):
+            break
+        values[i] = value
+        i += 1
+    if likely(i >= count):
+        returned = CallObject(target, values, count) if not by_name else CallMethod(
+            target, values, count, not is_wrapper(values[0]) or has_attributes(<Wrapper*>values[0]))
+    if likely(returned != NULL):
+        status = 0 if pack_scalar(returned, result) else (<ResultPacker>pack_other_value)(
+            returned, result)
+        Py_DECREF(returned)
+    while i > 0:
+        i -= 1
+        # The pointer was only good for the call.
+        if unlikely(args[i].type_index == kTVMFFIDLTensorPtr) and values[i] != Py_None:
+            end_view(<Wrapper*>values[i])
+        Py_DECREF(values[i])
+    return status
+
+
+cdef int call_python_unusually "call_python_unusually"(
         PyObject* target, bint by_name, PyObject* framework, const TVMFFIAny* args, int32_t count,
         TVMFFIAny* result) except -1:
+    check_stack()
+    if by_name and count == 0:
+        raise TypeError("an override needs the instance")
+    cdef PyObject** room = <PyObject**>malloc((count + 1) * sizeof(PyObject*))
+    if room == NULL:
+        raise MemoryError
+    cdef int status = call_python_in(room + 1, target, by_name, framework, args, count, result)
+    free(room)
+    return status
+
+
+cdef inline int call_python "call_python"(
+        PyObject* target, bint by_name, PyObject* framework, const TVMFFIAny* args, int32_t count,
+        TVMFFIAny* result) noexcept:
     """Call `target` or, `by_name`, the method of the first argument that it names."""
     cdef PyObject* room[USUAL_COUNT + 1]
-    cdef PyObject** values = room + 1
-    cdef int32_t i = 0
-    check_stack()
-    if unlikely(count > USUAL_COUNT):
-        values = <PyObject**>malloc((count + 1) * sizeof(PyObject*))
-        if values == NULL:
-            raise MemoryError
-        values += 1
-    try:
-        while i < count:
-            if args[i].type_index == kTVMFFIInt:
-                values[i] = new_int(args[i].v_int64)
-            else:
-                value = None if args[i].type_index == kTVMFFINone else unpack_argument(
-                    &args[i], framework)
-                values[i] = Py_NewRef(<PyObject*>value)
-                value = None
-            i += 1
-        if by_name:
-            returned = PyObject_VectorcallMethod(target, values, count, NULL)
-        else:
-            returned = PyObject_Vectorcall(
-                target, values, count | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL)
-        pack_value(<PyObject*>returned, result)
-    finally:
-        while i > 0:
-            i -= 1
-            # The pointer was only good for the call.
-            if unlikely(args[i].type_index == kTVMFFIDLTensorPtr) and values[i] != Py_None:
-                end_view(<Wrapper*>values[i])
-            Py_DECREF(values[i])
-        if unlikely(count > USUAL_COUNT):
-            free(values - 1)
-    return 0
+    if unlikely(count > USUAL_COUNT or by_name and count == 0 or StackNeedsCheck()):
+        return (<UnusualCall>call_python_unusually)(target, by_name, framework, args, count, result)
+    return call_python_in(room + 1, target, by_name, framework, args, count, result)
 
 
 cdef inline int callback_body "callback_body"(
-        Callback* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) except -1:
+        Callback* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+    cdef PyObject* target = self.payload
     # The collector has freed the callable, and this can only be a destructor in the same cycle.
-    if unlikely(self.payload == Py_None):
+    if unlikely(target == Py_None):
         return 0
     # The call may drop the last reference to the Function.
-    target = <object>self.payload
-    return call_python(<PyObject*>target, False, self.framework, args, count, result)
+    Py_INCREF(target)
+    cdef int status = call_python(target, False, self.framework, args, count, result)
+    Py_DECREF(target)
+    return status
 
 
 cdef inline int run_callback "run_callback"(
         void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
-    return 0 if likely((<Body>callback_body)(self, args, count, result) == 0) else catch_exception()
+    cdef int status = callback_body(<Callback*>self, args, count, result)
+    return 0 if likely(status == 0) else catch_exception()
 
 
 cdef int enter_callback(void* self, const TVMFFIAny* args, int32_t count,

@@ -1,30 +1,51 @@
-# Makes a module's functions its attributes, at the cost of one dict lookup.
+# Makes a module's functions its attributes, mostly without a dict lookup.
 #
 # They have a cache of their own. In `__dict__` they would count as state and keep the wrapper
 # alive, and each of them keeps the module loaded.
 
+cdef enum:
+    RECENT_FUNCTIONS = 16
+
+
 cdef class CModule(CObject):
-    cdef PyObject* functions  # a dict, or NULL
+    cdef PyObject* functions  # a dict of (name, function) by name, or NULL
+    cdef PyObject* recent[RECENT_FUNCTIONS]  # borrowed from that dict, by the address of the name
 
     def __getattribute__(self, name):
-        cdef Wrapper* wrapper = <Wrapper*>self
-        cdef bint has_attributes = wrapper.dict != NULL and PyDict_GET_SIZE(wrapper.dict) != 0
-        if not has_attributes and (function := cached_function(self, name)) is not None:
-            return function
+        cdef PyObject* entry = self.recent[recent_slot(<PyObject*>name)]
+        if likely(entry != NULL and PyTuple_GET_ITEM(entry, 0) == <PyObject*>name
+                  and not has_attributes(<Wrapper*>self)):
+            return <object>PyTuple_GET_ITEM(entry, 1)
+        return module_attribute(<PyObject*>self, name)
+
+
+cdef inline size_t recent_slot(PyObject* name) noexcept:
+    return (<uintptr_t>name >> 4) * <uint64_t>0x9E3779B97F4A7C15 >> 60
+
+
+cdef object module_attribute "module_attribute"(PyObject* wrapper, object name):
+    cdef CModule module = <CModule>wrapper
+    entry = None if module.functions == NULL else (<dict>module.functions).get(name)
+    if entry is None or has_attributes(<Wrapper*>wrapper) and name in vars(module):
         try:
-            return PyObject_GenericGetAttr(self, name)
+            return PyObject_GenericGetAttr(module, name)
         except AttributeError:
-            if (function := cached_function(self, name)) is not None:
-                return function
-            function = type(self)._find_function(self, name)
+            function = type(module)._find_function(module, name)
             if function is None:
                 raise
-        with cython.critical_section(self):
-            if self.functions == NULL:
+        name = _sys.intern(str.__str__(name))
+        with cython.critical_section(module):
+            if module.functions == NULL:
                 cache = {}
-                self.functions = Py_NewRef(<PyObject*>cache)
-        return (<dict>self.functions).setdefault(name, function)
+                module.functions = Py_NewRef(<PyObject*>cache)
+        entry = (<dict>module.functions).setdefault(name, (name, function))
+    module.recent[recent_slot(<PyObject*>name)] = <PyObject*>entry
+    return (<tuple>entry)[1]
 
 
-cdef inline object cached_function(CModule module, object name):
-    return None if module.functions == NULL else (<dict>module.functions).get(name)
+cdef PyObject* take_functions(CModule module) noexcept:
+    """Empty the cache. The caller releases what it held."""
+    cdef PyObject* functions = module.functions
+    module.functions = NULL
+    memset(module.recent, 0, sizeof(module.recent))
+    return functions

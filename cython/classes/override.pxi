@@ -19,16 +19,15 @@ cdef object call_past_override(Method method, PyObject** args, Py_ssize_t count,
         super_call = earlier
 
 
-cdef int override_body(void* name, const TVMFFIAny* args, int32_t count,
-                       TVMFFIAny* result) except -1:
-    if count == 0:
-        raise TypeError("an override needs the instance")
-    return call_python(<PyObject*>name, True, NULL, args, count, result)
+cdef inline int run_override "run_override"(
+        void* name, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+    cdef int status = call_python(<PyObject*>name, True, NULL, args, count, result)
+    return 0 if likely(status == 0) else catch_exception()
 
 
 cdef int enter_override(void* name, const TVMFFIAny* args, int32_t count,
                         TVMFFIAny* result) noexcept nogil:
-    return enter_body(<Body>override_body, name, args, count, result)
+    return CallWithGIL(run_override, name, args, count, result)
 
 
 cdef bint class_overrides(PyTypeObject* cls, int32_t type_index, str name) except -1:
@@ -97,9 +96,14 @@ cdef int find_override(void* self, const TVMFFIAny* args, int32_t count,
     return 0
 
 
+cdef inline int run_finder "run_finder"(
+        void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) noexcept:
+    return 0 if likely((<Body>find_override)(self, args, count, result) == 0) else catch_exception()
+
+
 cdef int enter_finder(void* self, const TVMFFIAny* args, int32_t count,
                       TVMFFIAny* result) noexcept nogil:
-    return enter_body(<Body>find_override, self, args, count, result)
+    return CallWithGIL(run_finder, self, args, count, result)
 
 
 cdef int fill_site(void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) except -1:

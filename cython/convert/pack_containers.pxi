@@ -3,6 +3,7 @@
 # Converting an item can run any Python code, which may change the container.
 
 cdef TVMFFIObject* map_maker = find_global("ffi.Map")
+cdef TVMFFIObject* plain_map_maker = find_global("ffi._MapOfDistinctKeys")
 cdef enum:
     # From this depth on, a container that is met twice is converted once.
     SHARING_DEPTH = 2
@@ -95,7 +96,50 @@ cdef int fill_with_entries(ArrayLoan* array, dict mapping, Frame* frame) except 
     return 0
 
 
+cdef inline bint pack_plain(PyObject* value, TVMFFIAny* out) except -1:
+    """A number or an ASCII string, which no Python code is run for."""
+    if Py_TYPE(value) != &PyUnicode_Type:
+        return pack_scalar(value, out)
+    return PyUnicode_IS_COMPACT_ASCII(value) and pack_str(value, out) == 0
+
+
+cdef bint fill_with_plain_entries(ArrayLoan* array, PyObject* mapping) except -1:
+    cdef TVMFFIAny* items = <TVMFFIAny*>array.cell.data
+    cdef PyObject* key
+    cdef PyObject* value
+    cdef Py_ssize_t position = 0
+    while array.cell.size + 2 <= array.cell.capacity and PyDict_Next(
+            mapping, &position, &key, &value):
+        # Two NaNs are two keys in Python, and one in a Map.
+        if Py_TYPE(key) == &PyFloat_Type or not pack_plain(key, &items[array.cell.size]):
+            return False
+        array.cell.size += 1
+        if not pack_plain(value, &items[array.cell.size]):
+            return False
+        array.cell.size += 1
+    return array.cell.size == 2 * PyDict_GET_SIZE(mapping)
+
+
+cdef bint pack_plain_dict(object mapping, TVMFFIAny* out) except -1:
+    """Such a dict's keys are as distinct natively as they are in Python, so none is compared."""
+    cdef ArrayLoan* array = LendArray(2 * PyDict_GET_SIZE(<PyObject*>mapping))
+    cdef TVMFFIAny cell
+    cdef bint is_plain
+    try:
+        with cython.critical_section(mapping):
+            is_plain = fill_with_plain_entries(array, <PyObject*>mapping)
+        if is_plain:
+            SetValue(&cell, kTVMFFIOpaquePtr, <uintptr_t>&array.cell)
+            SetValue(out, kTVMFFINone, 0)
+            check(TVMFFIFunctionCall(plain_map_maker, &cell, 1, out))
+        return is_plain
+    finally:
+        EndArrayLoan(array)
+
+
 cdef int pack_dict(object mapping, TVMFFIAny* out, Frame* frame) except -1:
+    if type(mapping) is dict and pack_plain_dict(mapping, out):
+        return 0
     # A subclass such as OrderedDict may have an order of its own.
     if type(mapping) is not dict:
         mapping = dict(mapping.items())

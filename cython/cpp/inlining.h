@@ -28,10 +28,17 @@ TETHER_ALWAYS PyObject* deliver(TVMFFIAny*, tether::Wrapper*, PyObject*);
 TETHER_ALWAYS PyObject* call_inline(PyObject*, PyObject**, Py_ssize_t, tether::Wrapper*);
 TETHER_ALWAYS PyObject* call_in(TVMFFIAny*, Cleanup*, PyObject*, PyObject**, Py_ssize_t,
                                 tether::Wrapper*, int32_t);
+TETHER_ALWAYS int call_python_in(PyObject**, PyObject*, int, PyObject*, const TVMFFIAny*, int32_t,
+                                 TVMFFIAny*);
 TETHER_ALWAYS int call_python(PyObject*, int, PyObject*, const TVMFFIAny*, int32_t, TVMFFIAny*);
 TETHER_ALWAYS int callback_body(tether::Callback*, const TVMFFIAny*, int32_t, TVMFFIAny*);
+TETHER_ALWAYS int run_override(void*, const TVMFFIAny*, int32_t, TVMFFIAny*);
+TETHER_ALWAYS int run_finder(void*, const TVMFFIAny*, int32_t, TVMFFIAny*);
 TETHER_ALWAYS int run_callback(void*, const TVMFFIAny*, int32_t, TVMFFIAny*);
 
+TETHER_NEVER PyObject* module_attribute(PyObject*, PyObject*);
+TETHER_NEVER int call_python_unusually(PyObject*, int, PyObject*, const TVMFFIAny*, int32_t,
+                                       TVMFFIAny*);
 TETHER_NEVER PyObject* call(PyObject*, PyObject**, Py_ssize_t, tether::Wrapper*);
 TETHER_NEVER PyObject* call_for_result(PyObject*, PyObject**, Py_ssize_t);
 TETHER_NEVER PyObject* call_with_one_argument(PyObject*, PyObject**);

@@ -105,6 +105,17 @@ TETHER_INLINE bool ReadSmallInt(PyObject* number, int64_t* out) {
   return true;
 }
 
+// CPython has one object for each of these, but no inline way to get it.
+inline PyObject* common_ints[256];
+inline void KeepCommonInts() {
+  for (int number = 0; number < 256; ++number) common_ints[number] = PyLong_FromLong(number);
+}
+TETHER_INLINE PyObject* NewInt(int64_t number) {
+  if (static_cast<uint64_t>(number) >= 256) return PyLong_FromLongLong(number);
+  Py_INCREF(common_ints[number]);
+  return common_ints[number];
+}
+
 // The UTF-8 of a str, which lives as long as the str does.
 TETHER_INLINE const char* ReadText(PyObject* text, Py_ssize_t* size) {
   if (TETHER_UNLIKELY(!PyUnicode_IS_COMPACT_ASCII(text))) {
@@ -121,6 +132,26 @@ TETHER_INLINE PyObject* LookUpOnType(PyTypeObject* type, PyObject* name) {
 #else
   return Py_XNewRef(_PyType_Lookup(type, name));
 #endif
+}
+
+// `args[-1]` may be written to. A Python function needs none of PyObject_Vectorcall's checks.
+TETHER_INLINE PyObject* CallObject(PyObject* callee, PyObject** args, size_t count) {
+  const vectorcallfunc entry = TETHER_LIKELY(PyFunction_Check(callee))
+                                   ? reinterpret_cast<PyFunctionObject*>(callee)->vectorcall
+                                   : PyObject_Vectorcall;
+  return entry(callee, args, count | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr);
+}
+
+// Calls the method of `args[0]`. Unless that `may_hide` it with an attribute, its class decides.
+TETHER_INLINE PyObject* CallMethod(PyObject* name, PyObject** args, size_t count, bool may_hide) {
+  PyTypeObject* type = Py_TYPE(args[0]);
+  const bool is_plain = !may_hide && type->tp_getattro == PyObject_GenericGetAttr;
+  PyObject* found = is_plain ? LookUpOnType(type, name) : nullptr;
+  PyObject* result = found != nullptr && PyFunction_Check(found)
+                         ? CallObject(found, args, count)
+                         : PyObject_VectorcallMethod(name, args, count, nullptr);
+  Py_XDECREF(found);
+  return result;
 }
 
 // Takes a reference unless the object is already being destroyed.

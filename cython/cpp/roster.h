@@ -2,7 +2,7 @@
 // the binding's that holds a Python object beyond a call.
 //
 // Python's collector does not track these, so the roster keeps their generations. Each member knows
-// its place. Leaving makes a gap, and closing the gaps keeps the order.
+// its place. Leaving may make a gap, and closing the gaps keeps the order.
 #ifndef TETHER_CYTHON_ROSTER_H_
 #define TETHER_CYTHON_ROSTER_H_
 
@@ -51,6 +51,7 @@ class Roster {
 
   TETHER_INLINE void Remove(Place* member) {
     entries_[*member] = nullptr;
+    if (*member + 1 == size_ && *member >= young) --size_;
     *member = 0;
   }
 

@@ -57,7 +57,6 @@ cdef extern from "Python.h":
     object PyObject_GenericGetAttr(object, object)
 
     object PyObject_Vectorcall(PyObject*, PyObject**, size_t, PyObject*)
-    object PyObject_VectorcallMethod(PyObject*, PyObject**, size_t, PyObject*)
     object PyVectorcall_Call(object, object, object)
     bint PyFunction_Check(PyObject*)
     Py_ssize_t PyVectorcall_NARGS(size_t)
@@ -84,8 +83,7 @@ cdef extern from "Python.h":
     PyThreadState* PyEval_SaveThread()
     void PyEval_RestoreThread(PyThreadState*)
 
-    object PyLong_FromLongLong(long long)
-    PyObject* new_int "PyLong_FromLongLong"(long long) except NULL
+    object PyLong_FromLongLong "tether::NewInt"(long long)
     long long PyLong_AsLongLongAndOverflow(PyObject*, int*)
     double PyFloat_AS_DOUBLE(PyObject*)
     object PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
@@ -94,6 +92,8 @@ cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8(object) except NULL
     char* PyBytes_AS_STRING(PyObject*)
     PyObject** PySequence_Fast_ITEMS(PyObject*)
+    PyObject* PyTuple_GET_ITEM(PyObject*, Py_ssize_t)
+    bint PyDict_Next(PyObject*, Py_ssize_t*, PyObject**, PyObject**)
     object PyList_AsTuple(object)
     Py_ssize_t PyNumber_AsSsize_t(object, PyObject*) except? -1
     Py_ssize_t PyDict_GET_SIZE(PyObject*)

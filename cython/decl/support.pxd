@@ -20,6 +20,10 @@ cdef extern from "interpreter.h":
 
 cdef extern from "interpreter.h" namespace "tether":
     bint IsMainInterpreter()
+    void KeepCommonInts()
+    PyObject* NewInt(int64_t)
+    PyObject* CallObject(PyObject*, PyObject**, size_t)
+    PyObject* CallMethod(PyObject*, PyObject**, size_t, bint)
     bint ReadSmallInt(PyObject*, int64_t*)
     const char* ReadText(PyObject*, Py_ssize_t*)
     PyObject* LookUpOnType(PyTypeObject*, object)

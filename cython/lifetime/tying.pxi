@@ -85,11 +85,15 @@ cdef inline size_t size_without_slots(Wrapper* wrapper) noexcept:
     return (<PyTypeObject*>CModule).tp_basicsize if wrapper.flags & IS_MODULE else sizeof(Wrapper)
 
 
+cdef inline bint has_attributes(Wrapper* wrapper) noexcept:
+    return wrapper.dict != NULL and PyDict_GET_SIZE(wrapper.dict) != 0
+
+
 cdef bint refers_to_python(Wrapper* wrapper) noexcept:
     """Whether it has attributes, slots, a finalizer or a class that no type is registered with."""
     cdef PyTypeObject* cls = Py_TYPE(<PyObject*>wrapper)
     cdef void* info = type_infos.Get(ObjectOf(wrapper).type_index)
-    if wrapper.dict != NULL and PyDict_GET_SIZE(wrapper.dict) != 0:
+    if has_attributes(wrapper):
         return True
     if cls.tp_finalize != NULL or <size_t>cls.tp_basicsize > size_without_slots(wrapper):
         return True
@@ -128,8 +132,7 @@ cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
     Py_SET_REFCNT(<PyObject*>wrapper, 1)
     if wrapper.flags & IS_MODULE:
         # Its cached functions hold the module, which would then never be released.
-        functions = (<CModule>wrapper).functions
-        (<CModule>wrapper).functions = NULL
+        functions = take_functions(<CModule>wrapper)
     wrapper.framework = 0
     wrapper.flags |= IS_HOOKED
     untrack(wrapper)
@@ -383,7 +386,7 @@ cdef void release_members(Wrapper* wrapper) noexcept:
     if wrapper.flags & IS_FUNCTION:
         Py_CLEAR((<CFunction>wrapper).signature)
     elif wrapper.flags & IS_MODULE:
-        Py_CLEAR((<CModule>wrapper).functions)
+        Py_XDECREF(take_functions(<CModule>wrapper))
     else:
         end_view(wrapper)
 

@@ -59,6 +59,18 @@ void MakeMapping(PackedArgs args, Any* result) {
   *result = ObjectRef(std::move(map));
 }
 
+// For the binding, which gives up the keys and values in a TVMFFISeqCell.
+AnyMap MakeMapOfDistinctKeys(void* pointer) {
+  auto* cell = static_cast<TVMFFISeqCell*>(pointer);
+  auto* items = static_cast<Any*>(cell->data);
+  ObjectPtr<MapObj> map = MapObj::Empty(cell->size / 2);
+  for (int64_t i = 0; i < cell->size; i += 2) {
+    map->Append(std::move(items[i]), std::move(items[i + 1]));
+  }
+  cell->size = 0;
+  return details::ObjectUnsafe::ObjectRefFromObjectPtr<AnyMap>(std::move(map));
+}
+
 const Any& Missing() {
   // Never destroyed: lookups may still run while the process exits.
   static const Any* missing = new Any(Function::GetGlobalRequired("ffi.GetInvalidObject")());
@@ -91,6 +103,7 @@ void DefMapping(const std::string& name) {
 TVM_FFI_STATIC_INIT_BLOCK() {
   DefMapping<AnyMap>("ffi.Map");
   DefMapping<AnyDict>("ffi.Dict");
+  DefBuiltin("ffi._MapOfDistinctKeys", MakeMapOfDistinctKeys);
   DefBuiltin("ffi.DictSetItem", [](AnyDict dict, AnyView key, AnyView value) {
     dict.Set(Storable(key), Storable(value));
   });

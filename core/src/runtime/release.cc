@@ -79,7 +79,7 @@ bool KeepsHostLock(const TypeEntry& type) {
 }
 
 // Only those that ask for care. The rest skip the bookkeeping, which would double their cost.
-int TraitsOf(int32_t index) {
+[[gnu::always_inline]] inline int TraitsOf(int32_t index) {
   if (index < kTVMFFIDynObjectBegin) return IsSequence(index) || IsMapping(index) ? kIsWalked : 0;
   TypeEntry* type = FindType(index);
   if (type == nullptr) return 0;
@@ -87,10 +87,11 @@ int TraitsOf(int32_t index) {
   return (traits != 0 ? traits : FindTraits(type)) & ~kIsKnown;
 }
 
-bool IsLeaf(int32_t index) {
+[[gnu::always_inline]] inline bool IsLeaf(int32_t index) {
   if (index < kTVMFFIDynObjectBegin) return IsPlainData(index);
   const TypeEntry* type = FindType(index);
-  return TraitsOf(index) == 0 && !(type && type->has_links);
+  return type && type->release_traits.load(std::memory_order_relaxed) == kIsKnown &&
+         !type->has_links.load(std::memory_order_relaxed);
 }
 
 // No other thread can reach such an object. The host marks one that it can reach without a count.
@@ -126,7 +127,7 @@ void HoldDescendants(TVMFFIObject* object, int depth, ThreadState* thread) {
 }
 
 // Drops a strong reference, and returns the counts as they were.
-uint64_t Decrement(TVMFFIObject* object) {
+[[gnu::always_inline]] inline uint64_t Decrement(TVMFFIObject* object) {
   if (!IsSoleOwner(object)) {
     return __atomic_fetch_sub(&object->combined_ref_count, 1, __ATOMIC_ACQ_REL);
   }

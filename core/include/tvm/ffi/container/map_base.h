@@ -103,6 +103,13 @@ class MapBaseObj : public Object {
     }
   }
 
+  // Set for a key that is known to be absent, and has no hook.
+  void Append(Any&& key, Any&& value) {
+    void* storage = nullptr;
+    while ((storage = table_.Add(table_.IsSmall() ? 0 : AnyHash()(key))) == nullptr) Grow();
+    new (storage) KVType(std::move(key), std::move(value));
+  }
+
   void clear() {
     if (table_.IsSmall()) {
       KVType dropped[Table::kMaxSmall];
