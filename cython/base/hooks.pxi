@@ -72,6 +72,21 @@ cdef list parse_backtrace(bytes text):
     return late("_signature.messages").parse_backtrace(text)
 
 
+# Stand-ins for a declared type, after a refusal. Nothing can be imported at exit.
+
+cdef list plain_arguments(signature, tuple args, index, str expected, str message):
+    if signature is None or _sys.is_finalizing():
+        return []
+    place = f"{signature.name}()" if index is None else argument_place(signature, index)
+    return late("_stand_ins").arguments(signature, args, index, expected, message, place)
+
+
+cdef object plain_field_value(field, value, str message, str place):
+    if _sys.is_finalizing():
+        return value
+    return late("_stand_ins").field_value(field, value, message, place)
+
+
 # Copy and pickle
 
 cdef object reduce_wrapper(wrapper, protocol):

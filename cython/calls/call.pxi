@@ -103,9 +103,14 @@ cdef inline void release_arguments "release_arguments"(Cleanup* first, Frame* fr
         close_frame(frame)
 
 
-cdef object refuse_argument(CFunction function, Py_ssize_t position, Cleanup* first, Frame* frame):
+cdef object refuse_argument(CFunction function, Py_ssize_t position, Cleanup* first, Frame* frame,
+                            PyObject** args, Py_ssize_t count, Wrapper* adopter):
     exception = take_exception()
     release_arguments(first, frame)
+    # An array that is no good as a tensor may not have been meant as one.
+    if isinstance(exception, BufferError) and (calls := plain_arguments(
+            signature_of(function), positional(args, count), position, "", "")):
+        return call_each(function, calls, adopter)
     raise_with_place(exception, argument_place(signature_of(function), position))
 
 
@@ -116,7 +121,8 @@ cdef object refuse_call(Cleanup* first, Frame* frame):
 
 
 cdef object finish_unusual_call(PyObject* function, PyObject** args, Py_ssize_t count, int status,
-                                TVMFFIAny* values, TVMFFIAny* result, Cleanup* first, Frame* frame):
+                                TVMFFIAny* values, TVMFFIAny* result, Cleanup* first, Frame* frame,
+                                Wrapper* adopter):
     cdef TVMFFIObject* error
     if status != 0:
         # Releasing can run code that uses the slot.
@@ -124,7 +130,7 @@ cdef object finish_unusual_call(PyObject* function, PyObject** args, Py_ssize_t 
         release_arguments(first, frame)
         RunAnyChores()
         return fail_call(error, <CFunction>function, args, count, values,
-                         frame.flags & TRIES_OVERLOAD)
+                         frame.flags & TRIES_OVERLOAD, adopter)
     try:
         # The pointer may well lead into an argument.
         keeper = positional(args, count)
@@ -173,7 +179,7 @@ cdef inline object call_in "call_in"(
         if unlikely((<ArgumentPacker>pack_argument)(args[i], &values[i], &frame) != 0) or (
                 unlikely(frame.flags & GOT_READ_ONLY)
                 and (<ReadOnlyCheck>check_read_only)(<CFunction>function, i, &frame) != 0):
-            return refuse_argument(<CFunction>function, i, cleanups, &frame)
+            return refuse_argument(<CFunction>function, i, cleanups, &frame, args, count, adopter)
     if frame.flags & GOT_TRACKED and unlikely(
             (<TrackedCheck>check_tracked)(function, args, count, &frame) != 0):
         return refuse_call(cleanups, &frame)
@@ -184,7 +190,8 @@ cdef inline object call_in "call_in"(
         status = run(function, values, count, &result,
                      (<CFunction>function).release_gil and adopter == NULL)
     if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
-        return finish_unusual_call(function, args, count, status, values, &result, cleanups, &frame)
+        return finish_unusual_call(function, args, count, status, values, &result, cleanups, &frame,
+                                   adopter)
     release_arguments(cleanups, &frame)
     return deliver(&result, adopter, frame.framework)
 
@@ -230,13 +237,13 @@ cdef inline void end_short_call "end_short_call"(
 
 cdef object finish_unusual_short_call(PyObject* function, PyObject** args, Py_ssize_t count,
                                       int status, TVMFFIAny* values, TVMFFIAny* result,
-                                      unsigned int pinned, TVMFFIObject* loan):
+                                      unsigned int pinned, TVMFFIObject* loan, Wrapper* adopter):
     cdef Frame frame
     open_frame(&frame)
     frame.next_cleanup = NULL
     # The caller still holds what was lent, so this runs no code that could use the error slot.
     end_short_call(args, pinned, loan)
-    return finish_unusual_call(function, args, count, status, values, result, NULL, &frame)
+    return finish_unusual_call(function, args, count, status, values, result, NULL, &frame, adopter)
 
 
 cdef inline object call_inline "call_inline"(
@@ -261,7 +268,7 @@ cdef inline object call_inline "call_inline"(
                           (<CFunction>function).release_gil and adopter == NULL)
     if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
         return finish_unusual_short_call(function, args, count, status, values, &result, pinned,
-                                         loan)
+                                         loan, adopter)
     end_short_call(args, pinned, loan)
     return deliver(&result, adopter, NULL)
 

@@ -129,7 +129,7 @@ cdef object call_for_outputs(CFunction function, PyObject** args, Py_ssize_t cou
         if unlikely((<ArgumentPacker>pack_argument)(args[i], &values[i], &frame) != 0) or (
                 unlikely(frame.flags & GOT_READ_ONLY)
                 and (<ReadOnlyCheck>check_read_only)(function, i, &frame) != 0):
-            return refuse_argument(function, i, cleanups, &frame)
+            return refuse_argument(function, i, cleanups, &frame, args, count, NULL)
     try:
         try:
             if frame.flags & GOT_TRACKED:
@@ -144,8 +144,10 @@ cdef object call_for_outputs(CFunction function, PyObject** args, Py_ssize_t cou
         finally:
             release_arguments(cleanups, &frame)
         if unlikely(status != 0):
-            return fail_call(error, function, args, count, values, False)
-        deliver(&result, NULL, NULL)
+            # If this returns, it has called again with the same outputs.
+            fail_call(error, function, args, count, values, False, NULL)
+        else:
+            deliver(&result, NULL, NULL)
         if frame.framework != NULL and made != 0:
             give_outputs_to(<Framework>frame.framework, args, made)
         return outputs_among(args, outputs)

@@ -24,15 +24,33 @@ cdef object misfit_of(TVMFFIObject* error, CFunction function, TVMFFIAny* values
     return None
 
 
+cdef list second_tries(TVMFFIObject* error, misfit, CFunction function, tuple args):
+    """The same call with plain values in place of the stand-ins that were refused."""
+    cdef Signature signature = signature_of(function)
+    if misfit is None:
+        # An automatic constructor has no body, so only a field can have refused.
+        if (signature is None or not signature.traits & kMatchesKeywords or error == NULL
+                or AsCarriedError(error) != NULL or PyErr_Occurred() != NULL):
+            return None
+    elif misfit["misfit"] == "count":
+        return None
+    index = None if misfit is None or misfit["misfit"] == "overloads" else misfit["index"]
+    return plain_arguments(signature, args, index, "" if misfit is None else misfit.get("expected"),
+                           text_of(TVMFFIErrorGetCellPtr(error).message))
+
+
 cdef object fail_call(TVMFFIObject* error, CFunction function, PyObject** args, Py_ssize_t count,
-                      TVMFFIAny* values, bint tries_overload):
-    """Take over `error`, which may be NULL, and raise it or return NO_OVERLOAD."""
+                      TVMFFIAny* values, bint tries_overload, Wrapper* adopter):
+    """Take over `error`, which may be NULL. Raise it, return NO_OVERLOAD, or call again."""
     cdef TVMFFIObject* unraised = error
     reworded = None
     try:
         if (misfit := misfit_of(error, function, values, count)) is not None:
             if tries_overload and misfit["misfit"] in ("overloads", "type"):
                 return NO_OVERLOAD
+        if calls := second_tries(error, misfit, function, positional(args, count)):
+            return call_each(function, calls, adopter)
+        if misfit is not None:
             reworded = restate_misfit(misfit, signature_of(function), positional(args, count))
         unraised = NULL
     finally:

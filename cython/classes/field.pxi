@@ -28,6 +28,11 @@ cdef class TypeField:
         return self.info.flags
 
     @property
+    def owner_index(self):
+        """That of the type which declares it."""
+        return -1 if self.owner == NULL else self.owner.type_index
+
+    @property
     def size(self):
         """The bytes that it takes in the object."""
         return self.info.size
@@ -306,8 +311,18 @@ cdef inline int store_field(TypeField field, Wrapper* wrapper, object value) exc
         if likely(is_stored):
             return 0
     if unlikely((<FieldStorer>store_packed)(field, wrapper, <PyObject*>value) != 0):
-        exception = take_exception()
+        return store_again(field, wrapper, value)
+    return 0
+
+
+cdef int store_again(TypeField field, Wrapper* wrapper, object value) except -1:
+    """After a failure: store the plain value if `value` stands in for one, else raise."""
+    exception, place = take_exception(), f"cannot set {place_of(field)}"
+    if (field.coerce is not None or not isinstance(exception, (TypeError, BufferError))
+            or (plain := plain_field_value(field, value, str(exception), place)) is value):
         if is_big_int(<PyObject*>value) and field.info.field_static_type_index == kTVMFFIInt:
-            raise _IntOverflow(f"cannot set {place_of(field)}: the int does not fit in 64 bits")
-        raise_with_place(exception, f"cannot set {place_of(field)}")
+            raise _IntOverflow(f"{place}: the int does not fit in 64 bits")
+        return raise_with_place(exception, place)
+    if (<FieldStorer>store_packed)(field, wrapper, <PyObject*>plain) != 0:
+        raise_with_place(take_exception(), place)
     return 0

@@ -181,6 +181,15 @@ cdef int construct_subclass(Constructor constructor, object obj, PyObject** args
     return 0
 
 
+cdef bint calls_post_init(object cls) except -1:
+    """As the `__init__` of a standard dataclass does, whose hook may be what has called us."""
+    for base in cls.__mro__:
+        code = getattr(vars(base).get(INIT), "__code__", None)
+        if code is not None and POST_INIT in code.co_names:
+            return True
+    return False
+
+
 cdef inline int construct(Constructor constructor, PyObject* obj, PyObject** args, Py_ssize_t count,
                           PyObject* keywords) except -1:
     cdef PyObject* hook
@@ -192,7 +201,8 @@ cdef inline int construct(Constructor constructor, PyObject* obj, PyObject** arg
     if unlikely(hook != NULL):
         Py_DECREF(hook)
         # A class with fields of its own runs the hook once those are set.
-        if getattr(type(<object>obj), INFO_ATTRIBUTE) is constructor.info:
+        if getattr(type(<object>obj), INFO_ATTRIBUTE) is constructor.info and (
+                not calls_post_init(type(<object>obj))):
             (<object>obj).__post_init__()
     return 0
 

@@ -28,7 +28,7 @@ cdef class TypeInfo:
 
     cdef const TVMFFITypeInfo* native
     cdef PyTypeObject* cls  # nullable; the last of `classes`
-    cdef list classes  # none is ever dropped, so `cls` can be read without a lock
+    cdef list classes  # without a GIL none is dropped, so `cls` can be read without a lock
     cdef list own_fields, own_methods, children
     cdef bint is_fallback, is_overridable
     cdef readonly str type_key
@@ -209,6 +209,8 @@ def _class_of_key(key):
 cdef int use_class(TypeInfo info, object cls, bint is_fallback) except -1:
     info.classes.append(cls)
     info.cls, info.is_fallback = <PyTypeObject*>cls, is_fallback
+    if not FREE_THREADED and info.is_host:
+        del info.classes[:-2]
     return 0
 
 

@@ -113,6 +113,11 @@ take_over_life_cycle(CObject)
 drop_derived_comparisons(CObject)
 
 
+# Until some wrapper class has a virtual subclass, `isinstance` need not ask ABCMeta, which answers
+# "no" only after asking every subclass, and has each of them remember it.
+cdef bint has_virtual_subclasses = False
+
+
 class ObjectMeta(_abc.ABCMeta):
     """The metaclass of the wrappers."""
 
@@ -128,7 +133,25 @@ class ObjectMeta(_abc.ABCMeta):
             (<PyTypeObject*>cls).tp_dealloc = destroy_wrapper
             SetClassVectorcall(<PyTypeObject*>cls, <void*>call_class)
             InheritVectorcall(<PyTypeObject*>cls, <PyTypeObject*>CFunction)
+        global has_virtual_subclasses
+        hook = cls.__subclasshook__
+        if getattr(hook, "__module__", None) not in (None, "collections.abc"):
+            has_virtual_subclasses = True
         return cls
+
+    def register(cls, subclass):
+        """Make `subclass` a virtual subclass."""
+        global has_virtual_subclasses
+        has_virtual_subclasses = True
+        return _abc.ABCMeta.register(cls, subclass)
+
+    def __instancecheck__(cls, instance, /):
+        if has_virtual_subclasses:
+            return _abc.ABCMeta.__instancecheck__(cls, instance)
+        return is_instance(<PyObject*>instance, cls) or type.__instancecheck__(cls, instance)
+
+    def __subclasscheck__(cls, subclass, /):
+        return (_abc.ABCMeta if has_virtual_subclasses else type).__subclasscheck__(cls, subclass)
 
 
 cdef bint is_wrapper_class(object cls) noexcept:

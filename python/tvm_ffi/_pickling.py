@@ -20,7 +20,8 @@ from .module import Module, load_module
 from .registry import get_global_func
 
 Reduced = tuple[Any, ...]
-TypeName = tuple[str, ...]  # a type key, then the module and name of its class if it has them
+# A type key, then the module and name of its class if it has them, then the type if it is sent too.
+TypeName = tuple[Any, ...]
 
 
 def resolve(module: object, qualified_name: str) -> Any:
@@ -30,8 +31,10 @@ def resolve(module: object, qualified_name: str) -> Any:
     )
 
 
-def _key_here(key: str, module: str = "", qualified_name: str = "") -> str:
+def _key_here(key: str, module: str = "", qualified_name: str = "", sent: Any = None) -> str:
     """Import a type's class. Its key can differ here, as it does in a spawned `__mp_main__`."""
+    if sent is not None:
+        return str(sent.type_key)
     with contextlib.suppress(ImportError):
         cls = resolve(importlib.import_module(module), qualified_name) if module else object
         if waiting := getattr(cls, "__tvm_ffi_definition__", None):

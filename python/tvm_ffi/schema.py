@@ -4,6 +4,7 @@ C++ has several spellings for what Python sees as one type. `parse` reduces them
 
     Any  None  int  float  bool  str  bytes  dtype  Device  Tensor  ctypes.c_void_p  Object
     Array[T]  List[T]  Map[K, V]  Dict[K, V]  tuple[A, B, ...]  Optional[T]  Union[A, B, ...]
+    Set[T], which comes back as an Array  complex  timedelta  datetime
     Callable[result, parameters...], or a bare Callable if its signature is not known
 
 Any other origin is an object's type key, such as "ffi.Shape" or "demo.Pair".
@@ -22,7 +23,7 @@ __all__ = ["ANY", "NONE", "Schema", "from_metadata", "parse", "union", "unknown_
 
 # Python sees these as their one argument.
 _WRAPPERS = ("ObjectRValueRef", "UnchangedOr")
-_ARITY = {**dict.fromkeys(("Array", "List", "Optional", *_WRAPPERS), 1), "Map": 2, "Dict": 2}
+_ARITY = {**dict.fromkeys(("Array", "List", "Set", "Optional", *_WRAPPERS), 1), "Map": 2, "Dict": 2}
 _BUILT_IN = {"None", "float", "bool", "Device", *SPELLINGS, *_WRAPPERS}
 
 

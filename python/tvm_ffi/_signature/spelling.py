@@ -14,6 +14,10 @@ from ..schema import ANY, NONE, Schema
 _ABC = "collections.abc."
 _OURS = "tvm_ffi.typing."
 _SCALARS = {name: f"builtins.{name}" for name in ("int", "float", "bool", "str", "bytes")}
+_STANDARD = {
+    "complex": "builtins.complex",
+    **{name: f"datetime.{name}" for name in ("timedelta", "datetime")},
+}
 # Everything that a call takes for a scalar, such as a NumPy integer or a Path.
 _WIDE_SCALARS = {name: f"{_OURS}{name.title()}Like" for name in _SCALARS}
 
@@ -33,6 +37,8 @@ class Speller:
         "ffi.Error": _OURS + "ErrorLike",
         "Array": _ABC + "Sequence",
         "List": _ABC + "Sequence",
+        "Set": _ABC + "Set",
+        **_STANDARD,
         "Map": _ABC + "Mapping",
         "Dict": _ABC + "Mapping",
         "tuple": "builtins.tuple",
@@ -41,6 +47,8 @@ class Speller:
         **_SCALARS,
         **{name: f"tvm_ffi.{name}" for name in ("dtype", "Device", "Tensor", "Object")},
         **{name: f"tvm_ffi.{name}" for name in ("Array", "List", "Map", "Dict")},
+        **_STANDARD,
+        "Set": "tvm_ffi.Array",
         "Any": "typing.Any",
         "ctypes.c_void_p": "ctypes.c_void_p",
         "ffi.Shape": "tvm_ffi.Shape",
@@ -108,6 +116,8 @@ class Speller:
         keys = [self.returned(args[0])] if origin in ("Map", "Dict") else []
         items = [self.accepted(each, wide=wide, tensor=tensor) for each in args[len(keys) :]]
         yield _subscript(self.name(self.ACCEPTED[origin]), schema, keys + items)
+        if origin == "Set":
+            yield _subscript(self.name(self.ACCEPTED["Array"]), schema, items)
         if origin == "tuple" and args and wide:
             # A list is invariant too.
             members = (text for each in args for text in self._accepted(each, False, tensor))

@@ -118,11 +118,28 @@ def _reduces_itself(obj: CObject) -> bool:
     return attributes.overrides(obj, "__reduce__") or attributes.overrides(obj, "__reduce_ex__")
 
 
+class _TypeByValue:
+    """Pickles as None, except under cloudpickle, which can send the type and its class."""
+
+    def __init__(self, info: core.TypeInfo) -> None:
+        self.info = info
+        for name in ("cloudpickle", "joblib.externals.cloudpickle", "ray.cloudpickle"):
+            if (module := sys.modules.get(name)) is not None:
+                module.CloudPickler.dispatch_table[_TypeByValue] = _TypeByValue.send
+
+    def __reduce__(self) -> Reduced:
+        return stored.first, (None,)
+
+    def send(self) -> Reduced:
+        return stored.first, (self.info,)
+
+
 def _type_name(key: str) -> TypeName:
     cls = core._class_of_key(key)
-    if stored.resolve(sys.modules.get(cls.__module__), cls.__qualname__) is not cls:
-        return (key,)
-    return key, cls.__module__, cls.__qualname__
+    has_name = stored.resolve(sys.modules.get(cls.__module__), cls.__qualname__) is cls
+    name = (key, cls.__module__, cls.__qualname__) if has_name else (key, "", "")
+    info = core._lookup_type_info(key)
+    return (*name, _TypeByValue(info)) if info.is_host else name
 
 
 def _subclass_of(obj: CObject) -> type | None:

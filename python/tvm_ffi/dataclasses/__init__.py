@@ -8,6 +8,7 @@ import sys as _sys
 from dataclasses import KW_ONLY
 
 from ..core import MISSING, Object
+from . import _by_value
 from ._abi_cpp import gen_abi_cpp
 from ._c_class import c_class
 from ._enum import Enum, EnumAttrMap, EnumState, IntEnum, StrEnum, auto, entry
@@ -15,6 +16,8 @@ from ._field import Field, field, init_property
 from ._functions import asdict, astuple, fields, is_dataclass, replace
 from ._methods import method
 from ._py_class import py_class
+
+_by_value.install()
 
 # Clients also import these names from submodules, which as files would hide their namesakes.
 for _name in ("c_class", "common", "enum", "field", "gen_abi_cpp", "py_class"):

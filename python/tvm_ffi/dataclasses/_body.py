@@ -48,7 +48,7 @@ class Body:
         self.scopes = [*map(Scope, mixins), scope]
         self.members = self._members_now()
         self.field_hooks = _hooks.field_hooks(cls)
-        self._parent: TypeInfo = parent.__tvm_ffi_type_info__
+        self._parent_class = parent
         self._marker_types = _hooks.listed(cls, "__ffi_field_markers__", type)
         # The marker, the class that has it, its name, and the fields of this body before it.
         self._markers: list[tuple[object, type, str, set[str]]] = []
@@ -59,6 +59,12 @@ class Body:
         for each in self.scopes:
             self._read(each, skipped)
         self.type_attributes()  # Fails now, while nothing is registered.
+
+    @property
+    def _parent(self) -> TypeInfo:
+        """It can change for as long as the parent waits."""
+        info: TypeInfo = self._parent_class.__tvm_ffi_type_info__
+        return info
 
     def _members_now(self) -> dict[str, Any]:
         return {name: v for each in self.scopes for name, v in vars(each.cls).items()}

@@ -48,6 +48,9 @@ class Choice(str):
         made.stored, made.allowed = stored, allowed
         return made
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Choice, (str(self), self.stored, self.allowed)
+
 
 def stored_as(schema: Schema) -> Schema:
     """The schema that native code sees."""

@@ -26,7 +26,7 @@ _STATE = "__ffi_enum__"
 _MEMBERS = "__tvm_ffi_members__"
 _INDEX_FIELDS = tuple(core._lookup_type_info("ffi.Enum").fields)
 _PAYLOADS: dict[str, type] = {"ffi.IntEnum": int, "ffi.StrEnum": str}
-# The members that Python has added to C++ enums, by handle. A definition that runs again owns them.
+# The members that Python has added, by handle. A definition that runs again owns them.
 _added: set[int] = set()
 
 
@@ -99,6 +99,18 @@ def _lasting_state_of(cls: EnumMeta) -> EnumState:
     if core._lookup_type_attr(info.type_index, _STATE) is None:
         core._register_attr(info.type_index, _STATE, _state_of(cls))
     return _state_of(cls)
+
+
+def _new_member(cls: EnumMeta, number: int, text: str) -> Any:
+    member = _new_object(cls)
+    _initialize(member, _INDEX_FIELDS, number, text)
+    return member
+
+
+def blank_member(cls: EnumMeta, number: int, text: str) -> Any:
+    """Add a member whose fields are still to be set."""
+    _enter(_lasting_state_of(cls), member := _new_member(cls, number, text))
+    return member
 
 
 def _find(cls: EnumMeta, index: Any) -> Any:
@@ -216,7 +228,7 @@ class EnumMeta(ObjectMeta):
             return member
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        if name in vars(cls).get(_MEMBERS, ()):
+        if vars(cls).get(_MEMBERS, {}).get(name, value) is not value:
             raise AttributeError(f"{cls.__qualname__}.{name} is a member, and cannot be assigned")
         super().__setattr__(name, value)
 
@@ -320,6 +332,7 @@ class _Builder:
     def __init__(self, cls: EnumMeta, info: TypeInfo, init: _init.Init | None) -> None:
         self._cls, self._info, self._init = cls, info, init
         self._payload, self._state = _payload_of(info), _lasting_state_of(cls)
+        self._declared: set[int] = set()
 
     def bare(self, name: str) -> Any:
         if name in self._state.indexes:
@@ -340,10 +353,11 @@ class _Builder:
             return self._add(name, number, text, given)
         if self._state.indexes.get(name, member) is not member and self._payload is int:
             raise self._clash(name, name)
-        if given.args or given.fields:
-            if member.__chandle__() not in _added or member._str_index != text:
-                raise self._clash(name, number if self._payload is int else text)
+        is_alias = member._str_index != text or member.__chandle__() in self._declared
+        if member.__chandle__() in _added and not is_alias:
             self._fill(name, member, given)
+        elif given.args or given.fields:
+            raise self._clash(name, number if self._payload is int else text)
         return member
 
     def _clash(self, name: str, index: int | str) -> ValueError:
@@ -356,17 +370,16 @@ class _Builder:
         for index in (number, text):
             if index in self._state.indexes:
                 raise self._clash(name, index)
-        member = _new_object(self._cls)
-        _initialize(member, _INDEX_FIELDS, number, text)
+        member = _new_member(self._cls, number, text)
         self._fill(name, member, given)
         _enter(self._state, member)
         if (older := _older_entries(self._info)) is not None:
             older[text] = member
-        if not self._info.is_host:
-            _added.add(member.__chandle__())
+        _added.add(member.__chandle__())
         return member
 
     def _fill(self, name: str, member: Any, given: _Entry) -> None:
+        self._declared.add(member.__chandle__())
         try:
             if self._init is not None:
                 self._init(member, *given.args, **given.fields)
@@ -384,7 +397,11 @@ def _define(cls: Any, key: str, options: Options) -> None:
         delattr(cls, name)
     init = vars(cls).get("__init__")
     if native is None or native.is_host:
-        Definition(scope, key, options, "singleton", skipped=declarations).begin()
+        indices = [
+            (name, each and (payload and each.fields["value"], len(each.args), [*each.fields]))
+            for name, each in declarations.items()
+        ]
+        Definition(scope, key, options, "singleton", skipped=declarations, variant=indices).begin()
         if declarations:
             complete(cls)
         init = cls.__init__ if options.init or init else None
@@ -395,8 +412,8 @@ def _define(cls: Any, key: str, options: Options) -> None:
         fields = _c_class.bind(scope, native, options._replace(init=False))
         if options.init and init is None:
             init = _init.InitPlan(fields, None).function(cls)
-        for member in cls:
-            member.__class__ = cls  # An earlier run of the definition may have wrapped it.
+    for member in cls:
+        member.__class__ = cls  # An earlier run of the definition may have wrapped it.
 
     builder = _Builder(cls, cls.__tvm_ffi_type_info__, init)
     members = {}

@@ -1,14 +1,11 @@
-"""Publishes the methods of a `py_class`, so that native code can call them."""
+"""Marks and describes the methods of a `py_class` that native code can call."""
 
 from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .. import core
-from ..core import TypeInfo
 from ..schema import ANY, Schema
 from ._annotations import Translator
 from ._scope import Unresolved, annotations_of
@@ -60,14 +57,3 @@ def describe(member: Any, key: str, translator: Translator) -> str:
         types[:1] = [Schema(key)]
     prototype = Schema("Callable", (schema_of("return"), *types))
     return json.dumps({"type_schema": prototype.to_json(), "arg_names": names})
-
-
-def _virtual(name: str) -> Callable[..., Any]:
-    return lambda self, *args: getattr(self, name)(*args)
-
-
-def register_method(info: TypeInfo, name: str, member: Any, metadata: str) -> None:
-    """A native call of an instance method reaches a subclass's override, as a Python call does."""
-    function, is_static = _function_of(member), isinstance(member, staticmethod)
-    target = function if is_static else _virtual(name)
-    core._register_method(info, name, target, is_static, function.__doc__ or "", metadata)

@@ -11,7 +11,6 @@ raises leaves the one before it in force, unless it is a field hook that raises.
 from __future__ import annotations
 
 import abc
-import json
 import os
 import threading
 from collections import deque
@@ -21,11 +20,10 @@ from typing import Any, TypeVar, overload
 from .. import core
 from .._reflection import find_type, own_info
 from ..core import StructuralKind, TypeInfo, _call_builtin
-from ..schema import Schema
-from . import _field, _init, _members, _methods
+from . import _field, _init, _layout, _members
 from ._body import Body, Resolved
-from ._coercion import coercer_for, static_type_index, stored_as
 from ._field import Field, field
+from ._layout import Layout
 from ._members import Options
 from ._scope import SCRIPTS, Scope, Statement, Unresolved
 from ._transform import dataclass_transform
@@ -46,9 +44,9 @@ WAITING = "__tvm_ffi_definition__"
 
 _waiting: WaitingList[Definition] = WaitingList()
 # Held while a phase registers, but not while annotations are evaluated.
-_lock = threading.RLock()
+lock = threading.RLock()
 os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
 )
 
 
@@ -73,11 +71,11 @@ def _registered_parent(cls: type) -> type:
     return parent
 
 
-def _check_replaceable(key: str, cls: type) -> bool:
-    """Whether an earlier run of the same definition has the key. ValueError if another has."""
+def check_replaceable(key: str, cls: type) -> TypeInfo | None:
+    """The type of an earlier run of the same definition. ValueError if another has the key."""
     info = find_type(key)
     if info is None:
-        return False
+        return None
     old = info.type_cls
     if not info.is_host or old is None:
         raise ValueError(f"The type key {key!r} belongs to a C++ type; bind that with c_class")
@@ -85,7 +83,7 @@ def _check_replaceable(key: str, cls: type) -> bool:
     is_same = old.__name__ == cls.__name__ and (len(modules) == 1 or modules & set(SCRIPTS))
     if not is_same and not (WAITING in vars(old) and vars(old)[WAITING].has_failed):
         raise ValueError(f"The type key {key!r} belongs to {old.__module__}.{old.__qualname__}")
-    return True
+    return info
 
 
 class Definition:
@@ -99,7 +97,10 @@ class Definition:
         structural_eq: str | None,
         kw_only: bool = False,
         skipped: Collection[str] = (),
+        variant: object = None,
     ) -> None:
+        """An earlier type of the same layout is kept only if it has an equal `variant` too."""
+        self._variant = variant
         self.cls: type[Any] = scope.cls
         self.has_failed = False
         self._binder: Statement | None = None
@@ -109,23 +110,25 @@ class Definition:
         self._kind = _structural_kind(structural_eq)
         self._arguments = {**options._asdict(), "kw_only": kw_only, "structural_eq": structural_eq}
         self._parent: type[Any] = _registered_parent(self.cls)
-        self._parent_info: TypeInfo = self._parent.__tvm_ffi_type_info__
         self._body = Body(scope, self._parent, options.frozen, kw_only, skipped)
         self._written_init = vars(self.cls).get("__init__")
 
+    def __reduce__(self) -> str:
+        raise TypeError(f"cannot pickle {self.cls.__qualname__} while its annotations miss a name")
+
     def begin(self) -> None:
         """Phase 1, and phase 2 of this and other classes as far as their names allow."""
-        native = self._parent_info.native_base
+        native = self._parent.__tvm_ffi_type_info__.native_base
         _call_builtin("ffi._HostFieldsOffset", native.type_index)  # Says why it cannot be extended.
-        _check_replaceable(self._key, self.cls)
+        check_replaceable(self._key, self.cls)
         try:
             resolved = self._resolve(is_urgent=False)
         except Unresolved as unresolved:
-            with _lock:
+            with lock:
                 self._allocate()
                 self._wait(unresolved)
         else:
-            with _lock:
+            with lock:
                 self._allocate()
                 self._finish(resolved)
         announce(self._scope)
@@ -140,7 +143,7 @@ class Definition:
             self.has_failed = True
 
     def _wait(self, unresolved: Unresolved) -> None:
-        with _lock:
+        with lock:
             self._binder = unresolved.binder
             if WAITING in vars(self.cls):
                 _waiting.put(self, unresolved.need)
@@ -171,12 +174,25 @@ class Definition:
             scope.is_urgent = is_urgent
         return self._body.resolve(self._key)
 
+    def _may_keep(self, earlier: TypeInfo) -> bool:
+        return (
+            _layout.layout_of(earlier) is not None
+            and earlier.parent_type_info is self._parent.__tvm_ffi_type_info__
+            and not self._body.field_hooks
+            and vars(earlier).get("variant") == self._variant
+        )
+
     def _allocate(self) -> None:
         cls = self.cls
-        if _check_replaceable(self._key, cls):
-            _waiting.discard(vars(core._class_of_key(self._key)).get(WAITING, self))
-            _call_builtin("ffi._RetireTypeKey", self._key)
-        core._bind_class(core._allocate_type(self._key, self._parent_info), cls)
+        earlier = check_replaceable(self._key, cls)
+        if earlier is not None:
+            _waiting.discard(vars(earlier).pop("redefinition", self))
+            _waiting.discard(vars(earlier.type_cls).get(WAITING, self))
+        if earlier is not None and self._may_keep(earlier):
+            # Whether the layout is the same shows only in phase 2.
+            cls.__tvm_ffi_type_info__, vars(earlier)["redefinition"] = earlier, self
+        else:
+            _layout.bind(_layout.new_type(self._key, self._parent.__tvm_ffi_type_info__), cls)
         setattr(cls, WAITING, self)
 
         def init(obj: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -192,23 +208,26 @@ class Definition:
         abc.update_abstractmethods(cls)
 
     def _finish(self, resolved: Resolved) -> None:
-        with _lock:
+        with lock:
             if WAITING not in vars(self.cls):
                 return
-            info = self.cls.__tvm_ffi_type_info__
             self.has_failed = True
-            info._decorator_args = {**self._arguments, "field_markers": self._body.markers()}
+            arguments = {**self._arguments, "field_markers": self._body.markers()}
+            vars(self.cls.__tvm_ffi_type_info__).pop("redefinition", None)
             if self._body.field_hooks:
-                resolved = self._run_field_hooks(info, resolved)
-            self._register(info, resolved)
+                resolved = self._run_field_hooks(arguments, resolved)
+            info = self._register(resolved)
+            vars(info).update(_decorator_args=arguments, variant=self._variant)
             self._install(info, resolved)
             delattr(self.cls, WAITING)
             _waiting.discard(self)
 
-    def _run_field_hooks(self, info: Any, resolved: Resolved) -> Resolved:
+    def _run_field_hooks(self, arguments: dict[str, Any], resolved: Resolved) -> Resolved:
+        info = self.cls.__tvm_ffi_type_info__
+        info._decorator_args = arguments
         resolved = self._body.run_field_hooks(info, resolved)
-        self._kind = _structural_kind(info._decorator_args["structural_eq"])
-        options = Options(*(info._decorator_args[name] for name in Options._fields))
+        self._kind = _structural_kind(arguments["structural_eq"])
+        options = Options(*(arguments[name] for name in Options._fields))
         if options.frozen and not self._options.frozen:
             for each in resolved.fields():
                 each.frozen = True
@@ -216,39 +235,19 @@ class Definition:
         _members.add_operators(self.cls, options)
         return resolved
 
-    def _register(self, info: TypeInfo, resolved: Resolved) -> None:
-        end = _call_builtin("ffi._HostFieldsOffset", self._parent_info.type_index)
-        for each, schema in resolved.added:
-            end = self._register_field(info, each, schema, end)
-        for name, member, metadata in resolved.methods:
-            _methods.register_method(info, name, member, metadata)
-        for name, value in {**resolved.attributes, "__ffi_type_final__": False}.items():
-            core._register_attr(info.type_index, name, value)
-        size = _round_up(end, 8)
-        core._register_metadata(info, size, self._kind, self.cls.__doc__ or "")
-        _call_builtin("ffi._PyClassRegisterTypeAttrColumns", info.type_index, size)
-
-    def _register_field(self, info: TypeInfo, each: Field, schema: Schema, start: int) -> int:
-        index = static_type_index(schema)
-        size, alignment = _call_builtin("ffi._HostFieldLayout", index)
-        offset = _round_up(start, alignment)
-        coercer = coercer_for(schema)
-        default_flags, default = _field.native_default(each)
-        each._slot = core._register_field(
-            info,
-            each.name,
-            static_type_index=index,
-            offset=offset,
-            flags=default_flags | _field.graph_flags(each) | _field.access_flags(each),
-            metadata=json.dumps(
-                {"type_schema": stored_as(schema).to_json()}, separators=(",", ":")
-            ),
-            doc=each.doc or "",
-            default=default,
-            coerce=coercer.for_field(f"{self.cls.__name__}.{each.name}"),
-            exact=coercer.exact,
-        )
-        return int(offset + size)
+    def _register(self, resolved: Resolved) -> TypeInfo:
+        info, layout = self.cls.__tvm_ffi_type_info__, Layout.of(self.cls, resolved, self._kind)
+        parent = self._parent.__tvm_ffi_type_info__
+        earlier = _layout.layout_of(info)
+        is_kept = earlier is not None and earlier.essence() == layout.essence()
+        if info.parent_type_info is not parent or (earlier is not None and not is_kept):
+            info = _layout.new_type(self._key, parent)
+        _layout.bind(info, self.cls)
+        if _layout.layout_of(info) is None:
+            _layout.register(info, layout)
+        for (each, _), slot in zip(resolved.added, info.fields, strict=True):
+            each._slot = slot.copy()
+        return info
 
     def _install(self, info: TypeInfo, resolved: Resolved) -> None:
         cls = self.cls
@@ -259,7 +258,7 @@ class Definition:
         for name, each in own.items():
             _field.install(cls, each, kept=taken - {name})
         core._install_members(info, cls, init=False)
-        fields = list((_field.fields_by_name(self._parent_info) | own).values())
+        fields = list((_field.fields_by_name(info.parent_type_info) | own).values())
         _members.set_fields(cls, fields, self._options)
         constructor = _init.explicit_constructor(info)
         info.construct_base = _init.base_constructor(info, constructor)
@@ -273,12 +272,8 @@ class Definition:
             cls.__init__ = _init.refusing(cls)
 
 
-def _round_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
-
-
 def _needing(parent: type) -> list[Definition]:
-    with _lock:
+    with lock:
         return _waiting.needing(parent)
 
 
@@ -296,7 +291,7 @@ def _retry(definitions: Iterable[Definition], newcomer: Scope | None) -> None:
 def announce(scope: Scope) -> None:
     """Make a newly registered class known to annotations, and finish those that waited for it."""
     scope.publish()
-    with _lock:
+    with lock:
         woken = dict.fromkeys(_waiting.needing(scope.cls.__name__) + _waiting.next_in_turn())
     _retry(woken, scope)
 
@@ -310,7 +305,7 @@ def complete(cls: type) -> None:
 
 def complete_all() -> None:
     """Run phase 2 wherever it can be done, before native code makes objects by their type keys."""
-    with _lock:
+    with lock:
         everyone = list(_waiting)
     _retry(everyone, None)
 
