@@ -56,6 +56,10 @@ cdef object misfit_from_words(str message, signature, count):
     return late("_signature.messages").misfit_from_words(message, signature, count)
 
 
+cdef bint is_typed(signature) except -1:
+    return late("_signature.messages").is_typed(signature)
+
+
 cdef object restate_misfit(misfit, signature, tuple args):
     return late("_signature.messages").restate(misfit, signature, args)
 

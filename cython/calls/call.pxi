@@ -105,10 +105,11 @@ cdef inline void release_arguments "release_arguments"(Cleanup* first, Frame* fr
 
 cdef object refuse_argument(CFunction function, Py_ssize_t position, Cleanup* first, Frame* frame,
                             PyObject** args, Py_ssize_t count, Wrapper* adopter):
+    """Raise, or call again with what `args` stand in for. Without `args`, it only raises."""
     exception = take_exception()
     release_arguments(first, frame)
     # An array that is no good as a tensor may not have been meant as one.
-    if isinstance(exception, BufferError) and (calls := plain_arguments(
+    if args != NULL and isinstance(exception, BufferError) and (calls := plain_arguments(
             signature_of(function), positional(args, count), position, "", "")):
         return call_each(function, calls, adopter)
     raise_with_place(exception, argument_place(signature_of(function), position))

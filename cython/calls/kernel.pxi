@@ -106,8 +106,8 @@ cdef object outputs_among(PyObject** args, uint64_t outputs):
     return positional(found, count)
 
 
-cdef object call_for_outputs(CFunction function, PyObject** args, Py_ssize_t count):
-    """Overwrites the absent outputs in `args`."""
+cdef object call_for_outputs(CFunction function, PyObject** args, Py_ssize_t count, bint* has_run):
+    """Overwrites the absent outputs in `args`, for as long as it runs."""
     cdef TVMFFIAny[MOST_KERNEL_PARAMETERS + 1] values
     cdef Cleanup[MOST_KERNEL_PARAMETERS] cleanups
     cdef Frame frame
@@ -129,13 +129,14 @@ cdef object call_for_outputs(CFunction function, PyObject** args, Py_ssize_t cou
         if unlikely((<ArgumentPacker>pack_argument)(args[i], &values[i], &frame) != 0) or (
                 unlikely(frame.flags & GOT_READ_ONLY)
                 and (<ReadOnlyCheck>check_read_only)(function, i, &frame) != 0):
-            return refuse_argument(function, i, cleanups, &frame, args, count, NULL)
+            return refuse_argument(function, i, cleanups, &frame, NULL, 0, NULL)
     try:
         try:
             if frame.flags & GOT_TRACKED:
                 check_tracked(<PyObject*>function, args, count, &frame)
             if absent != 0:
                 add_outputs(function, args, values, absent, &made, &frame)
+            has_run[0] = True
             status = run_in_context(<PyObject*>function, values, count, &result, &frame,
                                     function.release_gil)
             if unlikely(status != 0):
@@ -153,7 +154,9 @@ cdef object call_for_outputs(CFunction function, PyObject** args, Py_ssize_t cou
         return outputs_among(args, outputs)
     finally:
         while made != 0:
-            Py_DECREF(args[lowest_wide_bit(made)])
+            i = lowest_wide_bit(made)
+            Py_DECREF(args[i])
+            args[i] = Py_None
             made &= made - 1
 
 
@@ -162,6 +165,7 @@ cdef object call_kernel(PyObject* function, PyObject** args, size_t flagged, PyO
     cdef Signature signature = <Signature>(<CFunction>function).signature
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef tuple arranged = None
+    cdef bint has_run = False
     inference_of(signature)
     cdef Py_ssize_t total = Py_SIZE(<PyObject*>signature.names)
     if unlikely(not arrange_for_kernel(signature, args, count, keywords, ordered)):
@@ -170,10 +174,14 @@ cdef object call_kernel(PyObject* function, PyObject** args, size_t flagged, PyO
     try:
         if signature.outputs == 0:
             return call(function, ordered, total, NULL)
-        return call_for_outputs(<CFunction>function, ordered, total)
+        return call_for_outputs(<CFunction>function, ordered, total, &has_run)
     except (TypeError, BufferError):
         refuse_traced(signature, positional(args, count + (Py_SIZE(keywords) if keywords else 0)))
-        raise
+        if has_run or signature.outputs == 0 or not (
+                calls := plain_arguments(signature, positional(ordered, total), None, "", "")):
+            raise
+    memcpy(ordered, items_of(<tuple>calls[0]), total * sizeof(PyObject*))
+    return call_for_outputs(<CFunction>function, ordered, total, &has_run)
 
 
 cdef object refuse_traced(Signature signature, tuple args):

@@ -16,7 +16,11 @@ cdef object misfit_of(TVMFFIObject* error, CFunction function, TVMFFIAny* values
     cdef TVMFFIErrorCell* cell = TVMFFIErrorGetCellPtr(error)
     if context != NULL:
         record = wrap(context) if context.type_index == kTVMFFIMap else {}
-        return record if record.get("arguments") == <uintptr_t>values else None
+        if record.get("arguments") != <uintptr_t>values:
+            return None
+        signature = signature_of(function)
+        is_named = signature is None or record["callee"] == signature.name
+        return record if is_named or is_typed(signature) else None
     # Older headers, and Apache TVM FFI's, attach no record.
     if (begins_with(cell.message, "Mismatched ") or begins_with(cell.message, "Value out of range")
             or begins_with(cell.message, "No matching overload")):

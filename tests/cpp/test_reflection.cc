@@ -166,7 +166,7 @@ TEST(traits_become_flags_and_metadata) {
   EXPECT(PointField("hidden")->flags & kTVMFFIFieldFlagBitMaskSEqHashIgnore);
   EXPECT(ToStringView(PointField("x")->doc) == "Across.");
   EXPECT(ToStringView(PointField("y")->metadata) ==
-         R"({"type_schema":"{\"type\":\"float\"}","plain":true,"unit":"m","n":2})");
+         R"({"type_schema":"{\"type\":\"float\"}","__ffi_as_is__":true,"unit":"m","n":2})");
   const auto* metadata = TVMFFIGetTypeInfo(PointObj::RuntimeTypeIndex())->metadata;
   EXPECT(ToStringView(metadata->doc) == "A point." && metadata->total_size == sizeof(PointObj));
   EXPECT(metadata->structural_eq_hash_kind == kTVMFFISEqHashKindTreeNode);
@@ -174,10 +174,10 @@ TEST(traits_become_flags_and_metadata) {
                refl::GlobalDef().def("test.bad", [] {}, refl::Metadata{{"bad", 1.5}}));
 }
 
-TEST(only_signed_bool_and_float_fields_are_plain) {
-  for (const char* name : {"x", "y", "hidden", "tag"})
-    EXPECT(Has(PointField(name)->metadata, "plain"));
-  for (const char* name : {"label", "level"}) EXPECT(!Has(PointField(name)->metadata, "plain"));
+TEST(metadata_vouches_for_the_fields_whose_bytes_are_their_value) {
+  for (const char* name : {"x", "y", "hidden", "tag", "label", "marks"})
+    EXPECT(Has(PointField(name)->metadata, R"("__ffi_as_is__":true)"));
+  EXPECT(!Has(PointField("level")->metadata, "__ffi_as_is__"));
 }
 
 TEST(size_and_static_index_reveal_exactly_the_owned_references) {

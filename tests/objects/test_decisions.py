@@ -4,6 +4,7 @@ import copy
 import functools
 import pickle
 
+import numpy as np
 import pytest
 
 import tvm_ffi
@@ -19,22 +20,43 @@ def class_of(name, headers="tether"):
     return tvm_ffi.core._class_of_key(f"decisions.{side}.{name}")
 
 
+SHOWN_OTHERWISE = {"Bill": 12.5, "Portion": 0.5, "Range": [3, 7], "Pile": [1, 2, 3]}
+
+
 @pytest.mark.parametrize("headers", ["tether", "reference"])
-def test_a_field_with_its_own_traits_has_one_value_everywhere(headers):
-    bill = class_of("Bill", headers)(12.5)
-    assert bill.total == 12.5 and "total=12.5" in repr(bill)
-    stored = from_json_graph_str(to_json_graph_str(bill))
-    for other in (stored, pickle.loads(pickle.dumps(bill)), copy.deepcopy(bill)):
-        assert other.total == 12.5 and tvm_ffi.structural_equal(other, bill)
+@pytest.mark.parametrize(("name", "value"), SHOWN_OTHERWISE.items())
+def test_a_field_with_its_own_traits_has_one_value_everywhere(name, value, headers):
+    held = class_of(name, headers)(value)
+    assert held.total == value and f"total={held.total!r}" in repr(held)
+    stored = from_json_graph_str(to_json_graph_str(held))
+    for other in (stored, pickle.loads(pickle.dumps(held)), copy.deepcopy(held)):
+        assert other.total == value and tvm_ffi.structural_equal(other, held)
     seen = []
-    tvm_ffi.structural_walk(bill, (float, seen.append))
-    assert seen == [12.5]
+    tvm_ffi.structural_walk(held, ((int, float), seen.append))
+    assert seen == (value if isinstance(value, list) else [value])
 
 
-def test_a_field_with_its_own_traits_is_not_mirrored_as_its_value():
-    class_of("Bill")
-    with pytest.raises(ValueError, match=r"Cannot mirror decisions\.ours\.Bill\.total"):
-        gen_abi_cpp("decisions.ours.Bill")
+@pytest.mark.parametrize("name", SHOWN_OTHERWISE)
+def test_a_field_with_its_own_traits_is_not_mirrored_as_its_value(name):
+    class_of(name)
+    with pytest.raises(ValueError, match=rf"Cannot mirror decisions\.ours\.{name}\.total"):
+        gen_abi_cpp(f"decisions.ours.{name}")
+
+
+def test_a_users_metadata_decides_nothing():
+    class_of("Count")
+    assert "int64_t total;" in gen_abi_cpp("decisions.ours.Count")
+    assert tvm_ffi.get_global_func("decisions.tagged")(n=3) == 3
+
+
+def test_a_forwarding_function_is_not_blamed_and_runs_once():
+    class_of("Runner")
+    outer, count = map(tvm_ffi.get_global_func, ("decisions.outer", "decisions.forwarded"))
+    before = count()
+    with pytest.raises(TypeError, match="when calling: `inner") as caught:
+        outer(np.array(1))
+    assert count() == before + 1
+    assert caught.value.__tvm_ffi_error__.extra_context["callee"] == "inner"
 
 
 def test_a_body_runs_once_although_its_callback_fits_no_overload():

@@ -1,6 +1,6 @@
 // A field's static type index and size do not tell what its bytes are: a class with TypeTraits of
 // its own can keep cents in eight bytes and show them as a float. So a field is read in place only
-// if its getter is the core's, its library's headers vouch for it, or it is a plain reference.
+// if its getter is the core's, or its library's headers vouch for it.
 #include "runtime/field_storage.h"
 
 #include <cstring>
@@ -80,7 +80,10 @@ FieldStorage ClassifyField(TVMFFIFieldInfo* field) {
   const bool is_word = field->size == sizeof(TVMFFIObjectHandle);
   const std::string& type = metadata.schema_type;
   if (is_word && index >= kTVMFFIStaticObjectBegin) {
-    if (type != "std::array" && type != "std::tuple") return kInHandle;
+    // It is nearly always a reference, but may be two ints that show themselves as an Array.
+    if (type != "std::array" && type != "std::tuple") {
+      return field->getter ? kMaybeInHandle : kInHandle;
+    }
     // Other headers declare these as an Array. Ours declare them as mere bytes.
     field->field_static_type_index = kTVMFFIByteArrayPtr;
     return kConvertedStorage;

@@ -47,9 +47,10 @@ Metadata Metadata::Read(std::string_view text) try {
       found.schema_type = SchemaType(std::string(in.ReadString()));
       return;
     }
+    // A user's own entry of that name is never a list.
+    if (name == "kernel" && in.Peek() == '[') found.call_traits |= kIsKernel;
     const std::optional<bool> flag = in.ReadValue().as<bool>();
-    if (name == "plain" || name == "as_is") found.is_stored_as_is = flag;
-    if (name == "kernel") found.call_traits |= kIsKernel;
+    if (name == "__ffi_as_is__") found.is_stored_as_is = flag;
     if (name == "arg_defaults" || name == "kw_only_from") found.call_traits |= kHasDefaults;
     if (flag.value_or(false)) found.call_traits |= TraitOfFlag(name);
   });

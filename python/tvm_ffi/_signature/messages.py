@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from ..schema import parse
 from .type_names import ORIGINS
 
 TYPE_CHECKING = False
@@ -94,6 +95,14 @@ def misfit_from_words(
             misfit = {**parts, "misfit": problem, "index": int(parts.get("index", 0))}
             return misfit if int(parts.get("count", count)) == count else None
     return None
+
+
+def is_typed(signature: Signature) -> bool:
+    """Whether it declares its parameters, and so cannot have passed its arguments on unread.
+
+    A refusal of them is then its own, whichever name native code knows it by.
+    """
+    return any(each.schema and parse(each.schema, fallback=False).args for each in signature.declarations)
 
 
 def _is_same(native: str, ours: str) -> bool:

@@ -31,6 +31,12 @@ def _value(literal: Any) -> Any:
     return bytes.fromhex(literal["bytes"])
 
 
+def _listed(metadata: Mapping[str, Any], key: str) -> tuple[Any, ...]:
+    """A user's own entry of that name is never a list."""
+    entries = metadata.get(key)
+    return tuple(entries) if isinstance(entries, list) else ()
+
+
 class Declaration:
     """What the metadata of a function, or of one overload, says."""
 
@@ -42,7 +48,7 @@ class Declaration:
         # The parameters after these are keyword-only.
         self.positional_count: int = metadata.get("kw_only_from", len(self.names))
         # A global function that is overloaded has one for each, and says nothing itself.
-        self.overloads = [Declaration(each) for each in metadata.get("overloads", ())]
+        self.overloads = [Declaration(each) for each in _listed(metadata, "overloads")]
         # By name. Calls share them.
         self.defaults = {
             name: _value(literal) for name, literal in metadata.get("arg_defaults", {}).items()
@@ -52,7 +58,7 @@ class Declaration:
             metadata.get("arg_tensors") or ()
         )
         # By position, for a declared kernel: each TensorOf's dtypes, shape and role, else None.
-        self.kernel: tuple[Mapping[str, Any] | None, ...] = tuple(metadata.get("kernel") or ())
+        self.kernel: tuple[Mapping[str, Any] | None, ...] = _listed(metadata, "kernel")
         # Positions. An output is keyword-only, and None has it allocated.
         self.outputs = [i for i, spec in enumerate(self.kernel) if spec and spec.get("output")]
         self.written = [i for i, spec in enumerate(self.tensors) if spec and spec["writable"]]

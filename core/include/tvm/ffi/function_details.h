@@ -58,13 +58,13 @@ TVM_FFI_COLD_FUNC Error ArgumentError(Callee callee, size_t index, const Mismatc
 
 [[noreturn]] TVM_FFI_COLD_FUNC void ThrowArgumentCount(Callee callee, const TVMFFIAny* args,
                                                        int32_t expected, int32_t got) {
-  throw WithMisfit(ArgumentCountError(callee, expected, got), {"count", args, expected, "", ""});
+  throw WithMisfit(ArgumentCountError(callee, expected, got), {"count", callee.name, args, expected, "", ""});
 }
 
 [[noreturn]] TVM_FFI_COLD_FUNC void ThrowMismatch(Callee callee, const TVMFFIAny* args,
                                                   size_t index, const Mismatch& why) {
   throw WithMisfit(ArgumentError(callee, index, why),
-                   why.Record(args, static_cast<int64_t>(index)));
+                   why.Record(callee.name, args, static_cast<int64_t>(index)));
 }
 
 template <typename T>

@@ -9,7 +9,8 @@ namespace tvm::ffi::details {
 
 struct Misfit {
   const char* problem;         // "type", "range", "count" or "overloads"
-  const TVMFFIAny* arguments;  // of the call that was refused, which they identify; null for a cast
+  const char* callee;          // the name of the function that refused; empty for a cast
+  const TVMFFIAny* arguments;  // of its call, which a forwarding function may share; null for a cast
   int64_t index;               // of the argument; for "count", how many are expected
   const char* expected;
   const char* got;
@@ -21,12 +22,14 @@ TVM_FFI_COLD_FUNC Error WithMisfit(Error error, const Misfit& misfit) {
                       {kTVMFFIOpaquePtr, {}, {}},
                       {kTVMFFIInt, {}, {misfit.index}},
                       {kTVMFFIRawStr, {}, {}},
+                      {kTVMFFIRawStr, {}, {}},
                       {kTVMFFIRawStr, {}, {}}};
   args[0].v_c_str = misfit.problem;
   args[1].v_ptr = const_cast<TVMFFIAny*>(misfit.arguments);
   args[3].v_c_str = misfit.expected;
   args[4].v_c_str = misfit.got;
-  const TVMFFIAny record = CallCoreIfItCan("ffi._MakeMisfit", args, 5);
+  args[5].v_c_str = misfit.callee;
+  const TVMFFIAny record = CallCoreIfItCan("ffi._MakeMisfit", args, 6);
   TVMFFIErrorGetCellPtr(HeaderOf(error.get()))->extra_context = record.v_obj;
   return error;
 }

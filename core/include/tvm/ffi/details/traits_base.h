@@ -158,8 +158,8 @@ struct TVM_FFI_LOCAL Mismatch {
   }
 
   const char* kind() const { return out_of_range ? "OverflowError" : "TypeError"; }
-  Misfit Record(const TVMFFIAny* arguments, int64_t index) const {
-    return {out_of_range ? "range" : "type", arguments, index, expected.c_str(), got.c_str()};
+  Misfit Record(const char* callee, const TVMFFIAny* arguments, int64_t index) const {
+    return {out_of_range ? "range" : "type", callee, arguments, index, expected.c_str(), got.c_str()};
   }
 
   std::string expected;
@@ -184,7 +184,7 @@ TVM_FFI_COLD_FUNC Error CastError(const Mismatch& why, const char* verb, const c
                                                "` but got `", why.got, "`"})
                     : ErrorOfKind(why.kind(), {"Cannot ", verb, " type `", why.got, "` ", link,
                                                " `", why.expected, "`"});
-  return WithMisfit(std::move(error), why.Record(nullptr, 0));
+  return WithMisfit(std::move(error), why.Record("", nullptr, 0));
 }
 
 template <typename T>

@@ -66,35 +66,55 @@ constexpr int32_t FieldStaticTypeIndex() {
   }
 }
 
+template <auto kFunction>
+struct FunctionTag;
+
+// Whether a T becomes a value by the very function that `Usual` has, whatever else its traits change.
+template <typename T, typename Usual, typename = void>
+inline constexpr bool leaves_as_v = false;
+template <typename T, typename Usual>
+inline constexpr bool
+    leaves_as_v<T, Usual,
+                std::enable_if_t<std::is_same_v<FunctionTag<&TypeTraits<T>::MoveToAny>,
+                                                FunctionTag<&Usual::MoveToAny>>>> = true;
+
 // The types whose bytes are a TVMFFIAny or a handle of their value. A subclass may have TypeTraits
 // of its own, so it does not count.
-template <typename T>
+template <typename T, typename = void>
 inline constexpr bool is_stored_value_v =
     std::is_same_v<T, Any> || std::is_same_v<T, String> || std::is_same_v<T, Bytes>;
 template <typename T>
-inline constexpr bool is_stored_value_v<Optional<T>> = storage_enabled_v<T>;
+inline constexpr bool is_stored_value_v<
+    T, std::enable_if_t<std::is_base_of_v<ObjectRef, T> && !is_optional_v<T>>> =
+    leaves_as_v<T, ObjectRefTypeTraitsBase<T>>;
+template <typename T>
+inline constexpr bool is_stored_value_v<Optional<T>> =
+    std::is_base_of_v<ObjectRef, Optional<T>> ? is_stored_value_v<T> : storage_enabled_v<T>;
 template <typename... T>
 inline constexpr bool is_stored_value_v<Variant<T...>> = true;
-
-// The member of a field's metadata that tells the core whether its bytes are its value, if that is
-// known. A "plain" field may also be written in place.
-struct StorageNote {
-  const char* key;
-  const char* json;
-};
-
 template <typename T>
-constexpr StorageNote NoteOnStorage() {
+inline constexpr bool is_stored_value_v<ObjectPtr<T>> = true;
+template <typename T>
+inline constexpr bool is_stored_value_v<Arc<T>> = true;
+template <typename T>
+inline constexpr bool is_stored_value_v<TypedFunction<T>> = true;
+
+// Whether a field's bytes are its value, as JSON for its metadata. Null if that is not known.
+template <typename T>
+constexpr const char* IsStoredAsIs() {
   constexpr int32_t kIndex = FieldStaticTypeIndex<T>();
-  if ((std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) <= 8) || std::is_same_v<T, bool> ||
-      std::is_same_v<T, float> || std::is_same_v<T, double>) {
-    return {"plain", "true"};
+  if constexpr (std::is_enum_v<T>) {
+    return leaves_as_v<T, IntegerTraits<T, std::underlying_type_t<T>>> ? nullptr : "false";
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return (std::is_signed_v<T> && sizeof(T) <= 8) || std::is_same_v<T, bool> ? "true" : nullptr;
+  } else if constexpr (std::is_same_v<T, DLDataType> || std::is_same_v<T, DLDevice> ||
+                       (is_stored_value_v<T> && kIndex != kTVMFFIByteArrayPtr)) {
+    return "true";
+  } else {
+    const bool seems_a_scalar = kIndex > kTVMFFINone && kIndex < kTVMFFIObject;
+    return std::is_base_of_v<ObjectRef, T> || (std::is_class_v<T> && seems_a_scalar) ? "false"
+                                                                                    : nullptr;
   }
-  if (is_stored_value_v<T> || std::is_same_v<T, DLDataType> || std::is_same_v<T, DLDevice>) {
-    return {"as_is", "true"};
-  }
-  const bool is_converted = std::is_class_v<T> && kIndex > kTVMFFINone && kIndex < kTVMFFIObject;
-  return {is_converted ? "as_is" : nullptr, "false"};
 }
 
 struct FieldLayout {
@@ -103,14 +123,14 @@ struct FieldLayout {
   TVMFFIFieldSetter setter;
   TextMaker schema;
   int32_t static_type_index;
-  StorageNote note;
+  const char* as_is;
 };
 
 template <typename T>
 constexpr FieldLayout LayoutOf() {
   return {sizeof(T),  // NOLINT(bugprone-sizeof-expression): T may be a pointer
           alignof(T),        GetField<T>, SetField<T>, TypeSchema<T>::v, FieldStaticTypeIndex<T>(),
-          NoteOnStorage<T>()};
+          IsStoredAsIs<T>()};
 }
 
 // From the header, which is not at the start of a polymorphic class.

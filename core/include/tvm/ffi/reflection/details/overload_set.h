@@ -136,7 +136,7 @@ class TVM_FFI_LOCAL OverloadSet : public FunctionObj {
     throw WithMisfit(
         ErrorOfKind("TypeError", {"No matching overload found when calling: `", name_, "` with ",
                                   std::to_string(count), " arguments:", reasons}),
-        {"overloads", args, 0, "", ""});
+        {"overloads", name_.c_str(), args, 0, "", ""});
   }
 
   Error Explain(const Overload& overload, const TVMFFIAny* args, int32_t count) const {

@@ -149,9 +149,9 @@ class TVM_FFI_LOCAL TypeBuilder {
                                                     const FieldLayout& layout,
                                                     std::string_view doc) const {
     reflection::Signature signature(layout.schema());
-    if (layout.note.key != nullptr && info->getter == layout.getter &&
+    if (layout.as_is != nullptr && info->getter == layout.getter &&
         info->setter == reinterpret_cast<void*>(layout.setter)) {
-      signature.AddKey(layout.note.key, layout.note.json);
+      signature.AddKey("__ffi_as_is__", layout.as_is);
     }
     const std::string metadata = FinishMetadata(&signature, info->metadata_);
     info->metadata = reflection::AsByteArray(metadata);
