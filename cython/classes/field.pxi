@@ -80,11 +80,15 @@ cdef class TypeField:
     def __get__(self, obj, owner):
         if obj is None:
             return self
+        if unlikely(has_redefinitions):
+            self = namesake(self, wrapper_for(self, <PyObject*>obj))
         return load_field(self, wrapper_for(self, <PyObject*>obj))
 
     def __set__(self, obj, value):
         if unlikely(self.frozen):
             raise AttributeError(f"cannot assign to the read-only field {place_of(self)}")
+        if unlikely(has_redefinitions):
+            self = namesake(self, wrapper_for(self, <PyObject*>obj))
         store_field(self, wrapper_for(self, <PyObject*>obj), value)
 
     def __delete__(self, obj):
@@ -128,6 +132,23 @@ cdef inline Wrapper* wrapper_for(TypeField field, PyObject* obj) except NULL:
     if unlikely(field.owner == NULL or not is_wrapper(obj) and not is_instance(obj, CObject)):
         raise TypeError(f"{name_of_class(type(<object>obj))} has no field {place_of(field)}")
     return <Wrapper*>obj
+
+
+cdef TypeField namesake(TypeField field, Wrapper* wrapper):
+    """The field itself, unless the object has another definition of the type that declares it."""
+    cdef int32_t index = pin(wrapper).type_index
+    unpin(wrapper)
+    if Derives(index, field.owner):
+        return field
+    for info in _lookup_type_info(index).lineage:
+        if info.type_key == text_of(field.owner.type_key):
+            for other in info.fields:
+                if other.name == field.name:
+                    other = other.copy()
+                    other.convert = field.convert
+                    return other
+            raise AttributeError(f"this object was made without the field {place_of(field)}")
+    return field
 
 
 cdef inline char* pin_field(TypeField field, Wrapper* wrapper) except NULL:

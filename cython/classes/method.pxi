@@ -4,7 +4,8 @@
 cdef str INIT = "__init__"
 cdef str POST_INIT = "__post_init__"
 
-cdef list arithmetic = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or".split()
+cdef list arithmetic = (
+    "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or".split())
 IN_PLACE_OPERATORS = frozenset([f"__i{name}__" for name in arithmetic])
 # Those that answer NotImplemented to an operand of another type.
 BINARY_OPERATORS = IN_PLACE_OPERATORS.union(

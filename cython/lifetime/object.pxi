@@ -116,6 +116,21 @@ drop_derived_comparisons(CObject)
 # Until some wrapper class has a virtual subclass, `isinstance` need not ask ABCMeta, which answers
 # "no" only after asking every subclass, and has each of them remember it.
 cdef bint has_virtual_subclasses = False
+# Whether a definition has run again. A reloader then patches the old class with the new one's
+# members, but cannot find its instances, since the collector does not list them.
+cdef bint has_redefinitions = False
+
+
+def _note_redefinition():
+    global has_redefinitions
+    has_redefinitions = True
+
+
+cdef bint is_of_earlier_definition(instance, cls) except -1:
+    """Whether another class has made it for the same type, one that Python defined."""
+    info = cls.__dict__.get(INFO_ATTRIBUTE)
+    return (info is not None and info.is_host and is_instance(<PyObject*>instance, CObject)
+            and info in getattr(type(instance), INFO_ATTRIBUTE).lineage)
 
 
 class ObjectMeta(_abc.ABCMeta):
@@ -146,6 +161,8 @@ class ObjectMeta(_abc.ABCMeta):
         return _abc.ABCMeta.register(cls, subclass)
 
     def __instancecheck__(cls, instance, /):
+        if has_redefinitions and is_of_earlier_definition(instance, cls):
+            return True
         if has_virtual_subclasses:
             return _abc.ABCMeta.__instancecheck__(cls, instance)
         return is_instance(<PyObject*>instance, cls) or type.__instancecheck__(cls, instance)

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 import tvm_ffi
+from support.samples import load_objects
 from tvm_ffi import Array, Dict, List, Map
 
 
@@ -100,6 +101,26 @@ def test_equality_is_by_content_and_agrees_with_hash():
 def test_membership_finds_sequences_and_python_objects():
     payload = object()
     assert [1, 2] in Array([[1, 2]]) and payload in List([payload]) and 2**70 not in List([1])
+
+
+@pytest.mark.parametrize("value", [(), (1, "a", None), (0.5, (True, b"b", (2**70,)))], ids=repr)
+def test_a_returned_tuple_hashes_as_the_tuple(calls, value):
+    returned = calls.echo(value)
+    assert hash(returned) == hash(value) and {value: "found"}[returned] == "found"
+
+
+def test_membership_uses_a_subclasses_own_equality():
+    class Caseless(load_objects().Pair):
+        def __eq__(self, other):
+            return abs(self.a) == abs(other.a)
+
+        __hash__ = None
+
+    items = List([Caseless(1, 2), Caseless(3, 4)])
+    assert Caseless(-3, 0) in items and Caseless(5, 2) not in items
+    assert (items.index(Caseless(-3, 0)), items.count(Caseless(-1, 0))) == (1, 1)
+    items.remove(Caseless(-1, 0))
+    assert [each.a for each in items] == [3]
 
 
 def test_membership_finds_shapes():

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import tvm_ffi
+from support.kernels import declared, layers
 from support.standard_types import call, class_of
 from tvm_ffi import List, Shape
 from tvm_ffi.serialization import from_json_graph_str, to_json_graph_str
@@ -150,6 +151,16 @@ def test_a_body_runs_once_when_a_call_within_it_is_refused():
     with pytest.raises(TypeError, match="must be int, got str"):
         call("apply", np.array(1), inner)
     assert runs == [1]
+
+
+def test_a_declared_kernel_takes_stand_ins_and_still_allocates():
+    x = np.array([[3, 9, 5]], "f4")
+    for k in (np.array(2), read_only(2), Colour.BLUE):
+        assert layers().top_k(x, k)[0].tolist() == [[9, 5]]
+    w = np.ones(3, "f4")
+    assert declared().affine(x, w, gain=Decimal(2)).tolist() == [[6, 18, 10]]
+    with pytest.raises(TypeError, match="'k' must be int"):
+        layers().top_k(x, np.array(1.5))
 
 
 def test_fields_and_constructors_take_stand_ins():

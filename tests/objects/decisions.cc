@@ -1,4 +1,5 @@
 // Types whose fields and overloads would mislead code that guessed from sizes or from words.
+#include <tvm/ffi/container/array.h>
 #include <tvm/ffi/reflection/registry.h>
 
 #include <cmath>
@@ -108,7 +109,8 @@ struct Runner : Object {
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  refl::ObjectDef<Bill>().def_rw("total", &Bill::total, refl::Metadata{{"plain", true}, {"as_is", true}});
+  refl::ObjectDef<Bill>().def_rw("total", &Bill::total,
+                                 refl::Metadata{{"plain", true}, {"as_is", true}});
   refl::ObjectDef<Portion>().def_rw("total", &Portion::total);
   refl::ObjectDef<Range>().def_rw("total", &Range::total);
   refl::ObjectDef<Pile>().def_rw("total", &Pile::total);
@@ -134,7 +136,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
                     inner.CallPacked(args, result);
                   })
       .def("decisions.forwarded", [] { return forwarded; })
-      .def("decisions.tagged", [](int64_t n) { return n; }, arg("n"),
-           refl::Metadata{{"kernel", "gemm"}, {"overloads", 2}});
+      .def(
+          "decisions.tagged", [](int64_t n) { return n; }, arg("n"),
+          refl::Metadata{{"kernel", "gemm"}, {"overloads", 2}});
 #endif
 }

@@ -5,8 +5,10 @@ import enum
 import re
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, MutableSequence, Sequence
 from fractions import Fraction
+from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal, NewType, TypeVar
 
@@ -108,6 +110,15 @@ def box_of(annotation):
         (Leaf, StandsFor(Leaf(4)), Leaf(4)),
         (Size, 1, Size.small),
         (Mode | None, "f", Mode.fast),
+        (Sequence[float], deque([1]), Array([1.0])),
+        (MutableSequence[int], np.arange(2), List([0, 1])),
+        (Mapping[str, Sequence[int]], {"a": [1]}, Map({"a": Array([1])})),
+        (Literal["a", 1, None], "a", "a"),
+        (Literal["a", 1, None], None, None),
+        (list[Literal[1, 2]], [2], List([2])),
+        (Annotated[float, "metres"], 1, 1.0),
+        (Text, Text.a, Text.a),
+        (HTTPStatus | None, HTTPStatus.OK, HTTPStatus.OK),
         (Final[float], 1, 1.0),
         (NewType("Id", int), True, 1),
         (TypeVar("T", bound=float), 1, 1.0),
@@ -145,6 +156,9 @@ def test_a_value_is_stored_as_what_it_means(annotation, value, stored):
         (Object, "a string of some length", "Box.v must be Object, got str"),
         (Twig, Leaf(1), "Box.v must be values.Twig, got Leaf"),
         (Leaf, "x", "Box.v must be values.Leaf, got str (Leaf.n must be int, got str)"),
+        (Literal["a", 1], "b", "Box.v must be Literal['a', 1], got 'b'"),
+        (Literal[1], 1.0, "Box.v must be Literal[1], got float"),
+        (Text, HTTPStatus.OK, "Box.v must be Text, got"),
         (Size, 2, "2 is not a member of Size"),
         (Size, "small", "Box.v must be values.Size, got str"),
     ],

@@ -1,8 +1,10 @@
 """Classes as notebooks use them: defined again, reloaded, sent to workers, and many at once."""
 
+import contextlib
 import dataclasses
 import gc
 import importlib
+import inspect
 import sys
 import textwrap
 import weakref
@@ -46,31 +48,60 @@ class Size(Enum, type_key="reloaded.Size"):
 """
 
 
-def update_as_autoreload_does(old, new, instances):
-    """IPython's `update_class`, which also swaps the code of functions."""
-    for name in {*vars(old), *vars(new)} - {"__dict__", "__weakref__", "__doc__"}:
-        if (getattr(old, name) == getattr(new, name)) is not True:
-            setattr(old, name, getattr(new, name))
-    for each in instances:
-        if type(each) is old:
-            object.__setattr__(each, "__class__", new)
-
-
-def test_instances_survive_a_reload_that_edits_code(tmp_path, monkeypatch):
+@pytest.fixture
+def reload_as(tmp_path, monkeypatch):
+    """Imports a text, and then reloads it as IPython's `%autoreload` does."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    (tmp_path / "reloaded.py").write_text(MODULE.format(n=1))
-    module = importlib.import_module("reloaded")
-    old = {name: getattr(module, name) for name in ("Item", "Book", "Shelf", "Size")}
-    book, small = module.Book(2, module.Shelf(), pages=7), module.Size.small
-    (tmp_path / "reloaded.py").write_text(MODULE.format(n=10))
-    importlib.reload(module)
-    for name, cls in old.items():
-        update_as_autoreload_does(cls, getattr(module, name), [book])
+    before = []
+
+    def load(text):
+        (tmp_path / "reloaded.py").write_text(text)
+        if (module := sys.modules.get("reloaded")) is None:
+            return importlib.import_module("reloaded")
+        before.extend((name, getattr(module, name)) for name in ("Item", "Book", "Shelf", "Size"))
+        importlib.reload(module)
+        for name, old in before:
+            new = getattr(module, name)
+            for member in {*vars(old), *vars(new)}:
+                was, now = getattr(old, member, None), getattr(new, member)
+                with contextlib.suppress(AttributeError, TypeError, ValueError):
+                    if inspect.isfunction(was) and inspect.isfunction(now):
+                        was.__code__, was.__defaults__ = now.__code__, now.__defaults__
+                    elif (was == now) is not True:
+                        setattr(old, member, now)
+            for each in gc.get_referrers(old):
+                if type(each) is old:
+                    object.__setattr__(each, "__class__", new)
+        return module
+
+    yield load
+    del sys.modules["reloaded"]
+
+
+def test_instances_survive_a_reload_that_edits_code(reload_as):
+    module = reload_as(MODULE.format(n=1))
+    old_item, book, small = module.Item, module.Book(2, module.Shelf(), pages=7), module.Size.small
+    reload_as(MODULE.format(n=5))
+    reload_as(MODULE.format(n=10))
     assert (book.cost(), book.pages, book.tags) == (20, 7, [1])
-    assert isinstance(book, module.Item) and repr(old["Item"](1)) == "item 10"
-    assert module.Item(1, book.shelf).tags == [10]
+    assert isinstance(book, module.Item) and not isinstance(book, module.Shelf)
+    assert repr(old_item(1)) == "item 10"
+    assert module.Item(1, book.shelf).tags == old_item(1).tags == [10]
     assert small is module.Size.small and small.twice() == 30
+
+
+def test_instances_keep_their_fields_through_a_reload_that_adds_some(reload_as):
+    text = MODULE.format(n=1)
+    module = reload_as(text)
+    book, small = module.Book(2, pages=7), module.Size.small
+    text = text.replace("    pages:", "    isbn: str = ''\n    pages:")
+    reload_as(text.replace("    small =", "    big = entry(width=9)\n    small ="))
+    book.pages += 1
+    assert (book.pages, book.cost(), small.twice(), module.Size.big.twice()) == (8, 2, 3, 19)
+    with pytest.raises(AttributeError, match=r"made without the field `reloaded\.Book\.isbn`"):
+        _ = book.isbn
+    assert type(book)(1, isbn="0-1").isbn == "0-1"
 
 
 def test_a_changed_layout_is_a_new_type():
@@ -198,7 +229,8 @@ def test_cloudpickle_sends_classes_to_a_process_that_lacks_them():
     driver = """
         import subprocess
         sent = cloudpickle.dumps((given, task))
-        made = cloudpickle.loads(subprocess.check_output([sys.executable, "-c", sys.argv[1]], input=sent))
+        answer = subprocess.check_output([sys.executable, "-c", sys.argv[1]], input=sent)
+        made = cloudpickle.loads(answer)
         assert type(made) is Node and made == task(given)
         print(made.leaves)
     """

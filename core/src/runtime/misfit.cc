@@ -7,15 +7,16 @@
 namespace tvm::ffi {
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  details::DefBuiltin("ffi._MakeMisfit", [](const String& misfit, void* arguments, int64_t index,
-                                            const String& expected, const String& got, const String& callee) {
-    return Map<String, Any>{{"misfit", misfit},
-{"callee", callee},
-                            {"arguments", reinterpret_cast<intptr_t>(arguments)},
-                            {"index", index},
-                            {"expected", expected},
-                            {"got", got}};
-  });
+  details::DefBuiltin(
+      "ffi._MakeMisfit", [](const String& misfit, void* arguments, int64_t index,
+                            const String& expected, const String& got, const String& callee) {
+        return Map<String, Any>{{"misfit", misfit},
+                                {"callee", callee},
+                                {"arguments", reinterpret_cast<intptr_t>(arguments)},
+                                {"index", index},
+                                {"expected", expected},
+                                {"got", got}};
+      });
 }
 
 }  // namespace tvm::ffi

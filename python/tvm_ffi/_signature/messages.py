@@ -102,7 +102,9 @@ def is_typed(signature: Signature) -> bool:
 
     A refusal of them is then its own, whichever name native code knows it by.
     """
-    return any(each.schema and parse(each.schema, fallback=False).args for each in signature.declarations)
+    return any(
+        each.schema and parse(each.schema, fallback=False).args for each in signature.declarations
+    )
 
 
 def _is_same(native: str, ours: str) -> bool:

@@ -1,4 +1,4 @@
-"""Reads the fields, methods and type attributes from the body of a `py_class` and from its mixins."""
+"""Reads the fields, methods and type attributes from the body of a `py_class` and its mixins."""
 
 from __future__ import annotations
 

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from .. import core, schema
 from .._reflection import is_enum, own_info
@@ -236,6 +239,32 @@ def allow_bare_super_call(cls: type[Any]) -> None:
             generated(self, *args, **kwargs)
 
     cls.__init__ = init
+
+
+class _Superseded:
+    """Behaves as the function. A reloader would give a function new code but leave its closure."""
+
+    def __init__(self, init: Init) -> None:
+        self._init = init
+        functools.update_wrapper(self, init)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        self._init(*args, **kwargs)
+
+    def __get__(self, obj: Any, owner: type | None = None) -> Any:
+        return self if obj is None else MethodType(self._init, obj)
+
+
+_superseded: defaultdict[str, WeakSet[type[Any]]] = defaultdict(WeakSet)
+
+
+def supersede(key: str, cls: type) -> None:
+    """`cls` has been defined again. Have a reloader replace its `__init__` whole."""
+    _superseded[key].add(cls)
+    # The last reload has given its predecessors a plain function again.
+    for each in _superseded[key]:
+        if isinstance(init := vars(each).get("__init__"), FunctionType):
+            each.__init__ = _Superseded(init)
 
 
 def base_constructor(info: TypeInfo, constructor: Constructor | None) -> Init:

@@ -45,9 +45,7 @@ WAITING = "__tvm_ffi_definition__"
 _waiting: WaitingList[Definition] = WaitingList()
 # Held while a phase registers, but not while annotations are evaluated.
 lock = threading.RLock()
-os.register_at_fork(
-    before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-)
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 
 def _structural_kind(name: str | None) -> int:
@@ -169,7 +167,8 @@ class Definition:
 
     def _resolve(self, is_urgent: bool) -> Resolved:
         if WAITING in vars(self._parent):
-            raise Unresolved(f"the parent of {self.cls.__qualname__}", self._parent)
+            parent: type = self._parent
+            raise Unresolved(f"the parent of {self.cls.__qualname__}", parent)
         for scope in self._body.scopes:
             scope.is_urgent = is_urgent
         return self._body.resolve(self._key)
@@ -186,6 +185,8 @@ class Definition:
         cls = self.cls
         earlier = check_replaceable(self._key, cls)
         if earlier is not None:
+            core._note_redefinition()
+            _init.supersede(self._key, core._class_of(earlier.type_index))
             _waiting.discard(vars(earlier).pop("redefinition", self))
             _waiting.discard(vars(earlier.type_cls).get(WAITING, self))
         if earlier is not None and self._may_keep(earlier):
@@ -236,7 +237,8 @@ class Definition:
         return resolved
 
     def _register(self, resolved: Resolved) -> TypeInfo:
-        info, layout = self.cls.__tvm_ffi_type_info__, Layout.of(self.cls, resolved, self._kind)
+        info: TypeInfo = self.cls.__tvm_ffi_type_info__
+        layout = Layout.of(self.cls, resolved, self._kind)
         parent = self._parent.__tvm_ffi_type_info__
         earlier = _layout.layout_of(info)
         is_kept = earlier is not None and earlier.essence() == layout.essence()

@@ -58,7 +58,8 @@ TVM_FFI_COLD_FUNC Error ArgumentError(Callee callee, size_t index, const Mismatc
 
 [[noreturn]] TVM_FFI_COLD_FUNC void ThrowArgumentCount(Callee callee, const TVMFFIAny* args,
                                                        int32_t expected, int32_t got) {
-  throw WithMisfit(ArgumentCountError(callee, expected, got), {"count", callee.name, args, expected, "", ""});
+  throw WithMisfit(ArgumentCountError(callee, expected, got),
+                   {"count", callee.name, args, expected, "", ""});
 }
 
 [[noreturn]] TVM_FFI_COLD_FUNC void ThrowMismatch(Callee callee, const TVMFFIAny* args,

@@ -8,22 +8,20 @@
 namespace tvm::ffi::details {
 
 struct Misfit {
-  const char* problem;         // "type", "range", "count" or "overloads"
-  const char* callee;          // the name of the function that refused; empty for a cast
-  const TVMFFIAny* arguments;  // of its call, which a forwarding function may share; null for a cast
-  int64_t index;               // of the argument; for "count", how many are expected
+  const char* problem;  // "type", "range", "count" or "overloads"
+  const char* callee;   // the name of the function that refused; empty for a cast
+  const TVMFFIAny*
+      arguments;  // of its call, which a forwarding function may share; null for a cast
+  int64_t index;  // of the argument; for "count", how many are expected
   const char* expected;
   const char* got;
 };
 
 // The record becomes the error's extra context. Only Tether's core can make one.
 TVM_FFI_COLD_FUNC Error WithMisfit(Error error, const Misfit& misfit) {
-  TVMFFIAny args[] = {{kTVMFFIRawStr, {}, {}},
-                      {kTVMFFIOpaquePtr, {}, {}},
-                      {kTVMFFIInt, {}, {misfit.index}},
-                      {kTVMFFIRawStr, {}, {}},
-                      {kTVMFFIRawStr, {}, {}},
-                      {kTVMFFIRawStr, {}, {}}};
+  TVMFFIAny args[] = {{kTVMFFIRawStr, {}, {}},          {kTVMFFIOpaquePtr, {}, {}},
+                      {kTVMFFIInt, {}, {misfit.index}}, {kTVMFFIRawStr, {}, {}},
+                      {kTVMFFIRawStr, {}, {}},          {kTVMFFIRawStr, {}, {}}};
   args[0].v_c_str = misfit.problem;
   args[1].v_ptr = const_cast<TVMFFIAny*>(misfit.arguments);
   args[3].v_c_str = misfit.expected;

@@ -159,7 +159,8 @@ struct TVM_FFI_LOCAL Mismatch {
 
   const char* kind() const { return out_of_range ? "OverflowError" : "TypeError"; }
   Misfit Record(const char* callee, const TVMFFIAny* arguments, int64_t index) const {
-    return {out_of_range ? "range" : "type", callee, arguments, index, expected.c_str(), got.c_str()};
+    return {
+        out_of_range ? "range" : "type", callee, arguments, index, expected.c_str(), got.c_str()};
   }
 
   std::string expected;

@@ -69,7 +69,8 @@ constexpr int32_t FieldStaticTypeIndex() {
 template <auto kFunction>
 struct FunctionTag;
 
-// Whether a T becomes a value by the very function that `Usual` has, whatever else its traits change.
+// Whether a T becomes a value by the very function that `Usual` has, whatever else its traits
+// change.
 template <typename T, typename Usual, typename = void>
 inline constexpr bool leaves_as_v = false;
 template <typename T, typename Usual>
@@ -84,9 +85,9 @@ template <typename T, typename = void>
 inline constexpr bool is_stored_value_v =
     std::is_same_v<T, Any> || std::is_same_v<T, String> || std::is_same_v<T, Bytes>;
 template <typename T>
-inline constexpr bool is_stored_value_v<
-    T, std::enable_if_t<std::is_base_of_v<ObjectRef, T> && !is_optional_v<T>>> =
-    leaves_as_v<T, ObjectRefTypeTraitsBase<T>>;
+inline constexpr bool
+    is_stored_value_v<T, std::enable_if_t<std::is_base_of_v<ObjectRef, T> && !is_optional_v<T>>> =
+        leaves_as_v<T, ObjectRefTypeTraitsBase<T>>;
 template <typename T>
 inline constexpr bool is_stored_value_v<Optional<T>> =
     std::is_base_of_v<ObjectRef, Optional<T>> ? is_stored_value_v<T> : storage_enabled_v<T>;
@@ -113,7 +114,7 @@ constexpr const char* IsStoredAsIs() {
   } else {
     const bool seems_a_scalar = kIndex > kTVMFFINone && kIndex < kTVMFFIObject;
     return std::is_base_of_v<ObjectRef, T> || (std::is_class_v<T> && seems_a_scalar) ? "false"
-                                                                                    : nullptr;
+                                                                                     : nullptr;
   }
 }
 
@@ -129,7 +130,7 @@ struct FieldLayout {
 template <typename T>
 constexpr FieldLayout LayoutOf() {
   return {sizeof(T),  // NOLINT(bugprone-sizeof-expression): T may be a pointer
-          alignof(T),        GetField<T>, SetField<T>, TypeSchema<T>::v, FieldStaticTypeIndex<T>(),
+          alignof(T),       GetField<T>, SetField<T>, TypeSchema<T>::v, FieldStaticTypeIndex<T>(),
           IsStoredAsIs<T>()};
 }
 
