@@ -8,6 +8,8 @@
 
 #include <tvm/ffi/details/kernel_plan.h>
 
+#include <algorithm>
+
 namespace tvm::ffi::details {
 
 class TVM_FFI_LOCAL KernelChecklist {
@@ -20,13 +22,16 @@ class TVM_FFI_LOCAL KernelChecklist {
     for (const KernelPlan::Slot& slot : slots) {
       if (slot.role == KernelPlan::kOutput && slot.dtypes.empty()) return;
       const auto rank = static_cast<int32_t>(slot.shape.dims.size());
-      for (int32_t axis = 0; axis < rank; ++axis) {
-        const Extent here{static_cast<int32_t>(items_.size()), axis - rank};
+      const auto place = static_cast<int32_t>(items_.size());
+      int32_t twin = 0;
+      while (twin < place && !HaveOneShape(slots[twin], slot)) ++twin;
+      for (int32_t axis = 0; twin == place && axis < rank; ++axis) {
+        const Extent here{place, axis - rank};
         Extent& source = sources[slot.shape.dims[axis].node.value];
         source.axis == 0 ? void(source = here) : equal_.push_back({source, here});
       }
-      items_.push_back({slot.position, rank, slot.has_shape, slot.shape.has_rest,
-                        slot.follows_type ? slot.dtypes.data() : nullptr});
+      items_.push_back({slot.position, rank, twin < place ? twin : -1, slot.has_shape,
+                        slot.shape.has_rest, slot.follows_type ? slot.dtypes.data() : nullptr});
     }
     is_complete_ = !items_.empty();
   }
@@ -44,6 +49,7 @@ class TVM_FFI_LOCAL KernelChecklist {
 
   struct Item {
     int32_t position, rank;  // the rank leaves out `...`
+    int32_t twin;            // an earlier item with the same shape, or -1
     bool has_shape, has_rest;
     const DLDataType* dtypes;  // by instantiation, or null if they are all alike
   };
@@ -54,40 +60,53 @@ class TVM_FFI_LOCAL KernelChecklist {
     Extent left, right;
   };
 
+  static bool HaveOneShape(const KernelPlan::Slot& a, const KernelPlan::Slot& b) {
+    return a.has_shape && b.has_shape && a.shape.has_rest == b.shape.has_rest &&
+           std::equal(a.shape.dims.begin(), a.shape.dims.end(), b.shape.dims.begin(),
+                      b.shape.dims.end(),
+                      [](const auto& x, const auto& y) { return x.uses == y.uses; });
+  }
+
+  // The first `count` extents.
+  TVM_FFI_INLINE static bool Agree(const DLTensor& a, const DLTensor& b, int64_t count) {
+    while (count-- > 0) {
+      if (a.shape[count] != b.shape[count]) return false;
+    }
+    return true;
+  }
+
   TVM_FFI_NO_INLINE void AskPlan(const TVMFFIAny* args) const {
     KernelPlan::Bound bound;
     plan_->Bind(args, false, &bound);
   }
 
   TVM_FFI_INLINE bool Passes(const TVMFFIAny* args, size_t variant) const {
-    const int64_t* ends[kMostTensors];
-    const int64_t **end = ends, *rest = nullptr;
-    int32_t rest_rank = -1;
-    const DLTensor* first = AsDLTensor(args + items_[0].position);
-    if (first == nullptr) return false;
+    const DLTensor* seen[kMostTensors];
+    const DLTensor **next = seen, *rest = nullptr;
+    int32_t rest_rank = 0;
     for (const Item& item : items_) {
-      const DLTensor* tensor = AsDLTensor(args + item.position);
-      if (tensor == nullptr || !KernelPlan::Same(tensor->device, first->device) ||
+      const DLTensor* tensor = *next++ = AsDLTensor(args + item.position);
+      if (tensor == nullptr || !KernelPlan::Same(tensor->device, seen[0]->device) ||
           (item.dtypes != nullptr && !KernelPlan::Same(tensor->dtype, item.dtypes[variant]))) {
         return false;
       }
-      *end++ = tensor->shape + tensor->ndim;
       const int32_t leading = tensor->ndim - item.rank;
-      if (!item.has_rest) {
+      if (item.twin >= 0) {
+        const DLTensor& twin = *seen[item.twin];
+        if (tensor->ndim != twin.ndim || !Agree(*tensor, twin, twin.ndim)) return false;
+      } else if (!item.has_rest) {
         if (leading != 0 && item.has_shape) return false;
-      } else if (rest_rank < 0) {
+      } else if (rest == nullptr) {
         if (leading < 0) return false;
+        rest = tensor;
         rest_rank = leading;
-        rest = tensor->shape;
-      } else {
-        if (leading != rest_rank) return false;
-        for (int32_t axis = 0; axis < leading; ++axis) {
-          if (tensor->shape[axis] != rest[axis]) return false;
-        }
+      } else if (leading != rest_rank || !Agree(*tensor, *rest, leading)) {
+        return false;
       }
     }
     for (const auto& [left, right] : equal_) {
-      if (ends[left.item][left.axis] != ends[right.item][right.axis]) return false;
+      const DLTensor &a = *seen[left.item], &b = *seen[right.item];
+      if (a.shape[a.ndim + left.axis] != b.shape[b.ndim + right.axis]) return false;
     }
     return true;
   }
