@@ -54,3 +54,11 @@ def test_the_demo_runs_the_readmes_kernel_and_writes_its_stub(tmp_path, environm
     (tmp_path / "call.txt").write_text(call)
     check = "import doctest; print(doctest.testfile('call.txt', module_relative=False).failed)"
     assert run_python(check, cwd=tmp_path) == "0\n"
+    on_a_gpu = """
+        import kernels, numpy as np, pytest
+        from support.device_arrays import DeviceArray
+        x = DeviceArray(np.ones((1, 4)))
+        with pytest.raises(TypeError, match="'x' must be .* on cpu, got .* on cuda:0"):
+            kernels.rms_norm(x, DeviceArray(np.ones(4)), y=x)
+    """
+    run_python(on_a_gpu, cwd=tmp_path)
