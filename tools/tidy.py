@@ -37,12 +37,13 @@ def everything() -> list[Path]:
     units = [write_unit(ROOT / "core/src" / name, SCRATCH) for name in CORE_FOLDERS]
     units.append(header_unit("public_headers", tracked("core/include/*.h")))
     units.append(header_unit("binding_headers", tracked("cython/*.h")))
-    return units + tracked("*.c", "*.cc", "*.cu", ":!core/src")
+    unbuildable = [] if importlib.util.find_spec("jaxlib") else [":!tests/ops/xla_caller.c"]
+    return units + tracked("*.c", "*.cc", "*.cu", ":!core/src", *unbuildable)
 
 
 def foreign_includes() -> list[Path]:
     folders = [Path(sysconfig.get_path("include")), Path(numpy.get_include())]
-    for package in ("nanobind", "pybind11"):
+    for package in ("nanobind", "pybind11", "jaxlib"):
         if (spec := importlib.util.find_spec(package)) and spec.origin:
             folders.append(Path(spec.origin).with_name("include"))
     return [*folders, CUDA / "include", CUDA / "include/cccl", SCRATCH]
