@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.clients import Client
 from support.native import PACKAGE, reference_folder, run_tool
 from support.packages import PACKAGES, installed, source_tree
 
@@ -56,7 +57,8 @@ def baseline():
 
 
 def test_published_wheel(baseline, tmp_path):
-    run_suite(PACKAGE.parent, installed("xgrammar", VERSION), tmp_path / "report.xml")
+    site = Client("xgrammar", VERSION).site
+    run_suite(site, site, tmp_path / "report.xml")
     assert sorted(baseline - passed(tmp_path / "report.xml")) == []
 
 

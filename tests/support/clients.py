@@ -90,18 +90,21 @@ class Client:
         return found
 
     def require_no_worse(self, reference, root, files, modules, seconds=120):
-        """Require that what does not pass on Tether does not pass on `reference` either."""
+        """Require that what does not pass on Tether does not pass on `reference` either.
+
+        The reference gets half the time, so a file that is merely long on both is no failure.
+        """
         ours = self.outcomes(root, dict.fromkeys(files), modules, seconds)
         doubtful = defaultdict(list)
         for (file, test), (outcome, _) in ours.items():
-            if outcome not in ("passed", "cut short"):
+            if outcome != "passed":
                 doubtful[file].append(test)
         again = {file: None if None in tests else tests for file, tests in doubtful.items()}
-        theirs = self.outcomes(root, again, modules, seconds, reference)
+        theirs = self.outcomes(root, again, modules, seconds / 2, reference)
         worse = {}
         for (file, test), (outcome, _) in theirs.items():
-            here = ours.get((file, test)) or ours.get((file, None), ["cut short"])
-            if outcome == "passed" and here[0] not in ("passed", "cut short"):
+            here = ours.get((file, test)) or ours.get((file, None), ["not collected", ""])
+            if outcome == "passed" and here[0] != "passed":
                 worse[test] = here
         tally = Counter(
             f"{'tests' if test else 'files'} {result[0]}" for (_, test), result in ours.items()
