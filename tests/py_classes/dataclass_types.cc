@@ -83,6 +83,12 @@ struct Status : IntEnumObj {
   TVM_FFI_DECLARE_OBJECT_INFO("dc.Status", Status, IntEnumObj);
 };
 
+struct Reply : Object {
+  ObjectPtr<Status> status;
+  static constexpr bool _type_mutable = true;
+  TVM_FFI_DECLARE_OBJECT_INFO_FINAL("dc.Reply", Reply, Object);
+};
+
 double CostOnAnotherThread(const Cost* cost, int64_t n) {
   double result = 0;
   std::thread([&] { result = cost->Of(n); }).join();
@@ -117,6 +123,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   refl::EnumDef<Level>("high");
   refl::ObjectDef<Status>(refl::init(false));
   refl::EnumDef<Status>("ok", 200);
+  refl::ObjectDef<Reply>().def_rw("status", &Reply::status);
 
   refl::GlobalDef()
       .def("dc.live", [] { return live.load(); })

@@ -9,7 +9,7 @@ import pytest
 from support.dataclasses import copies, load_types, native
 from support.native import build_library
 from support.process import run_python
-from tvm_ffi import Array, Map, Object
+from tvm_ffi import Array, Map, Object, register_object
 from tvm_ffi.dataclasses import Enum, IntEnum, StrEnum, asdict, auto, entry, py_class, replace
 from tvm_ffi.structural import structural_equal
 
@@ -216,6 +216,17 @@ def test_cpp_and_python_share_members_also_when_the_definition_runs_again():
         gone = 410
 
     assert native("member", "dc.Status", "ok") is Status.ok and list(Status) == [200, 410]
+
+    @register_object("dc.Reply")
+    class Reply(Object):
+        pass
+
+    reply = Reply(200)
+    assert reply.status is Status.ok
+    reply.status = 410
+    assert reply.status is Status.gone
+    with pytest.raises(TypeError, match="status"):
+        reply.status = 404
 
 
 def test_a_python_enum_can_be_defined_again():
