@@ -93,6 +93,8 @@ cdef object builtin_route(object cls):
     ):
         if PyType_IsSubtype(<PyTypeObject*>cls, <PyTypeObject*>base):
             return route
+    if derives_from(cls, "numpy", "timedelta64"):
+        return AS_OPAQUE  # It says that it is an integer, but as one it would lose its unit.
     if issubclass(cls, _numbers.Integral):
         return "int"
     return "float" if issubclass(cls, _numbers.Real) else None

@@ -10,6 +10,7 @@ A result never needs converting again, so trying a call again always ends.
 
 from __future__ import annotations
 
+import ctypes
 import datetime
 import enum
 import operator
@@ -28,6 +29,13 @@ from .schema import ANY, Schema, from_metadata, parse
 _BUILT_IN = (type(None), bool, int, float, str, bytes)
 _NUMBERS = ("int", "float", "bool", "complex")
 _SEQUENCES = ("Array", "List", "Set", "tuple", "ffi.Shape")
+_HOLDERS = (enum.Enum, ctypes._SimpleCData)  # of a `value`
+
+
+class _Items(tuple[Any, ...]):
+    """Those of a sequence, by whose class a message still calls them."""
+
+    __stands_for__: type
 
 
 def _is_array(value: Any) -> bool:
@@ -47,15 +55,18 @@ def _contents(array: Any) -> Any:
         return array
     if hasattr(array, "tolist"):
         return array.tolist()
-    return memoryview(core.from_dlpack(array)).tolist()
+    try:
+        return memoryview(core.from_dlpack(array)).tolist()
+    except (BufferError, NotImplementedError):  # It is on a GPU, or Python lacks its dtype.
+        return array
 
 
 def _number(schema: Schema, value: Any) -> Any:
     cls, is_real = type(value), schema.origin in ("float", "complex")
     if cls in _BUILT_IN:
         return float(value) if is_real and cls is int and value.bit_length() > 63 else value
-    if isinstance(value, enum.Enum) and type(value.value) in (bool, int, float):
-        return value.value
+    if isinstance(value, _HOLDERS) and not isinstance(value, ctypes.c_void_p):
+        return value.value if type(value.value) in (bool, int, float) else value
     if (rank := _rank(value)) is not None:
         number = _contents(value) if rank == 0 else value
         kinds = (int, float, complex) if schema.origin == "complex" else (int, float)
@@ -118,6 +129,12 @@ def _duration(_: Schema, value: Any) -> Any:
     if isinstance(value, datetime.timedelta):
         seconds = value.days * 86400 + value.seconds
         return _boxed("ffi._Duration", seconds, value.microseconds * 1000)
+    if _rank(value) == 0 and getattr(getattr(value, "dtype", None), "kind", "") == "m":
+        span = value[()]
+        if span != span:
+            return value
+        seconds, rest = divmod(span, type(span)(1, "s"))
+        return _boxed("ffi._Duration", int(seconds), int(rest // type(span)(1, "ns")))
     return _number(Schema("float"), value)
 
 
@@ -162,11 +179,14 @@ def _sequence(schema: Schema, value: Any) -> Any:
         items = _contents(value) if rank > 0 and _holds_rank(schema, rank) else value
         if items is value:
             return value
-    elif isinstance(value, Sequence) or (schema.origin == "Set" and isinstance(value, Set)):
+    elif isinstance(value, (Sequence, ctypes.Array)) or (
+        schema.origin == "Set" and isinstance(value, Set)
+    ):
         items = list(value)
     else:
         return value
-    made = tuple(map(plain, _item_types(schema, len(items)), items))
+    made = _Items(map(plain, _item_types(schema, len(items)), items))
+    made.__stands_for__ = type(value)
     is_passed_so = isinstance(value, (list, tuple, range, Array, List)) and not (
         isinstance(value, core.Shape)
         or (isinstance(value, List) and schema.origin in ("tuple", "ffi.Shape"))

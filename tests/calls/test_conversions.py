@@ -2,6 +2,7 @@
 
 import array
 import copy
+import ctypes
 import enum
 import pickle
 from collections import ChainMap, UserList, UserString, deque
@@ -36,6 +37,7 @@ CONVERTED = [
     ("int", read_only(5), 5),
     ("int", tvm_ffi.from_dlpack(np.array(5)), 5),
     ("float", np.array(2.5, "float32"), 2.5),
+    ("int", ctypes.c_int(3), 3),
     ("float", Decimal("2.5"), 2.5),
     ("float", 2**70, float(2**70)),
     ("bool", np.array(True), True),
@@ -50,6 +52,7 @@ CONVERTED = [
     ("vector", UserList([Decimal(1)]), [1.0]),
     ("vector", np.arange(4)[::-2], [3.0, 1.0]),
     ("vector", array.array("f", [1.5]), [1.5]),
+    ("vector", (ctypes.c_double * 2)(1, 2), [1.0, 2.0]),
     ("vector", [np.array(1.0)], [1.0]),
     ("vector", Shape([2, 3]), [2.0, 3.0]),
     ("matrix", read_only([[1, 2], [3, 4]]), [[1, 2], [3, 4]]),
@@ -73,6 +76,9 @@ CONVERTED = [
     ("complex", 3, 9 + 0j),
     ("millis", timedelta(days=-3, microseconds=5000), timedelta(days=-3, microseconds=5000)),
     ("millis", 0.3, timedelta(milliseconds=300)),
+    ("millis", np.timedelta64(5_000_000, "ns"), timedelta(milliseconds=5)),
+    ("millis", np.timedelta64(-1500, "ms"), timedelta(seconds=-1.5)),
+    ("millis", np.array(np.timedelta64(400 * 365, "D")), timedelta(days=400 * 365)),
     ("hours", timedelta(minutes=90), 1.5),
     ("later", datetime(2020, 1, 2, 3, 4, 5, 6), datetime(2020, 1, 2, 3, 4, 6, 6)),
     ("later", datetime(1970, 1, 1, tzinfo=timezone.utc), datetime.fromtimestamp(1)),
@@ -93,6 +99,10 @@ REFUSED = [
     ("int", np.array([1]), TypeError),
     ("int", Decimal("1.5"), TypeError),
     ("int", np.ma.masked_array(1, mask=True), (TypeError, BufferError)),
+    ("int", np.timedelta64(5, "ns"), TypeError),
+    ("int", ctypes.c_void_p(8), TypeError),
+    ("millis", np.timedelta64("NaT"), TypeError),
+    ("vector", tvm_ffi.from_dlpack(np.ones(2, "c8")), TypeError),
     ("int", 2**63, OverflowError),
     ("uint", 2**64, OverflowError),
     ("uints", [-(2**63) - 1], OverflowError),
@@ -113,6 +123,11 @@ REFUSED = [
 def test_a_conversion_that_would_lose_something_is_refused(name, given, error):
     with pytest.raises(error):
         call(name, given)
+
+
+def test_a_refused_stand_in_is_called_by_its_own_class():
+    with pytest.raises(TypeError, match=r"got collections\.deque\[index 1: str\]"):
+        call("vector", deque([1, "a"]))
 
 
 def test_a_torch_scalar_converts_unless_it_needs_a_gradient():

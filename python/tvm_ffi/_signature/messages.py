@@ -49,6 +49,8 @@ def _in_python(native: str) -> str:
 
 def _type_name(value: object) -> str:
     cls = type(value)
+    if isinstance(value, tuple):
+        cls = getattr(value, "__stands_for__", cls)
     if cls.__module__ == "builtins" or cls.__module__.startswith("tvm_ffi"):
         return "None" if value is None else cls.__name__
     return f"{cls.__module__}.{cls.__name__}"
