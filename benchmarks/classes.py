@@ -7,7 +7,7 @@ import timeit
 import contenders
 import tvm_ffi
 
-ROUNDS, UNROLLED, REPEATS = 60, 10, 2000
+ROUNDS, UNROLLED, SECONDS_PER_ROUND = 60, 10, 0.002
 ROWS = [
     ("a method", "vector.dot(1.0, 2.0)", 1.25),
     ("read a property", "vector.length", 1.25),
@@ -20,6 +20,7 @@ ROWS = [
     ("make and free a view", "box.corner", None),
     ("read a field of a view", "corner.x", None),
     ("an enum in and out", "box.flip(fill)", None),
+    ("1,000 virtual calls that a Python subclass does not override", "plain.total(1000)", 1.1),
 ]
 
 
@@ -34,7 +35,8 @@ def load():
 
 def timer(module, code):
     setup = "Vector, Corner, fill = module.Vector, module.Corner, module.Fill.SOLID\n"
-    setup += "vector, box = Vector(3.0, 4.0), module.Box()\ncorner = module.Box().corner"
+    setup += "vector, box = Vector(3.0, 4.0), module.Box()\ncorner = module.Box().corner\n"
+    setup += "plain = type('Plain', (module.Figure,), {})()\nplain.note = 1"
     return timeit.Timer("\n".join([code] * UNROLLED), setup, globals={"module": module})
 
 
@@ -45,14 +47,13 @@ def main():
     )
     for label, code, target in ROWS:
         timers = [timer(module, code) for module in modules]
-        rounds = [[each.timeit(REPEATS) for each in timers] for _ in range(ROUNDS)]
+        repeats = max(1, int(SECONDS_PER_ROUND * 20 / min(timers[0].repeat(3, 20))))
+        rounds = [[each.timeit(repeats) for each in timers] for _ in range(ROUNDS)]
         ours, theirs = (
-            min(side) * 1e9 / (REPEATS * UNROLLED) for side in zip(*rounds, strict=True)
+            min(side) * 1e9 / (repeats * UNROLLED) for side in zip(*rounds, strict=True)
         )
-        missed = ", **missed**" if target and ours / theirs > target else ""
-        print(
-            f"| {label} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | {target or ''}{missed} |"
-        )
+        verdict = f"{target or ''}{', **missed**' if target and ours / theirs > target else ''}"
+        print(f"| {label} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | {verdict} |")
 
 
 if __name__ == "__main__":

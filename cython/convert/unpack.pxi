@@ -108,6 +108,8 @@ cdef inline object unpack_owned(const TVMFFIAny* value, PyObject* framework):
         return None
     if value.type_index == kTVMFFIInt:
         return PyLong_FromLongLong(value.v_int64)
+    if value.type_index == kTVMFFIFloat:
+        return value.v_float64
     return unpack_and_release(value, framework)
 
 

@@ -6,6 +6,7 @@ import builtins
 import contextlib
 import enum
 import importlib
+import itertools
 import threading
 from types import ModuleType
 from typing import Any
@@ -61,9 +62,10 @@ def _make_enum(info: TypeInfo, declared: DeclaredEnum) -> type[enum.Enum]:
     cls.__reduce_ex__ = lambda self, _: (_construct, (key, cls.__module__, self._value_))
     natives = {value: core._enum_value(key, value) for value in declared.members.values()}
     if not issubclass(cls, int):
-        cls.__tvm_ffi_object__ = lambda self: (
-            natives.get(self._value_) or core._enum_value(key, self._value_)
-        )
+        cls.__tvm_ffi_object__ = lambda self: core._enum_value(key, self._value_)
+        # A member answers without running Python code. Only a combination of flags needs the above.
+        for value, native in natives.items():
+            cls(value).__tvm_ffi_object__ = itertools.repeat(native).__next__
     core._enum_members.update({each.__chandle__(): cls(value) for value, each in natives.items()})
     return cls  # type: ignore[no-any-return]
 

@@ -82,6 +82,14 @@ void DefineShapes() {
       .def(refl::init(
           [](const std::string& text) { return std::make_shared<Circle>(std::stod(text)); }))
       .def_rw("radius", &Circle::radius)
+      .def(
+          "label",
+          [prefix = std::string("a circle that is ")](const Circle& /*c*/, const std::string& how) {
+            return prefix + how;
+          },
+          refl::Metadata{{"since", 3}}, "Words for it.")
+      .def("grow", [](Circle& c, double by) { return c.radius += by; })
+      .def("grow", [](Circle& c, const Circle& by) { return c.radius += by.radius; })
       .def_ro("tag", &Circle::tag);
 }
 

@@ -2,8 +2,11 @@
 
 import subprocess
 
+import pytest
+
 import tvm_ffi
 from support.native import PACKAGE, build_library
+from support.process import run_python
 
 MISTAKES = """
 #include <tvm/ffi/reflection/class.h>
@@ -27,6 +30,24 @@ def test_an_unsafe_binding_is_refused_by_name():
     errors = subprocess.run(command, input=MISTAKES, capture_output=True, text=True).stderr
     for reason in ("needs a policy", "nothing would own its target", "does not have"):
         assert any("static assertion" in line and reason in line for line in errors.splitlines())
+
+
+@pytest.mark.slow
+def test_a_binding_may_have_another_std_string_than_the_core():
+    library = build_library("classes/geometry.cc", flags=["-D_GLIBCXX_USE_CXX11_ABI=0"])
+    code = """
+        import sys, tvm_ffi
+
+        tvm_ffi.load_module(sys.argv[1])
+        circle = tvm_ffi.get_class("geo.Circle")(1)
+        print(circle.label("round"))
+        try:
+            circle.grow("much")
+        except TypeError as error:
+            print(str(error).split(":")[0])
+    """
+    label, refusal = run_python(code, library).splitlines()
+    assert label == "a circle that is round" and "No matching overload" in refusal
 
 
 def test_a_library_can_hold_the_gil_by_default():

@@ -8,6 +8,7 @@ import pytest
 
 import tvm_ffi
 from support.process import run_python
+from tvm_ffi.dataclasses import IntEnum
 
 
 def test_a_declared_enum_is_a_real_one(geo):
@@ -54,6 +55,15 @@ def test_flags_combine(geo):
 def test_an_arithmetic_member_is_also_an_int(geo):
     assert geo.level(geo.Level.LOW) is geo.Level.LOW and geo.Level.LOW < geo.Level.HIGH
     assert geo.fill_of(geo.Level.HIGH) is geo.Fill.SOLID
+
+
+def test_an_int_enum_of_pythons_behaves_as_the_standard_one(geo):
+    class Paint(IntEnum, type_key="classes.Paint"):
+        none = 0
+        solid = 1
+
+    assert geo.fill_of(Paint.solid) is geo.Fill.SOLID
+    assert not Paint.none and Paint.solid and Paint.none < Paint.solid < 2
 
 
 def test_members_survive_copy_pickle_and_json(geo, obj):

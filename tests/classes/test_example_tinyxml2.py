@@ -1,6 +1,6 @@
 """examples/tinyxml2: one script passes on Tether's binding and on nanobind's."""
 
-import ctypes.util
+import subprocess
 
 import pytest
 
@@ -9,9 +9,13 @@ from support.process import run_python
 
 EXAMPLE = ROOT / "examples" / "tinyxml2"
 CHECKS = ["elements are views", "editing", "the enum", "errors", "a visitor in python"]
-needs_tinyxml2 = pytest.mark.skipif(
-    not ctypes.util.find_library("tinyxml2"), reason="tinyxml2 is not installed"
-)
+
+
+@pytest.fixture
+def tinyxml2():
+    probe = subprocess.run(["c++", "-E", EXAMPLE / "checked.h"], capture_output=True, check=False)
+    if probe.returncode != 0:
+        pytest.skip("tinyxml2's header is not installed; Debian has it in libtinyxml2-dev")
 
 
 def run_example(tmp_path, *args):
@@ -20,16 +24,14 @@ def run_example(tmp_path, *args):
     return run_python(runner, EXAMPLE / "run.py", *args, env=environment, timeout=600).splitlines()
 
 
-@needs_tinyxml2
-def test_the_checks_pass_and_a_stale_view_raises(tmp_path):
+def test_the_checks_pass_and_a_stale_view_raises(tinyxml2, tmp_path):
     *passed, stale = run_example(tmp_path)
     assert passed == [f"ok: {name}" for name in CHECKS]
     assert stale.startswith("ReferenceError: This `tinyxml.Element` is a view whose owner")
 
 
-@needs_tinyxml2
 @pytest.mark.unsanitized
-def test_the_same_checks_pass_on_nanobind(tmp_path):
+def test_the_same_checks_pass_on_nanobind(tinyxml2, tmp_path):
     pytest.importorskip("nanobind")
     assert run_example(tmp_path, "nanobind") == [f"ok: {name}" for name in CHECKS]
 

@@ -35,7 +35,8 @@ def test_an_inherited_method_runs_while_another_thread_has_the_gil():
         shape = type("Plain", (load_geometry("geo").Shape,), {})()
         number = type("Plain", (load_geometry("obj").Number,), {})(1)
         shape.note = number.note = "an attribute"
-        print(shape.title(), shape.title_from_a_thread(), number.heft(), number.heft_from_a_thread())
+        print(shape.title(), shape.title_from_a_thread())
+        print(number.heft(), number.heft_from_a_thread())
     """
     assert run_python(code).split() == ["shape", "shape", "2", "2"]
 

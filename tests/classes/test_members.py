@@ -1,4 +1,4 @@
-"""Properties, operators, iterators, factories, overloads, copy and pickle, of both kinds of class."""
+"""Properties, operators, iterators, factories, overloads, copy and pickle, of both kinds."""
 
 import copy
 import inspect
@@ -97,6 +97,23 @@ def test_overloads_choose_an_exact_type_before_a_conversion(geo):
     assert "kind(flag: bool)" in geo.kind.__doc__
     with pytest.raises(TypeError, match="No matching overload"):
         geo.kind("text")
+
+
+def test_a_method_keeps_its_captures_docstring_and_metadata(geo):
+    assert geo.Circle(1).label("round") == "a circle that is round"
+    (method,) = [each for each in geo.Circle.__tvm_ffi_type_info__.methods if each.name == "label"]
+    assert (method.doc, method.metadata["since"]) == ("Words for it.", 3)
+
+
+def test_a_refused_method_call_names_what_was_wrong(geo):
+    circle = geo.Circle(1)
+    assert (circle.grow(1), circle.grow(geo.Circle(3))) == (2, 5)
+    with pytest.raises(TypeError, match=r"(?s)No matching overload.*float.*geo\.Circle"):
+        circle.grow("much")
+    with pytest.raises(TypeError, match=r"must be geo\.Circle, got geo\.Point"):
+        geo.Circle.label(geo.Point(), "round")
+    with pytest.raises(TypeError, match=r"geo\.Circle\.label"):
+        circle.label()
 
 
 def test_objects_and_members_as_defaults_and_keyword_only_parameters(geo):

@@ -2,6 +2,7 @@
 #include <tvm/ffi/reflection/registry.h>
 
 #include <map>
+#include <memory>
 #include <unordered_map>
 
 #include "reflection/instance.h"
@@ -38,8 +39,7 @@ ClassInfo* DeclareWithUses(const char* key, uint32_t uses) {
   return cls;
 }
 
-int DefineRecord(ClassInfo* info, const ClassSpec* spec) {
-  TVM_FFI_SAFE_CALL_BEGIN();
+void DefineRecord(ClassInfo* info, const ClassSpec* spec) {
   auto* cls = static_cast<ClassRecord*>(info);
   auto* base = static_cast<ClassRecord*>(spec->base);
   if (base != nullptr && base->type_index < 0) {
@@ -59,6 +59,28 @@ int DefineRecord(ClassInfo* info, const ClassSpec* spec) {
   }
   tether::Publish(&cls->type_index, index);
   if (base != nullptr) tether::Publish<const ClassRecord*>(&base->first_child, cls);
+}
+
+void* BeginClass(ClassInfo* cls, const ClassSpec* spec, TVMFFIByteArray doc, Gil gil) {
+  void* builder = nullptr;
+  tether::Guarded([&] {
+    builder = new TypeBuilder(DefineClass(cls, *spec), ToStringView(doc), false, gil, cls);
+    return 0;
+  });
+  return builder;
+}
+
+int AddClassMember(void* builder, const Member* member) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  static_cast<TypeBuilder*>(builder)->Add(member->shape, member->name, member->callable,
+                                          member->extras, member->extra_count);
+  TVM_FFI_SAFE_CALL_END();
+}
+
+int FinishClass(void* builder, bool is_complete) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  const std::unique_ptr<TypeBuilder> owned(static_cast<TypeBuilder*>(builder));
+  if (is_complete) owned->Finish();
   TVM_FFI_SAFE_CALL_END();
 }
 
@@ -67,6 +89,17 @@ const ClassRecord* FirstChild(const ClassRecord* cls) {
 }
 
 }  // namespace
+
+ClassLayout DefineClass(ClassInfo* cls, const ClassSpec& spec) {
+  DefineRecord(cls, &spec);
+  ClassLayout layout{};
+  layout.type_index = cls->type_index;
+  layout.type_depth = TVMFFIGetTypeInfo(cls->type_index)->type_depth;
+  layout.total_size = layout.subclass_size = sizeof(Instance);
+  layout.is_mutable = true;
+  layout.pure_methods = spec.pure_methods;
+  return layout;
+}
 
 ClassRecord* DeclareClass(std::string_view key) {
   tether::TableLock lock(tether::TableMutex());
@@ -125,9 +158,10 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DeclareClass(Instance::_type_key)->type_index = Instance::RuntimeTypeIndex();
 
   static ClassAPI api{};
-  api.instance_size = sizeof(Instance);
   api.declare = DeclareWithUses;
-  api.define = DefineRecord;
+  api.define = BeginClass;
+  api.add_member = AddClassMember;
+  api.finish = FinishClass;
   AddInstanceFunctions(&api);
   AddEnumFunctions(&api);
   DefBuiltin("ffi._ClassAPI", [] { return static_cast<void*>(&api); });

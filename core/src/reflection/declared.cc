@@ -114,28 +114,41 @@ bool ReadEnumValue(const TVMFFIAny* source, const ClassInfo* info, int64_t* out)
   return values != nullptr && values->Has(*out);
 }
 
+struct AttributeGetter {
+  Any operator()(const void* exception) const {
+    Any value;
+    TVM_FFI_CHECK_SAFE_CALL(read(get, exception, AnyUnsafe::Raw(&value)));
+    return value;
+  }
+
+  int (*read)(void* get, const void* exception, TVMFFIAny* out);
+  void* get;
+};
+
 struct DeclaredException {
   String key;
   const void* (*recognize)(const std::exception* caught);
-  std::vector<std::pair<String, Function>> getters;  // that of the message has no name
+  std::vector<std::pair<String, AttributeGetter>> getters;  // that of the message has no name
   const DeclaredException* earlier;
 };
 
 const DeclaredException* latest_exception = nullptr;
 
-// (key, base, doc, the function that recognizes it, then a name, a schema and a getter for each
-// attribute)
+// (key, base, doc, the function that recognizes it, then a name, a schema and the two parts of
+// a getter for each attribute)
 void DefineError(PackedArgs args, Any* /*result*/) {
-  RequireDefinition(args, 4, 3);
+  RequireDefinition(args, 4, 4);
   auto declared = std::make_unique<DeclaredException>();
   declared->key = args[0].cast<String>();
   declared->recognize = reinterpret_cast<decltype(declared->recognize)>(args[3].cast<void*>());
   if (declared->recognize == nullptr) TVM_FFI_THROW(TypeError) << "An exception needs a test";
   Map<String, Any> schemas;
-  for (int i = 4; i < args.size(); i += 3) {
+  for (int i = 4; i < args.size(); i += 4) {
     const auto name = args[i].cast<String>();
     if (!name.empty()) schemas.Set(name, args[i + 1].cast<String>());
-    declared->getters.emplace_back(name, args[i + 2].cast<Function>());
+    const auto read = reinterpret_cast<decltype(AttributeGetter::read)>(args[i + 2].cast<void*>());
+    if (read == nullptr) TVM_FFI_THROW(TypeError) << "An attribute needs a getter";
+    declared->getters.emplace_back(name, AttributeGetter{read, args[i + 3].cast<void*>()});
   }
   DefineDeclaredType(args, kDeclaredError, schemas);
   tether::TableLock lock(tether::TableMutex());
@@ -150,8 +163,7 @@ Any TranslateException(void* caught) {
   Map<String, Any> attributes;
   for (const DeclaredException* each = __atomic_load_n(&latest_exception, __ATOMIC_ACQUIRE);
        each != nullptr; each = each->earlier) {
-    void* exception =
-        const_cast<void*>(each->recognize(static_cast<const std::exception*>(caught)));
+    const void* exception = each->recognize(static_cast<const std::exception*>(caught));
     if (exception == nullptr) continue;
     if (!kind.has_value()) kind = each->key;
     for (auto getter = each->getters.rbegin(); getter != each->getters.rend(); ++getter) {
@@ -191,6 +203,23 @@ ObjectRef KeptDefault(size_t number) {
   return GetRef<ObjectRef>(tether::Table<KeptDefaults>().objects.at(number));
 }
 
+int CollectArgument(void** list, const TVMFFIAny* value) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  if (*list == nullptr) *list = new std::vector<Any>;
+  static_cast<std::vector<Any>*>(*list)->emplace_back(AnyView::CopyFromTVMFFIAny(*value));
+  TVM_FFI_SAFE_CALL_END();
+}
+
+int DefineFromArguments(void* list, const char* builtin) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  const std::unique_ptr<std::vector<Any>> args(static_cast<std::vector<Any>*>(list));
+  if (builtin == nullptr) return 0;
+  Any ignored;
+  Function::GetGlobalRequired(builtin).CallPacked(reinterpret_cast<const AnyView*>(args->data()),
+                                                  static_cast<int32_t>(args->size()), &ignored);
+  TVM_FFI_SAFE_CALL_END();
+}
+
 }  // namespace
 
 void AddEnumFunctions(ClassAPI* api) {
@@ -200,6 +229,8 @@ void AddEnumFunctions(ClassAPI* api) {
     return made;
   };
   api->read_enum = ReadEnumValue;
+  api->collect = CollectArgument;
+  api->define_from = DefineFromArguments;
 }
 
 TVM_FFI_STATIC_INIT_BLOCK() {

@@ -325,6 +325,11 @@ void InstanceLock::Acquire() {
 void InstanceLock::Release() { instances_are_locked.store(false, std::memory_order_release); }
 
 Instance* Instance::In(const TVMFFIAny& value) {
+  // A host may have replaced the deleter, so another one proves nothing.
+  if (value.type_index >= kTVMFFIDynObjectBegin && value.v_obj != nullptr &&
+      __atomic_load_n(&value.v_obj->deleter, __ATOMIC_RELAXED) == DeleteInstance) {
+    return static_cast<Instance*>(ObjectOf(&value));
+  }
   Object* object = value.type_index == kTVMFFIObjectRValueRef ? *static_cast<Object**>(value.v_ptr)
                                                               : ObjectOf(&value);
   if (value.type_index != kTVMFFIObjectRValueRef && value.type_index < kTVMFFIDynObjectBegin) {

@@ -7,6 +7,7 @@
 #include <tvm/ffi/container/array.h>
 #include <tvm/ffi/container/map.h>
 #include <tvm/ffi/reflection/details/class_api.h>
+#include <tvm/ffi/reflection/details/instance.h>
 #include <tvm/ffi/reflection/traits.h>
 
 #include <string>
@@ -46,6 +47,8 @@ struct ClassRecord : ClassInfo {
 
 // The record for a key, which is made if there is none.
 ClassRecord* DeclareClass(std::string_view key);
+// Gives the class its type, which a TypeBuilder is to describe.
+ClassLayout DefineClass(ClassInfo* cls, const ClassSpec& spec);
 // A new type of the ABI, below `parent`.
 int32_t AllocateType(std::string_view key, int32_t parent);
 // Changes `*object` to point to it as the most derived class that is registered, and returns that.

@@ -222,15 +222,17 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("earlier", &Kept::earlier, Unwritable())
       .def_ro("in_use", &Kept::in_use, Unwritable())
       .refuse_copy_and_pickle();
-  const ClassSpec spec{&typeid(Stepper), nullptr, nullptr, nullptr};
+  const ClassSpec spec{&typeid(Stepper), nullptr, nullptr, nullptr, nullptr};
   TypeBuilder builder(DefineClass(InfoOf<Stepper>::Get(), spec), "Steps through a C++ range.",
                       false, Gil::kHeld);
-  builder.AddMethod(
-      MethodRecord::Describe<Any(Stepper&), true>("__next__", 0),
-      {Function::FromExternC(nullptr, NextItem, nullptr), Prototype<Any, Stepper&>()});
-  builder.AddMethod(MethodRecord::Describe<ObjectRef(ObjectRef), true>("__iter__", 0),
-                    {Function::FromTyped([](ObjectRef self) { return self; }),
-                     Prototype<ObjectRef, ObjectRef>()});
+  // NextItem takes the place of the entry, as it ends an iteration without an exception.
+  using Next = Any (*)(Stepper&);
+  static MemberShape next =
+      MemberShapeOf<OwnEntry, Role::kMethod, Next, void, PrototypeFor<Next>>::shape;
+  next.entry = NextItem;
+  AddMember(builder, &next, "__next__", Next());
+  AddCallable<OwnEntry, Role::kMethod, void, void>(builder, "__iter__",
+                                                   [](ObjectRef self) { return self; });
   builder.Finish();
 }
 

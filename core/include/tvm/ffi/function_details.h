@@ -8,6 +8,7 @@
 
 #include <tvm/ffi/any.h>
 
+#include <cstring>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -35,14 +36,18 @@ inline constexpr bool has_references_v = false;
 
 // What an error says about the function being called.
 struct Callee {
+  std::string Signature() const {
+    return signature != nullptr ? signature() : JoinText({name + std::strlen(name) + 1});
+  }
+
   const char* name;
-  TextMaker signature;
+  TextMaker signature;  // null if that follows the NUL of the name
 };
 
 TVM_FFI_COLD_FUNC Error ArgumentCountError(Callee callee, int32_t expected, int32_t got) {
   MessageDraft draft;
   draft.stream() << "Mismatched number of arguments when calling: `" << callee.name
-                 << callee.signature() << "`. Expected " << expected << " but got " << got
+                 << callee.Signature() << "`. Expected " << expected << " but got " << got
                  << " arguments";
   return ErrorOfKind("TypeError", {draft.text()});
 }
@@ -51,7 +56,7 @@ TVM_FFI_COLD_FUNC Error ArgumentError(Callee callee, size_t index, const Mismatc
   MessageDraft draft;
   draft.stream() << (why.out_of_range ? "Value out of range" : "Mismatched type")
                  << " on argument #" << index << " when calling: `" << callee.name
-                 << callee.signature() << "`. Expected `" << why.expected << "` but got `"
+                 << callee.Signature() << "`. Expected `" << why.expected << "` but got `"
                  << why.got << "`";
   return ErrorOfKind(why.kind(), {draft.text()});
 }
@@ -168,14 +173,15 @@ struct Parameters<std::index_sequence<I...>, A...> : Parameter<I, A>... {
   TVM_FFI_INLINE Parameters([[maybe_unused]] Callee callee, [[maybe_unused]] const TVMFFIAny* args)
       : Parameter<I, A>(callee, args)... {}
 
-  template <typename R, typename F>
-  TVM_FFI_INLINE R Apply(F& f) {
+  // `lead` comes before the parameters.
+  template <typename R, typename F, typename... Lead>
+  TVM_FFI_INLINE R Apply(F& f, Lead&&... lead) {
     if constexpr (std::is_member_function_pointer_v<std::remove_cv_t<F>>) {
-      return CallMethod(f, Parameter<I, A>::Pass()...);
+      return static_cast<R>(CallMethod(f, std::forward<Lead>(lead)..., Parameter<I, A>::Pass()...));
     } else if constexpr (std::is_void_v<R>) {
-      f(Parameter<I, A>::Pass()...);
+      static_cast<void>(f(std::forward<Lead>(lead)..., Parameter<I, A>::Pass()...));
     } else {
-      return f(Parameter<I, A>::Pass()...);
+      return f(std::forward<Lead>(lead)..., Parameter<I, A>::Pass()...);
     }
   }
 };

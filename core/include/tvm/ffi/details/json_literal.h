@@ -4,12 +4,20 @@
 
 #include <tvm/ffi/any.h>
 
+#include <cstdio>
 #include <iterator>
 #include <locale>
 #include <sstream>
 #include <string>
 
 namespace tvm::ffi::details {
+
+// Far less to compile than std::to_string.
+TVM_FFI_COLD_FUNC std::string IntLiteral(int64_t value) {
+  char digits[24];
+  std::snprintf(digits, sizeof(digits), "%lld", static_cast<long long>(value));
+  return JoinText({digits});
+}
 
 TVM_FFI_COLD_FUNC std::string FloatLiteral(double value) {
   std::ostringstream out;
@@ -40,7 +48,7 @@ TVM_FFI_COLD_FUNC std::string ObjectLiteral(const Any& value) {
     throw ErrorOfKind("TypeError", {"A `", value.GetTypeKey(),
                                     "` cannot be a default argument; use an Optional parameter"});
   }
-  return JoinText({"{\"object\":", std::to_string(number.v_int64), "}"});
+  return JoinText({"{\"object\":", IntLiteral(number.v_int64), "}"});
 }
 
 template <typename T>
@@ -62,7 +70,7 @@ TVM_FFI_COLD_FUNC std::string ValueLiteral(const Any& value) {
     case kTVMFFIBool:
       return raw.v_int64 != 0 ? "true" : "false";
     case kTVMFFIInt:
-      return std::to_string(raw.v_int64);
+      return IntLiteral(raw.v_int64);
     case kTVMFFIFloat:
       return FloatLiteral(raw.v_float64);
     case kTVMFFIDataType:
@@ -98,9 +106,11 @@ std::string JSONLiteral(const T& value) {
   } else if constexpr (std::is_same_v<T, bool>) {
     return value ? "true" : "false";
   } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
-    return std::to_string(value);
+    return IntLiteral(value);
   } else if constexpr (std::is_floating_point_v<T>) {
     return FloatLiteral(static_cast<double>(value));
+  } else if constexpr (std::is_enum_v<T> && ViewNeedsOwner<T>()) {
+    return ObjectLiteral(value);
   } else if constexpr (TraitsOf<T>::convert_enabled) {
     return ValueLiteral(value);
   } else {

@@ -14,7 +14,7 @@
 #ifndef TVM_FFI_REFLECTION_CLASS_H_
 #define TVM_FFI_REFLECTION_CLASS_H_
 
-#include <tvm/ffi/reflection/details/class_traits.h>
+#include <tvm/ffi/reflection/details/class_builder.h>
 #include <tvm/ffi/reflection/enum_of.h>
 #include <tvm/ffi/reflection/exception.h>
 #include <tvm/ffi/reflection/iterator.h>
@@ -61,16 +61,6 @@ struct FieldWriter {
   Field T::* member;
 };
 
-TVM_FFI_COLD_FUNC ClassLayout DefineClass(ClassInfo* cls, const ClassSpec& spec) {
-  TVM_FFI_CHECK_SAFE_CALL(Classes::API().define(cls, &spec));
-  ClassLayout layout{};
-  layout.type_index = cls->type_index;
-  layout.type_depth = TVMFFIGetTypeInfo(cls->type_index)->type_depth;
-  layout.total_size = layout.subclass_size = Classes::API().instance_size;
-  layout.is_mutable = true;
-  return layout;
-}
-
 }  // namespace details
 
 namespace reflection {
@@ -92,7 +82,7 @@ class TVM_FFI_LOCAL Class
   // The extras are a docstring and `release_gil()`, which then goes for every method.
   template <typename... Extras>
   explicit Class(const Extras&... extras)
-      : Class::MemberDef(Define(), ffi::details::Docstring(extras...), false,
+      : Class::MemberDef(Spec(), ffi::details::InfoOf<T>::Get(), ffi::details::Docstring(extras...),
                          ffi::details::GilOf<Extras...>(ffi::details::Gil::kHeld)) {}
 
   using Class::MemberDef::def;
@@ -122,8 +112,8 @@ class TVM_FFI_LOCAL Class
     constexpr bool kFrees =
         !std::is_trivially_copyable_v<Field> && !ffi::details::lends_nothing_v<Field>;
     def_ro(name, member, extras...);
-    return this->template AddAccessor<void>(
-        name, "set", 0, ffi::details::FieldWriter<Holder<Owner>, Field>{member},
+    return this->template Add<ffi::details::Role::kSet>(
+        name, ffi::details::FieldWriter<Holder<Owner>, Field>{member},
         std::conditional_t<kIsReference, keep_alive<1, 2>, std::false_type>(),
         std::conditional_t<kFrees, invalidates_views, std::false_type>());
   }
@@ -133,8 +123,8 @@ class TVM_FFI_LOCAL Class
   template <typename Owner>
   using Holder = std::conditional_t<std::is_convertible_v<int Owner::*, int T::*>, T, Owner>;
 
-  static ffi::details::ClassLayout Define() {
-    ffi::details::ClassSpec spec{&typeid(T), nullptr, nullptr, nullptr};
+  TVM_FFI_INLINE static ffi::details::ClassSpec Spec() {
+    ffi::details::ClassSpec spec{&typeid(T), nullptr, nullptr, nullptr, nullptr};
     if constexpr (!std::is_same_v<T, Base>) {
       spec.base = ffi::details::InfoOf<Base>::Get();
       spec.to_base = [](void* object) -> void* {
@@ -146,11 +136,10 @@ class TVM_FFI_LOCAL Class
         };
       }
     }
-    ffi::details::ClassLayout layout = DefineClass(ffi::details::InfoOf<T>::Get(), spec);
     if constexpr (!std::is_same_v<T, Trampoline>) {
-      layout.pure_methods = &ffi::details::PureMethods<Trampoline>::first;
+      spec.pure_methods = &ffi::details::PureMethods<Trampoline>::first;
     }
-    return layout;
+    return spec;
   }
 };
 

@@ -9,8 +9,9 @@
 #define TVM_FFI_REFLECTION_ENUM_OF_H_
 
 #include <tvm/ffi/reflection/details/class_api.h>
-#include <tvm/ffi/reflection/details/member_def.h>
+#include <tvm/ffi/reflection/signature.h>
 
+#include <exception>
 #include <optional>
 #include <string>
 
@@ -22,7 +23,7 @@ struct DeclaredEnum;
 
 TVM_FFI_COLD_FUNC std::string DescribeNonMember(const TVMFFIAny* source) {
   if (source->type_index != kTVMFFIInt) return TypeIndexToTypeKey(source->type_index);
-  return JoinText({"an int that is none of its values (", std::to_string(source->v_int64), ")"});
+  return JoinText({"an int that is none of its values (", IntLiteral(source->v_int64), ")"});
 }
 
 template <typename E>
@@ -64,22 +65,26 @@ struct DeclaredEnumTraits : TypeTraitsBase {
 class TVM_FFI_LOCAL Definition {
  public:
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE Definition(const char* builtin, const char* key,
-                                                 const char* base, const std::string& doc)
-      : builtin_(builtin), args_{key, base, doc} {}
+                                                 const char* base, std::string_view doc)
+      : builtin_(builtin) {
+    Add(key);
+    Add(base);
+    Add(JoinText({doc}).c_str());
+  }
   Definition(const Definition&) = delete;
   Definition& operator=(const Definition&) = delete;
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE ~Definition() noexcept(false) {
-    if (std::uncaught_exceptions() != exceptions_at_start_) return;
-    Any ignored;
-    Function::GetGlobalRequired(builtin_).CallPacked(reinterpret_cast<const AnyView*>(args_.data()),
-                                                     static_cast<int32_t>(args_.size()), &ignored);
+    const bool is_complete = std::uncaught_exceptions() == exceptions_at_start_;
+    TVM_FFI_CHECK_SAFE_CALL(Classes::API().define_from(list_, is_complete ? builtin_ : nullptr));
   }
 
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Add(AnyView value) { args_.emplace_back(value); }
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Add(AnyView value) {
+    TVM_FFI_CHECK_SAFE_CALL(Classes::API().collect(&list_, AnyUnsafe::Raw(&value)));
+  }
 
  private:
   const char* builtin_;
-  std::vector<Any> args_;
+  void* list_ = nullptr;
   int exceptions_at_start_ = std::uncaught_exceptions();
 };
 

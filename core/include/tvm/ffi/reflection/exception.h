@@ -7,6 +7,7 @@
 #ifndef TVM_FFI_REFLECTION_EXCEPTION_H_
 #define TVM_FFI_REFLECTION_EXCEPTION_H_
 
+#include <tvm/ffi/reflection/details/member_maker.h>
 #include <tvm/ffi/reflection/enum_of.h>
 
 #include <exception>
@@ -31,10 +32,9 @@ class TVM_FFI_LOCAL Exception {
     static_assert(!ffi::details::has_references_v<Value>,
                   "An attribute must outlive the exception");
     definition_.Add(name);
-    definition_.Add(ffi::details::TypeSchema<Value>::v());
-    definition_.Add(Function::FromPacked([get](PackedArgs args, Any* result) {
-      *result = Value(std::invoke(get, *static_cast<const E*>(args[0].cast<void*>())));
-    }));
+    definition_.Add(ffi::details::TypeSchema<Value>::v().c_str());
+    definition_.Add(reinterpret_cast<void*>(Read<Get, Value>));
+    definition_.Add(static_cast<void*>(new Get(std::move(get))));
     return *this;
   }
 
@@ -45,6 +45,14 @@ class TVM_FFI_LOCAL Exception {
   }
 
  private:
+  template <typename Get, typename Value>
+  TVM_FFI_COLD_CODE static int Read(void* get, const void* exception, TVMFFIAny* out) {
+    TVM_FFI_SAFE_CALL_BEGIN();
+    ffi::details::StoreResult(
+        Value(std::invoke(*static_cast<Get*>(get), *static_cast<const E*>(exception))), out);
+    TVM_FFI_SAFE_CALL_END();
+  }
+
   // Runs inside the handler. `caught` is null if the exception is no std::exception.
   static const void* Recognize([[maybe_unused]] const std::exception* caught) {
     if constexpr (std::is_base_of_v<std::exception, E>) {

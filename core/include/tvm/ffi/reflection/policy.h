@@ -6,19 +6,13 @@
 #ifndef TVM_FFI_REFLECTION_POLICY_H_
 #define TVM_FFI_REFLECTION_POLICY_H_
 
-#include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/details/member_shape.h>
 
 #include <memory>
 #include <type_traits>
 
 namespace tvm::ffi {
 namespace details {
-
-struct CallPolicy {
-  enum Kind : int32_t { kNone, kView, kStatic, kInvalidateViews, kInvalidateSelf, kKeepAlive };
-  Kind kind;
-  int32_t first, second;
-};
 
 template <CallPolicy::Kind kKind, int32_t kFirst = 0, int32_t kSecond = 0>
 struct PolicyExtra {};
@@ -112,27 +106,16 @@ template <CallPolicy::Kind kKind, int32_t kFirst, int32_t kSecond>
 inline constexpr CallPolicy policy_of_v<PolicyExtra<kKind, kFirst, kSecond>>{kKind, kFirst,
                                                                              kSecond};
 
-TVM_FFI_COLD_FUNC Function WithPolicies(const Function& function, bool is_constructor,
-                                        std::initializer_list<CallPolicy> policies) {
-  void* list = const_cast<CallPolicy*>(policies.begin());
-  return Function::GetGlobalRequired("ffi._WithPolicies")(function, is_constructor, list,
-                                                          policies.size())
-      .cast<Function>();
-}
-
-// `function` takes kCount arguments. A constructor's object comes before those.
-template <size_t kCount, bool kIsConstructor, typename... Extras>
-TVM_FFI_INLINE Function ApplyPolicies(Function function) {
-  if constexpr (((policy_of_v<Extras>.kind != CallPolicy::kNone) || ...)) {
-    constexpr auto kLast = static_cast<int32_t>(kCount + kIsConstructor);
-    static_assert(
-        ((policy_of_v<Extras>.first <= kLast && policy_of_v<Extras>.second <= kLast) && ...),
-        "A policy names an argument that the function does not have");
-    return WithPolicies(function, kIsConstructor, {policy_of_v<Extras>...});
-  } else {
-    return function;
-  }
-}
+// `kLast` is the number of the last argument.
+template <int32_t kLast, typename... Extras>
+struct TVM_FFI_LOCAL PoliciesOf {
+  static_assert(((policy_of_v<Extras>.first <= kLast && policy_of_v<Extras>.second <= kLast) &&
+                 ...),
+                "A policy names an argument that the function does not have");
+  static constexpr int32_t kCount =
+      ((policy_of_v<Extras>.kind != CallPolicy::kNone) || ...) ? sizeof...(Extras) : 0;
+  static constexpr CallPolicy list[] = {policy_of_v<Extras>..., {}};
+};
 
 // What the extras make of a function's Prototype. `Default`, unless void, is the policy of a
 // reference that has none.
@@ -161,11 +144,7 @@ struct Governed<Prototype<R, A...>, Default, Extras...> {
       std::conditional_t<kAdopts, Adopted<std::remove_cv_t<std::remove_pointer_t<R>>>,
                          std::conditional_t<kCopies, RemoveCVRef<R>, typename AsView<R>::Type>>;
   using Proto = Prototype<Result, A...>;
-
-  TVM_FFI_INLINE static Function Apply(Function function) {
-    using Added = std::conditional_t<kLacksPolicy, Implied, void>;
-    return ApplyPolicies<sizeof...(A), false, Added, Extras...>(std::move(function));
-  }
+  using Added = std::conditional_t<kLacksPolicy, Implied, void>;
 };
 
 }  // namespace details

@@ -39,55 +39,44 @@ namespace tvm::ffi::reflection {
 // RuntimeError.
 class TVM_FFI_LOCAL GlobalDef {
  public:
-  GlobalDef() = default;
+  GlobalDef() : globals_(ffi::details::kLibraryGil) {}
   // For every function that does not say `release_gil()`.
-  explicit GlobalDef(hold_gil /*extra*/) : gil_(ffi::details::Gil::kHeld) {}
+  explicit GlobalDef(hold_gil /*extra*/) : globals_(ffi::details::Gil::kHeld) {}
 
   template <typename F, typename... Extras>
   GlobalDef& def(const char* name, F&& f, const Extras&... extras) {
-    return Add<false>(name, std::forward<F>(f), extras...);
+    return Add<ffi::details::Role::kStaticMethod>(name, std::forward<F>(f), extras...);
   }
 
   // `f` is anything that Function::FromPacked takes.
   template <typename F, typename... Extras>
   GlobalDef& def_packed(const char* name, F&& f, const Extras&... extras) {
-    auto record = ffi::details::MethodRecord::Describe<void, false>(name, 0, extras...);
-    record.SetDefaultGil(gil_);
-    ffi::details::SetGlobal(record, Function::FromPacked(std::forward<F>(f)), false);
+    globals_.AddPacked(name, Function::FromPacked(std::forward<F>(f)), extras...);
     return *this;
   }
 
   // Also takes a pointer to a method, whose object or reference becomes the first parameter.
   template <typename F, typename... Extras>
   GlobalDef& def_method(const char* name, F&& f, const Extras&... extras) {
-    return Add<true>(name, std::forward<F>(f), extras...);
+    return Add<ffi::details::Role::kMethod>(name, std::forward<F>(f), extras...);
   }
 
   // A function without parameters, which a module shows as its value.
   template <typename T, typename... Extras>
   GlobalDef& def_constant(const char* name, T value, const Extras&... extras) {
-    using Reader = ffi::details::ConstantReader<T>;
-    using Bound = ffi::details::Bound<void, Reader, view_of_static>;
-    auto record = ffi::details::MethodRecord::Describe<typename Bound::Proto::FType, false>(
-        name, 0, extras...);
-    record.AddKey("property", "\"constant\"");
-    ffi::details::SetGlobal(record, Bound::Make(Reader{std::move(value)}, name), false);
-    return *this;
+    return Add<ffi::details::Role::kConstant, view_of_static>(
+        name, ffi::details::ConstantReader<T>{std::move(value)}, extras...);
   }
 
  private:
-  template <bool kHasSelf, typename F, typename... Extras>
-  GlobalDef& Add(const char* name, F&& f, const Extras&... extras) {
-    using Bound = ffi::details::Bound<void, F, void, Extras...>;
-    using Proto = typename Bound::Proto;
-    globals_.Add(
-        ffi::details::MethodRecord::Describe<typename Proto::FType, kHasSelf>(name, 0, extras...),
-        {Bound::Make(std::forward<F>(f), name), Proto()}, gil_);
+  template <ffi::details::Role kRole, typename Default = void, typename F, typename... Extras>
+  TVM_FFI_INLINE GlobalDef& Add(const char* name, F&& f, const Extras&... extras) {
+    ffi::details::AddCallable<ffi::details::OwnEntry, kRole, void, Default>(
+        globals_, name, std::forward<F>(f), extras...);
     return *this;
   }
 
   ffi::details::GlobalBuilder globals_;
-  ffi::details::Gil gil_ = ffi::details::kLibraryGil;
 };
 
 // Gives a type attributes from anywhere. Setting one twice is a RuntimeError.

@@ -84,6 +84,11 @@ class Signature {
     AddMember(&members_, key, json);
   }
 
+  // The same for any number of them.
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddMembers(std::string_view members) {
+    if (!members.empty()) members_.append(",").append(members);
+  }
+
   std::string metadata() const { return ffi::details::JoinText({"{", members_, "}"}); }
 
   std::string doc;
@@ -150,6 +155,7 @@ constexpr bool DefaultsComeLast() {
 
 // What any extra says about a parameter: nothing, if `name` is null.
 struct NamedParameter {
+  NamedParameter(const char* given, std::string_view json) : name(given), literal(json) {}
   NamedParameter(const reflection::arg& extra) : name(extra.name) {}
   NamedParameter(const OutputName& extra) : name(extra.name) {}
   NamedParameter(const reflection::DefaultedArg& extra)
@@ -161,17 +167,35 @@ struct NamedParameter {
   std::string_view literal;
 };
 
+// What the extras say about `kCount` parameters, or with -1 about those of a packed function.
+template <int kCount, bool kHasSelf, typename... Extras>
+struct ParameterNames {
+  static constexpr int kNamed = (0 + ... + int{is_arg_v<Extras>});
+  static constexpr bool kAddSelf = kHasSelf && (kCount < 0 || kNamed + 1 == kCount);
+  static constexpr int kKeywordOnlyFrom =
+      has_extra_v<reflection::kw_only, Extras...>
+          ? static_cast<int>(NamedBeforeKeywordOnly<Extras...>()) + kAddSelf
+          : -1;
+  static_assert(kCount < 0 || kNamed == 0 || kAddSelf || kNamed == kCount,
+                "Give one arg() for each parameter, or none at all");
+  static_assert(DefaultsComeLast<Extras...>(),
+                "An arg() without a default cannot follow one with a default");
+  static_assert(kKeywordOnlyFrom < kNamed + kAddSelf, "kw_only() must be followed by an arg()");
+};
+
+// Does nothing unless some extra has a name.
 TVM_FFI_COLD_FUNC void AddNames(reflection::Signature* signature, bool add_self,
-                                std::initializer_list<NamedParameter> extras) {
-  std::string names = add_self ? "\"self\"" : "";
-  std::string defaults;
-  for (const NamedParameter& extra : extras) {
-    if (extra.name == nullptr) continue;
-    names.append(names.empty() ? "" : ",").append(QuoteJSON(extra.name));
-    if (!extra.literal.empty())
-      reflection::Signature::AddMember(&defaults, extra.name, extra.literal);
+                                const NamedParameter* extras, size_t count) {
+  std::string names, defaults;
+  for (const NamedParameter* extra = extras; extra != extras + count; ++extra) {
+    if (extra->name == nullptr) continue;
+    names.append(names.empty() ? "" : ",").append(QuoteJSON(extra->name));
+    if (!extra->literal.empty()) {
+      reflection::Signature::AddMember(&defaults, extra->name, extra->literal);
+    }
   }
-  signature->AddKey("arg_names", JoinText({"[", names, "]"}));
+  if (names.empty()) return;
+  signature->AddKey("arg_names", JoinText({add_self ? "[\"self\"," : "[", names, "]"}));
   if (!defaults.empty()) signature->AddKey("arg_defaults", JoinText({"{", defaults, "}"}));
 }
 
@@ -199,8 +223,21 @@ void AddTensorsOf(Prototype<R, A...> /*prototype*/,
 }
 
 template <typename Extra>
-void TakeDocstring([[maybe_unused]] std::string* doc, [[maybe_unused]] const Extra& extra) {
-  if constexpr (is_docstring_v<Extra>) *doc = std::string(extra);
+TVM_FFI_INLINE void TakeDocstring([[maybe_unused]] std::string_view* doc,
+                                  [[maybe_unused]] const Extra& extra) {
+  if constexpr (std::is_same_v<Extra, String>) {
+    *doc = extra.view();
+  } else if constexpr (is_docstring_v<Extra>) {
+    *doc = extra;
+  }
+}
+
+// The last docstring among the extras, which must outlive it.
+template <typename... Extras>
+TVM_FFI_INLINE std::string_view Docstring(const Extras&... extras) {
+  std::string_view doc;
+  (TakeDocstring(&doc, extras), ...);
+  return doc;
 }
 
 }  // namespace tvm::ffi::details
@@ -215,28 +252,25 @@ TVM_FFI_COLD_CODE Signature DescribeSignature(const Extras&... extras) {
   namespace details = ffi::details;
   constexpr bool kPacked = std::is_void_v<F>;
   using Proto = details::PrototypeFor<std::conditional_t<kPacked, void(), F>>;
-  constexpr size_t kNamed = (size_t{0} + ... + size_t{details::is_arg_v<Extras>});
-  constexpr bool kAddSelf = kHasSelf && (kPacked || kNamed + 1 == Proto::num_args);
-  static_assert(kPacked || kNamed == 0 || kAddSelf || kNamed == Proto::num_args,
-                "Give one arg() for each parameter, or none at all");
-  static_assert(details::DefaultsComeLast<Extras...>(),
-                "An arg() without a default cannot follow one with a default");
+  using Names = details::ParameterNames<kPacked ? -1 : static_cast<int>(Proto::num_args), kHasSelf,
+                                        Extras...>;
 
   Signature signature(kPacked ? details::MakeSchema(StaticTypeKey::kTVMFFIFunction)
                               : Proto::TypeSchema());
-  if constexpr (kNamed != 0)
-    details::AddNames(&signature, kAddSelf, {details::NamedParameter(extras)...});
+  if constexpr (Names::kNamed != 0) {
+    const details::NamedParameter named[] = {details::NamedParameter(extras)...};
+    details::AddNames(&signature, Names::kAddSelf, named, sizeof...(Extras));
+  }
   details::AddTensorsOf(Proto{}, &signature);
-  if constexpr (details::has_extra_v<kw_only, Extras...>) {
-    constexpr size_t kBefore = details::NamedBeforeKeywordOnly<Extras...>();
-    static_assert(kBefore < kNamed, "kw_only() must be followed by an arg()");
-    signature.AddKey("kw_only_from", std::to_string(kBefore + kAddSelf));
+  if constexpr (Names::kKeywordOnlyFrom >= 0) {
+    signature.AddKey("kw_only_from", details::IntLiteral(Names::kKeywordOnlyFrom));
   }
   if constexpr (details::has_extra_v<hold_gil, Extras...> ||
                 (TVM_FFI_HOLD_GIL_BY_DEFAULT && !details::has_extra_v<release_gil, Extras...>)) {
     signature.AddKey("hold_gil", "true");
   }
-  (details::TakeDocstring(&signature.doc, extras), ...);
+  if constexpr ((details::is_docstring_v<Extras> || ...))
+    signature.doc = details::Docstring(extras...);
   return signature;
 }
 

@@ -6,7 +6,7 @@
 #ifndef TVM_FFI_REFLECTION_DETAILS_CLASS_API_H_
 #define TVM_FFI_REFLECTION_DETAILS_CLASS_API_H_
 
-#include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/details/member_shape.h>
 
 namespace tvm::ffi::details {
 
@@ -30,6 +30,7 @@ struct InstanceCell {
 };
 
 struct HostLink;
+struct PureMethod;
 
 enum class Tenure : int32_t {  // NOLINT(performance-enum-size)
   kInside,                     // in the instance's own memory
@@ -54,7 +55,8 @@ struct ClassSpec {
   const void* type;  // its std::type_info
   ClassInfo* base;
   void* (*to_base)(void*);
-  void* (*from_base)(void*);  // null unless the base is polymorphic
+  void* (*from_base)(void*);              // null unless the base is polymorphic
+  const PureMethod* const* pure_methods;  // null unless there is a trampoline
 };
 
 enum class Access : int32_t {  // NOLINT(performance-enum-size)
@@ -74,9 +76,11 @@ struct Claim {
 
 // A function that fails returns null or -1, with the error raised.
 struct ClassAPI {
-  int32_t instance_size;
   ClassInfo* (*declare)(const char* key, uint32_t uses);
-  int (*define)(ClassInfo* cls, const ClassSpec* spec);
+  // Gives a builder, which `finish` frees. The methods are registered only if `is_complete`.
+  void* (*define)(ClassInfo* cls, const ClassSpec* spec, TVMFFIByteArray doc, Gil gil);
+  int (*add_member)(void* builder, const Member* member);
+  int (*finish)(void* builder, bool is_complete);
 
   // At least `size` bytes, or else with `room` bytes for the C++ object at the cell's `pointer`.
   Object* (*allocate)(const ClassInfo* cls, size_t size, size_t room);
@@ -96,6 +100,11 @@ struct ClassAPI {
 
   Object* (*enum_value)(const ClassInfo* cls, int64_t value);
   bool (*read_enum)(const TVMFFIAny* value, const ClassInfo* cls, int64_t* out);
+
+  // Adds to the arguments of a built-in that defines an enum or an exception. `*list` starts as
+  // null. The second frees it, and calls the built-in unless that is null.
+  int (*collect)(void** list, const TVMFFIAny* value);
+  int (*define_from)(void* list, const char* builtin);
 };
 
 // Null under another runtime.
@@ -108,6 +117,11 @@ struct TVM_FFI_LOCAL Classes {
   TVM_FFI_INLINE static const ClassAPI& API() {
     const ClassAPI* known = __atomic_load_n(&api, __ATOMIC_RELAXED);
     return *(TVM_FFI_PREDICT_TRUE(known != nullptr) ? known : Find());
+  }
+
+  TVM_FFI_INLINE static ClassInfo* Info(const char* key, ClassInfo** slot) {
+    ClassInfo* known = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    return TVM_FFI_PREDICT_TRUE(known != nullptr) ? known : Declare(key, slot);
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static ClassInfo* Declare(const char* key, ClassInfo** slot) {
@@ -144,10 +158,7 @@ struct TVM_FFI_LOCAL Classes {
 // `Declared` has the `key`.
 template <typename Declared>
 struct TVM_FFI_LOCAL InfoCache {
-  TVM_FFI_INLINE static ClassInfo* Get() {
-    ClassInfo* known = __atomic_load_n(&info, __ATOMIC_ACQUIRE);
-    return TVM_FFI_PREDICT_TRUE(known != nullptr) ? known : Classes::Declare(Declared::key, &info);
-  }
+  TVM_FFI_INLINE static ClassInfo* Get() { return Classes::Info(Declared::key, &info); }
 
   static inline ClassInfo* info = nullptr;
   // A library that mentions one of these tells the core so as it loads.

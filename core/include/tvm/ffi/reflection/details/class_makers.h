@@ -29,7 +29,11 @@ struct InstanceOfTrampoline<Self, false> {
     if (TVM_FFI_PREDICT_TRUE(&typeid(*self) == &typeid(Linked<Self>))) {
       return static_cast<const Linked<Self>*>(self)->linked_instance;
     }
-    // Self is a base of the trampoline, or C++ has made the object by itself.
+    return FindSlowly(self);
+  }
+
+  // Self is a base of the trampoline, or C++ has made the object by itself.
+  TVM_FFI_NO_INLINE static const Object* FindSlowly(const Self* self) {
     const auto* link = dynamic_cast<const HostLink*>(self);
     return link != nullptr ? link->linked_instance : nullptr;
   }
@@ -105,8 +109,14 @@ inline constexpr bool is_smart_pointer_v<std::unique_ptr<T>> = true;
 template <typename T>
 inline constexpr bool is_smart_pointer_v<std::shared_ptr<T>> = true;
 
+class CoreBuilder;
+template <typename T>
+struct SharedEntry;
+
 template <typename T, typename Trampoline>
 struct TVM_FFI_LOCAL ClassKit {
+  using Builder = CoreBuilder;
+  using Style = SharedEntry<T>;
   static constexpr bool kHasTrampoline = !std::is_same_v<T, Trampoline>;
   template <typename... Args>
   static constexpr bool can_construct =

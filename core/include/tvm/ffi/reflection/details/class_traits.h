@@ -20,7 +20,7 @@ class Claimed {
   Claimed(const Claimed&) = delete;
   Claimed& operator=(const Claimed&) = delete;
   TVM_FFI_INLINE ~Claimed() {
-    if (TVM_FFI_PREDICT_FALSE(claim_.counted != nullptr)) Classes::API().release(claim_.counted);
+    if (TVM_FFI_PREDICT_FALSE(claim_.counted != nullptr)) Release(claim_.counted);
   }
 
   // False if the value is no instance of the class. Throws if its object is not to be had.
@@ -31,6 +31,14 @@ class Claimed {
       if (TVM_FFI_PREDICT_TRUE(claim_.pointer != nullptr)) return true;
     }
     return Acquire(value, cls, Access::kBorrow);
+  }
+
+  // The same for an argument, which is refused if it is no instance.
+  TVM_FFI_NO_INLINE void BorrowArgument(Callee callee, size_t index, const TVMFFIAny* args,
+                                        const TypeRecord* type) {
+    if (TVM_FFI_PREDICT_FALSE(!Borrow(args + index, Classes::Info(type->key, type->info)))) {
+      ThrowMismatch(callee, args, index, DescribeMismatchOf(type, args + index));
+    }
   }
 
   TVM_FFI_NO_INLINE bool Acquire(const TVMFFIAny* value, const ClassInfo* cls, Access access) {
@@ -61,13 +69,36 @@ class Claimed {
   }
 
  private:
+  TVM_FFI_NO_INLINE static void Release(Object* instance) noexcept {
+    Classes::API().release(instance);
+  }
+
   struct Unshare {
-    void operator()(const void* /*object*/) const { Classes::API().release(instance); }
+    void operator()(const void* /*object*/) const { Release(instance); }
     Object* instance;
   };
 
   Claim claim_{};
 };
+
+// Converting may copy or take the object, so choosing an overload asks this instead.
+TVM_FFI_LOCAL inline Fit InstanceFit(const TypeRecord* type, const TVMFFIAny* value) {
+  const ClassInfo* cls = Classes::Info(type->key, type->info);
+  return Classes::API().is_instance(value, cls) ? Fit::kExact : Fit::kRefused;
+}
+
+template <typename T, bool kNullable = false>
+struct TVM_FFI_LOCAL InstanceRecord {
+  static constexpr TypeRecord record{
+      {}, {}, {}, InstanceFit, {}, DeclaredClass<T>::key, &InfoOf<T>::info, kNullable};
+};
+
+template <typename T>
+struct ParameterRecord<T, std::void_t<typename TypeTraits<T>::DeclaredRecord>>
+    : TypeTraits<T>::DeclaredRecord {};
+template <typename T>
+struct ResultRecord<T, std::void_t<typename TypeTraits<T>::DeclaredRecord>>
+    : TypeTraits<T>::DeclaredRecord {};
 
 template <typename T, typename = void>
 inline constexpr bool shares_from_this_v = false;
@@ -88,19 +119,25 @@ std::optional<std::shared_ptr<T>> ShareInstance(const TVMFFIAny* value, Access a
   return claimed.Share<T>();
 }
 
+TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline void WrapHolding(const TypeRecord* type,
+                                                        const Holding& holding, TVMFFIAny* out) {
+  const ClassInfo* cls = Classes::Info(type->key, type->info);
+  SetObject(out, Classes::Checked(Classes::API().wrap(cls, &holding)));
+}
+
 template <typename T>
-void WrapObject(const T* object, Holding holding, TVMFFIAny* out) {
+TVM_FFI_INLINE void WrapObject(const T* object, Holding holding, TVMFFIAny* out) {
   if (object == nullptr) return SetValue(out, kTVMFFINone, 0);
   holding.pointer = const_cast<T*>(object);
   if constexpr (std::is_polymorphic_v<T>) {
     holding.dynamic_type = &typeid(*object);
     holding.whole = const_cast<void*>(dynamic_cast<const void*>(object));
   }
-  SetObject(out, Classes::Checked(Classes::API().wrap(InfoOf<T>::Get(), &holding)));
+  WrapHolding(&InstanceRecord<T>::record, holding, out);
 }
 
 template <typename T>
-void WrapReference(const T* object, TVMFFIAny* out) {
+TVM_FFI_LOCAL TVM_FFI_NO_INLINE void WrapReference(const T* object, TVMFFIAny* out) {
   static_cast<void>(InfoOf<T>::template noted<kFoundByAddress>);
   WrapObject(object, HoldLoosely(), out);
 }
@@ -110,10 +147,8 @@ struct ClassTraitsBase : TypeTraitsBase {
   static constexpr bool storage_enabled = false;
   static constexpr bool view_needs_owner = true;
 
-  // Converting may copy or take the object, so choosing an overload asks this instead.
-  static bool Accepts(const TVMFFIAny* source) {
-    return Classes::API().is_instance(source, InfoOf<T>::Get());
-  }
+  using DeclaredRecord = InstanceRecord<std::remove_cv_t<T>>;
+
   TVM_FFI_COLD_CODE static std::string TypeStr() { return Key(); }
   TVM_FFI_COLD_CODE static std::string TypeSchema() { return MakeSchema(Key()); }
 
@@ -126,7 +161,9 @@ template <typename T, typename Form, typename Self = TypeTraits<Form>>
 struct StoredClassTraits : ClassTraitsBase<T> {
   static constexpr bool storage_enabled = true;
 
-  static bool CheckAnyStrict(const TVMFFIAny* source) { return Self::Accepts(source); }
+  static bool CheckAnyStrict(const TVMFFIAny* source) {
+    return InstanceFit(&Self::DeclaredRecord::record, source) == Fit::kExact;
+  }
   static auto CopyFromAnyViewAfterCheck(const TVMFFIAny* source) {
     return *Self::TryCastFromAnyView(source);  // NOLINT(bugprone-unchecked-optional-access)
   }
@@ -215,6 +252,8 @@ struct TypeTraits<std::unique_ptr<T>, details::EnableIfDeclared<T>> : details::C
 
 template <typename T, bool kNullable>
 struct TypeTraits<details::Viewed<T, kNullable>> : details::ClassTraitsBase<T> {
+  using DeclaredRecord = details::InstanceRecord<T, kNullable>;
+
   static void MoveToAny(details::Viewed<T, kNullable> view, TVMFFIAny* out) {
     details::WrapReference(view.object, out);
   }
@@ -237,9 +276,7 @@ template <typename T, bool = shares_from_this_v<T>>
 class BorrowedParameter {
  public:
   TVM_FFI_INLINE BorrowedParameter(Callee callee, size_t index, const TVMFFIAny* args) {
-    if (TVM_FFI_PREDICT_FALSE(!claimed_.Borrow(args + index, InfoOf<T>::Get()))) {
-      ThrowArgument<T*>(callee, index, args);
-    }
+    claimed_.BorrowArgument(callee, index, args, &InstanceRecord<T>::record);
   }
   TVM_FFI_INLINE T* Get() const { return claimed_.Get<T>(); }
 
@@ -304,15 +341,18 @@ class Parameter<I, std::unique_ptr<T>&&, EnableIfDeclared<T>>
 // An argument of a call from C++. What it only refers to expires when the call returns.
 class Loan {
  public:
-  explicit Loan(Any value) : value_(std::move(value)) {
-    Classes::API().lend(AnyUnsafe::Raw(&value_), true);
+  template <typename T>
+  TVM_FFI_INLINE explicit Loan(const T& value) : value_(value) {
+    Begin();
   }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
-  ~Loan() { Classes::API().lend(AnyUnsafe::Raw(&value_), false); }
+  TVM_FFI_NO_INLINE ~Loan() { Classes::API().lend(AnyUnsafe::Raw(&value_), false); }
   operator AnyView() const { return value_; }
 
  private:
+  TVM_FFI_NO_INLINE void Begin() noexcept { Classes::API().lend(AnyUnsafe::Raw(&value_), true); }
+
   Any value_;
 };
 
@@ -322,9 +362,9 @@ struct Lender<T, std::enable_if_t<is_declared_class_v<T> || has_references_v<T>>
 
   static Loan Lend(const T& value) {
     if constexpr (is_declared_class_v<T>) {
-      return Loan(Any(std::addressof(value)));
+      return Loan(std::addressof(value));
     } else {
-      return Loan(Any(value));
+      return Loan(value);
     }
   }
 };

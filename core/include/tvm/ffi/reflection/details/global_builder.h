@@ -19,8 +19,31 @@ TVM_FFI_COLD_FUNC void SetGlobal(const MethodRecord& record, const Function& fun
 
 class TVM_FFI_LOCAL GlobalBuilder {
  public:
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Add(MethodRecord record, Overload overload, Gil gil) {
-    record.SetDefaultGil(gil);
+  explicit GlobalBuilder(Gil gil) : gil_(gil) {}
+
+  template <typename... Extras>
+  void AddPacked(const char* name, const Function& function, const Extras&... extras) const {
+    const MethodTraits traits(extras...);
+    const ExtraText texts[] = {TextOfExtra(extras)..., traits.Text()};
+    // The default for the GIL is applied below.
+    MethodRecord record(name,
+                        reflection::DescribeSignature<void>(extras..., reflection::release_gil()),
+                        GilOf<Extras...>(), texts, std::size(texts));
+    record.SetDefaultGil(gil_);
+    SetGlobal(record, function, false);
+  }
+
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Add(const MemberShape* shape, const char* name,
+                                               void* callable, const ExtraText* extras,
+                                               size_t count) {
+    const Member member{shape, name, callable, extras, count};
+    Overload overload = MakeOverload(member, name, nullptr);
+    MethodRecord record = DescribeMember(member);
+    if (shape->role == Role::kConstant) {
+      record.AddKey("property", "\"constant\"");
+      return SetGlobal(record, overload.function, false);
+    }
+    record.SetDefaultGil(gil_);
     const std::optional<Function> current = Function::GetGlobal(record.name);
     // What another library has registered is never replaced.
     for (size_t i = 0; current && i < groups_.size(); ++i) {
@@ -37,7 +60,8 @@ class TVM_FFI_LOCAL GlobalBuilder {
  private:
   static void Extend(MethodGroup* group, MethodRecord record, Overload overload) {
     group->Add(std::move(record), std::move(overload));
-    MethodRecord all = MethodRecord::Describe<void, false>(group->records[0].name.c_str(), 0);
+    const reflection::Signature any_call(MakeSchema(StaticTypeKey::kTVMFFIFunction));
+    MethodRecord all(group->records[0].name.c_str(), any_call, Gil::kUnstated, nullptr, 0);
     std::string list;
     bool holds_gil = true;
     for (const MethodRecord& each : group->records) {
@@ -53,6 +77,7 @@ class TVM_FFI_LOCAL GlobalBuilder {
     SetGlobal(all, group->function, true);
   }
 
+  Gil gil_;
   std::vector<MethodGroup> groups_;
 };
 

@@ -15,6 +15,7 @@
 #define TVM_FFI_REFLECTION_DETAILS_INSTANCE_H_
 
 #include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/details/member_maker.h>
 #include <tvm/ffi/reflection/override.h>
 
 #include <string>
@@ -44,48 +45,12 @@ inline constexpr const char* kSubclassRestore = "__ffi_subclass_restore__";
                      "the trampoline, or a value that one can be constructed from"});
 }
 
-TVM_FFI_LOCAL TVM_FFI_NO_INLINE inline size_t CheckedObjectSize(int64_t size) {
-  if (size < 0 || size > INT32_MAX) {
-    throw ErrorOfKind("ValueError", {"An object cannot have the size ", std::to_string(size)});
-  }
-  return static_cast<size_t>(size);
-}
-
 template <typename T, typename... Args>
 TVM_FFI_INLINE ObjectRef MakeSized(size_t size, Args&&... args) {
   return ObjectRef(TVM_FFI_PREDICT_TRUE(size == 0)
                        ? make_object<T>(std::forward<Args>(args)...)
                        : make_object_with_zeroed_tail<T>(size, std::forward<Args>(args)...));
 }
-
-// Serves both `__ffi_init__` and, when `sized`, `__ffi_subclass_init__`, whose errors thereby do
-// not mention the size. Make is called with the size and the arguments.
-template <typename Make, typename... Args>
-class TVM_FFI_LOCAL ConstructorObj : public FunctionObj {
- public:
-  ConstructorObj(Make make, std::string name, bool sized)
-      : FunctionObj(Enter), name_(std::move(name)), sized_(sized), make_(std::move(make)) {}
-
- private:
-  static int Enter(void* handle, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) {
-    TVM_FFI_SAFE_CALL_BEGIN();
-    auto* self = static_cast<ConstructorObj*>(static_cast<Object*>(handle));
-    size_t size = 0;
-    if (TVM_FFI_PREDICT_FALSE(self->sized_)) {
-      const AnyView last = count > 0 ? AnyView::CopyFromTVMFFIAny(args[--count]) : AnyView();
-      size = CheckedObjectSize(last.cast<int64_t>());
-    }
-    auto make = [self, size](Args&&... values) {
-      return self->make_(size, std::forward<Args>(values)...);
-    };
-    Prototype<ObjectRef, Args...>::Call(self->name_.c_str(), make, args, count, result);
-    TVM_FFI_SAFE_CALL_END();
-  }
-
-  std::string name_;
-  bool sized_;
-  Make make_;
-};
 
 // What registration needs to know of a class. The functions are null where the class lacks them.
 struct ClassLayout {
@@ -98,9 +63,13 @@ struct ClassLayout {
   ObjectRef (*make_copy)(const Object* source, size_t size);
 };
 
+class TypeBuilder;
+
 template <typename Cls, typename Trampoline>
 class TVM_FFI_LOCAL ObjectKit {
  public:
+  using Builder = TypeBuilder;
+  using Style = OwnEntry;
   template <typename... Args>
   static constexpr bool can_construct = std::is_constructible_v<Trampoline, Args...>;
 

@@ -1,38 +1,19 @@
 // The members that ObjectDef and Class register alike: methods, constructors, properties, static
 // fields, constants, and the ways to copy and pickle.
 //
-// `Kit` makes the objects: ObjectKit in instance.h, or ClassKit in class_makers.h.
+// `Kit` makes the objects: ObjectKit in instance.h, or ClassKit in class_makers.h. It also names
+// the `Builder` that takes the members, and their `Style`.
 #ifndef TVM_FFI_REFLECTION_DETAILS_MEMBER_DEF_H_
 #define TVM_FFI_REFLECTION_DETAILS_MEMBER_DEF_H_
 
-#include <tvm/ffi/reflection/details/type_builder.h>
-#include <tvm/ffi/reflection/policy.h>
+#include <tvm/ffi/reflection/accessor.h>
+#include <tvm/ffi/reflection/details/instance.h>
+#include <tvm/ffi/reflection/details/member_maker.h>
 
-#include <exception>
-#include <string>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 
 namespace tvm::ffi::details {
-
-// The function of `f` under the policies among the extras. Cls is as for MethodOf, and Default as
-// for Governed.
-template <typename Cls, typename F, typename Default, typename... Extras>
-struct TVM_FFI_LOCAL Bound
-    : Governed<typename MethodOf<Cls, std::decay_t<F>>::Proto, Default, Extras...> {
-  static Function Make(F&& f, std::string name) {
-    return Bound::Apply(
-        MakeMethod<Cls, typename Bound::Proto>(std::forward<F>(f), std::move(name)));
-  }
-};
-
-template <typename... Extras>
-std::string Docstring(const Extras&... extras) {
-  std::string doc;
-  (TakeDocstring(&doc, extras), ...);
-  return doc;
-}
 
 template <typename T>
 struct ConstantReader {
@@ -59,24 +40,21 @@ class TVM_FFI_LOCAL MemberDef {
   static_assert(std::is_same_v<Cls, Trampoline> ||
                     (std::is_base_of_v<Cls, Trampoline> && std::is_polymorphic_v<Cls>),
                 "A trampoline must derive from the class, which must have virtual methods");
-  static constexpr int64_t kStatic = kTVMFFIFieldFlagBitMaskIsStaticMethod;
 
  public:
   MemberDef(const MemberDef&) = delete;
   MemberDef& operator=(const MemberDef&) = delete;
-  ~MemberDef() noexcept(false) {
-    if (std::uncaught_exceptions() == exceptions_at_start_) builder_.Finish();
-  }
+  TVM_FFI_INLINE ~MemberDef() noexcept(false) { builder_.Close(); }
 
   // `f` is a pointer to a method, or a callable that takes self first.
   template <typename F, typename... Extras>
-  Def& def(const char* name, F&& f, const Extras&... extras) {
-    return AddMethod<true>(name, std::forward<F>(f), extras...);
+  TVM_FFI_INLINE Def& def(const char* name, F&& f, const Extras&... extras) {
+    return Add<Role::kMethod>(name, std::forward<F>(f), extras...);
   }
 
   template <typename F, typename... Extras>
   Def& def_static(const char* name, F&& f, const Extras&... extras) {
-    return AddMethod<false>(name, std::forward<F>(f), extras...);
+    return Add<Role::kStaticMethod>(name, std::forward<F>(f), extras...);
   }
 
   template <typename... Args, typename... Extras>
@@ -97,47 +75,41 @@ class TVM_FFI_LOCAL MemberDef {
 
   // `get` and `set` are as for `def`. A reference that `get` returns is a view of self.
   template <typename Get, typename... Extras>
-  Def& def_prop_ro(const char* name, Get&& get, const Extras&... extras) {
-    return AddAccessor<reflection::view_of_self>(name, "get", 0, std::forward<Get>(get), extras...);
+  TVM_FFI_INLINE Def& def_prop_ro(const char* name, Get&& get, const Extras&... extras) {
+    return Add<Role::kGet, reflection::view_of_self>(name, std::forward<Get>(get), extras...);
   }
 
   // The policies that concern a result are the getter's, and the others the setter's.
   template <typename Get, typename Set, typename... Extras>
   Def& def_prop(const char* name, Get&& get, Set&& set, const Extras&... extras) {
     def_prop_ro(name, std::forward<Get>(get), Unless<IsForSetter<Extras>()>(extras)...);
-    return AddAccessor<void>(
-        name, "set", 0, WithoutResult(std::forward<Set>(set)),
+    return Add<Role::kSet>(
+        name, std::forward<Set>(set),
         Unless < !IsForSetter<Extras>() && !is_gil_extra_v < Extras >> (extras)...);
   }
 
   template <typename T, typename... Extras>
   Def& def_ro_static(const char* name, const T* variable, const Extras&... extras) {
-    return AddAccessor<reflection::view_of_static>(name, "get", kStatic, StaticReader<T>{variable},
-                                                   reflection::hold_gil(), extras...);
+    return Add<Role::kStaticGet, reflection::view_of_static>(name, StaticReader<T>{variable},
+                                                             reflection::hold_gil(), extras...);
   }
 
   template <typename T, typename... Extras>
   Def& def_rw_static(const char* name, T* variable, const Extras&... extras) {
     def_ro_static(name, variable, extras...);
-    return AddAccessor<void>(name, "set", kStatic, StaticWriter<T>{variable},
-                             reflection::hold_gil());
+    return Add<Role::kStaticSet>(name, StaticWriter<T>{variable}, reflection::hold_gil());
   }
 
   template <typename T, typename... Extras>
   Def& def_constant(const char* name, T value, const Extras&... extras) {
-    return AddAccessor<reflection::view_of_static>(name, "constant", kStatic,
-                                                   ConstantReader<T>{std::move(value)},
-                                                   reflection::hold_gil(), extras...);
+    return Add<Role::kConstant, reflection::view_of_static>(
+        name, ConstantReader<T>{std::move(value)}, reflection::hold_gil(), extras...);
   }
 
   // After any of the next four, an object is copied and pickled only in the ways that they give.
 
   // By the copy constructor.
-  Def& def_copy() {
-    builder_.SetStateAttr(state_attr::kClone,
-                          Function::FromTyped(Kit::Copy, builder_.Qualify("__copy__")));
-    return Self();
-  }
+  Def& def_copy() { return Add<Role::kStateAttr>(state_attr::kClone, Kit::Copy); }
 
   // `f` is a factory that takes the original.
   template <typename F>
@@ -148,8 +120,7 @@ class TVM_FFI_LOCAL MemberDef {
   // `get` is a method that returns the state, and `restore` a factory that takes it.
   template <typename Get, typename Restore>
   Def& def_pickle(Get&& get, Restore restore) {
-    builder_.SetStateAttr(state_attr::kGet, Bound<Cls, Get, void>::Make(std::forward<Get>(get),
-                                                                        builder_.Qualify("state")));
+    Add<Role::kStateAttr>(state_attr::kGet, std::forward<Get>(get));
     return AddRemaker(state_attr::kRestore, state_attr::kSubclassRestore, restore);
   }
 
@@ -159,23 +130,19 @@ class TVM_FFI_LOCAL MemberDef {
   }
 
  protected:
-  MemberDef(const ClassLayout& layout, std::string_view doc, bool automatic_init, Gil gil)
-      : builder_(layout, doc, automatic_init, gil) {}
+  template <typename Type, typename... Args>
+  TVM_FFI_INLINE explicit MemberDef(const Type& type, Args... args) : builder_(type, args...) {}
 
-  Def& Self() { return static_cast<Def&>(*this); }
+  TVM_FFI_INLINE Def& Self() { return static_cast<Def&>(*this); }
 
-  template <typename Default, typename F, typename... Extras>
-  Def& AddAccessor(const char* name, const char* role, int64_t flags, F&& f,
-                   const Extras&... extras) {
-    using Accessor = Bound<Cls, F, Default, Extras...>;
-    builder_.AddAccessor(
-        role,
-        MethodRecord::Describe<typename Accessor::Proto::FType, false>(name, flags, extras...),
-        Accessor::Make(std::forward<F>(f), builder_.Qualify(name)));
+  template <Role kRole, typename Default = void, typename F, typename... Extras>
+  TVM_FFI_INLINE Def& Add(const char* name, F&& f, const Extras&... extras) {
+    AddCallable<typename Kit::Style, kRole, Cls, Default>(builder_, name, std::forward<F>(f),
+                                                          extras...);
     return Self();
   }
 
-  TypeBuilder builder_;
+  typename Kit::Builder builder_;
 
  private:
   template <typename Made, typename F>
@@ -187,60 +154,40 @@ class TVM_FFI_LOCAL MemberDef {
   }
 
   template <bool kDropped, typename Extra>
-  static decltype(auto) Unless([[maybe_unused]] const Extra& extra) {
+  TVM_FFI_INLINE static decltype(auto) Unless([[maybe_unused]] const Extra& extra) {
     if constexpr (kDropped) {
-      return std::ignore;
+      return std::false_type();
     } else {
       return extra;
     }
   }
 
-  // A setter may return `*this`, or the old value.
-  template <typename Set>
-  static auto WithoutResult(Set&& set) {
-    using Method = MethodOf<Cls, std::decay_t<Set>>;
-    return Discarding<typename Method::Callable, typename Method::Proto>{{std::forward<Set>(set)}};
+  // `make` is called with a size and the Args.
+  template <Role kRole, typename Make, typename R, typename... Args, typename... Extras>
+  TVM_FFI_INLINE void AddMaker(const char* name, Make make, Prototype<R, Args...> /*prototype*/,
+                               const Extras&... extras) {
+    using Shape = MemberShapeOf<typename Kit::Style, kRole, Make, size_t,
+                                Prototype<ObjectRef, Args...>, Extras...>;
+    AddMember(builder_, &Shape::shape, name, std::move(make), extras...);
   }
 
-  template <bool kHasSelf, typename F, typename... Extras>
-  Def& AddMethod(const char* name, F&& f, const Extras&... extras) {
-    using Method = Bound<Cls, F, void, Extras...>;
-    using Proto = typename Method::Proto;
-    builder_.AddMethod(MethodRecord::Describe<typename Proto::FType, kHasSelf>(
-                           name, kHasSelf ? 0 : kStatic, extras...),
-                       {Method::Make(std::forward<F>(f), builder_.Qualify(name)), Proto()});
-    return Self();
-  }
-
-  template <typename... Extras, typename Make, typename R, typename... Args>
-  Function Constructor(Make make, Prototype<R, Args...> /*prototype*/, bool sized) const {
-    return ApplyPolicies<sizeof...(Args), true, Extras...>(
-        Function(make_object<ConstructorObj<Make, Args...>>(
-            std::move(make), builder_.Qualify(reflection::type_attr::kInit), sized)));
-  }
-
-  template <typename R, typename... Args, typename Direct, typename ForSubclass, typename... Extras>
-  Def& AddConstructor(Prototype<R, Args...> /*prototype*/, Direct direct, ForSubclass for_subclass,
-                      const Extras&... extras) {
-    const Prototype<ObjectRef, Args...> proto;
-    builder_.AddMethod(MethodRecord::Describe<ObjectRef(Args...), false>(
-                           reflection::type_attr::kInit, kStatic, extras...),
-                       {Constructor<Extras...>(std::move(direct), proto, false), proto});
-    builder_.AddSubclassInit({Constructor<Extras...>(std::move(for_subclass), proto, true), proto});
+  template <typename Proto, typename Direct, typename ForSubclass, typename... Extras>
+  TVM_FFI_INLINE Def& AddConstructor(Proto proto, Direct direct, ForSubclass for_subclass,
+                                     const Extras&... extras) {
+    AddMaker<Role::kInit>(reflection::type_attr::kInit, std::move(direct), proto, extras...);
+    AddMaker<Role::kSubclassInit>(reflection::type_attr::kInit, std::move(for_subclass), proto,
+                                  Unless<policy_of_v<Extras>.kind == CallPolicy::kNone>(extras)...);
     return Self();
   }
 
   template <typename F>
   Def& AddRemaker(const char* attr, [[maybe_unused]] const char* subclass_attr, const F& f) {
-    builder_.SetStateAttr(attr, Constructor(Factory<Cls, F>{f}, PrototypeFor<F>(), false));
+    AddMaker<Role::kStateAttr>(attr, Factory<Cls, F>{f}, PrototypeFor<F>());
     if constexpr (!std::is_same_v<Cls, Trampoline>) {
-      builder_.SetStateAttr(subclass_attr,
-                            Constructor(Factory<Trampoline, F>{f}, PrototypeFor<F>(), false));
+      AddMaker<Role::kStateAttr>(subclass_attr, Factory<Trampoline, F>{f}, PrototypeFor<F>());
     }
     return Self();
   }
-
-  int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
 }  // namespace tvm::ffi::details

@@ -175,28 +175,13 @@ struct MethodOf<
   using Callable = MethodCaller<Self, Member Owner::*>;
 };
 
-// `Proto`, unless void, replaces the Prototype that F has by itself.
-template <typename Cls, typename Proto = void, typename F>
+template <typename Cls, typename F>
 Function MakeMethod(F&& f, std::string name) {
   using Method = MethodOf<Cls, std::decay_t<F>>;
   using Callable = typename Method::Callable;
-  using Obj =
-      TypedCallableObj<Callable,
-                       std::conditional_t<std::is_void_v<Proto>, typename Method::Proto, Proto>>;
-  if constexpr (std::is_same_v<Callable, std::decay_t<F>>) {  // NOLINT(bugprone-branch-clone)
-    return Function(make_object<Obj>(std::forward<F>(f), std::move(name)));
-  } else {
-    return Function(make_object<Obj>(Callable{f}, std::move(name)));
-  }
+  using Obj = TypedCallableObj<Callable, typename Method::Proto>;
+  return Function(make_object<Obj>(Callable{std::forward<F>(f)}, std::move(name)));
 }
-
-template <typename Callable, typename Proto>
-struct Discarding;
-template <typename Callable, typename R, typename... A>
-struct Discarding<Callable, Prototype<R, A...>> {
-  void operator()(A... args) { static_cast<void>(callable(std::forward<A>(args)...)); }
-  Callable callable;
-};
 
 template <typename Ref>
 Function MakeConverter() {

@@ -1,70 +1,37 @@
 // One Function that stands for several of the same name.
 //
-// Each candidate is an ordinary typed Function with a table that says what its parameters accept.
-// The set asks the tables, and calls the first of those that convert the fewest arguments; so an
+// Each candidate is an ordinary typed Function whose shape says what its parameters accept.
+// The set asks the shapes, and calls the first of those that convert the fewest arguments; so an
 // error that the callee raises is never taken for a mismatch. A name with a single candidate needs
 // no set at all.
 #ifndef TVM_FFI_REFLECTION_DETAILS_OVERLOAD_SET_H_
 #define TVM_FFI_REFLECTION_DETAILS_OVERLOAD_SET_H_
 
-#include <tvm/ffi/function.h>
+#include <tvm/ffi/reflection/details/member_shape.h>
 
+#include <cstdlib>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace tvm::ffi::details {
 
-enum class Fit : uint8_t { kExact, kConverted, kRefused };
-
-template <typename T, typename = void>
-inline constexpr bool has_accepts_v = false;
-template <typename T>
-inline constexpr bool has_accepts_v<T, std::void_t<decltype(&TypeTraits<T>::Accepts)>> = true;
-
-// Agrees with Parameter, which also lets a raw pointer point into a stored string. A type that has
-// no stored form of its own counts as exact.
-template <typename T>
-TVM_FFI_LOCAL Fit ParameterFit([[maybe_unused]] const TVMFFIAny* value) {
-  if constexpr (is_holder_v<T>) {
-    return Fit::kConverted;
-  } else if constexpr (has_accepts_v<T>) {
-    return TypeTraits<T>::Accepts(value) ? Fit::kExact : Fit::kRefused;
-  } else if constexpr (storage_enabled_v<T> && has_strict_check_v<T>) {
-    if (TypeTraits<T>::CheckAnyStrict(value)) return Fit::kExact;
-    if (!TypeTraits<T>::TryCastFromAnyView(value).has_value()) return Fit::kRefused;
-    return IsBorrowedForm(value->type_index) ? Fit::kExact : Fit::kConverted;
-  } else {
-    const bool fits = (std::is_same_v<T, const char*> && IsStoredString(value->type_index)) ||
-                      (std::is_same_v<T, TVMFFIByteArray*> && IsStoredBytes(value->type_index)) ||
-                      TypeTraits<T>::TryCastFromAnyView(value).has_value();
-    return fits ? Fit::kExact : Fit::kRefused;
-  }
+// `place` is 0 for the result, and 1 for the first parameter.
+TVM_FFI_COLD_FUNC std::string AskAbout(const MemberShape& shape, int32_t place,
+                                       const TypeQuestion& question) {
+  struct Answer {
+    ~Answer() { std::free(text); }
+    char* text;
+  };
+  const Answer answer{shape.reader->ask(shape.types[place], &question)};
+  if (answer.text == nullptr) throw std::bad_alloc();
+  return JoinText({answer.text});
 }
 
-struct TVM_FFI_LOCAL ParameterTest {
-  Fit (*fit)(const TVMFFIAny*);
-  Mismatch (*describe)(const TVMFFIAny*);
-};
-
-template <typename... T>
-struct TVM_FFI_LOCAL ParameterTests {
-  // One more than there are parameters, since an array cannot be empty.
-  static constexpr ParameterTest table[] = {{ParameterFit<T>, DescribeMismatch<T>}..., {}};
-};
-
 struct TVM_FFI_LOCAL Overload {
-  template <typename R, typename... A>
-  Overload(Function callee, Prototype<R, A...> /*prototype*/)
-      : function(std::move(callee)),
-        tests(ParameterTests<RemoveCVRef<A>...>::table),
-        arity(sizeof...(A)),
-        signature(Prototype<R, A...>::Sig) {}
-
   Function function;
-  const ParameterTest* tests;
-  int32_t arity;
-  TextMaker signature;
+  const MemberShape* shape;
+  const char* callee;  // as in BoundCall
 };
 
 class TVM_FFI_LOCAL OverloadSet : public FunctionObj {
@@ -90,8 +57,8 @@ class TVM_FFI_LOCAL OverloadSet : public FunctionObj {
     int32_t fewest = INT32_MAX;
     for (const Overload& overload : self->overloads_) {
       int32_t conversions = 0;
-      if (overload.arity == checked && FirstMisfit(overload, args, &conversions) == checked &&
-          conversions < fewest) {
+      if (overload.shape->arity == checked &&
+          FirstMisfit(overload, args, &conversions) == checked && conversions < fewest) {
         best = overload.function.get();
         fewest = conversions;
         if (fewest == 0) break;
@@ -104,34 +71,30 @@ class TVM_FFI_LOCAL OverloadSet : public FunctionObj {
 
   static int32_t FirstMisfit(const Overload& overload, const TVMFFIAny* args,
                              int32_t* conversions) {
-    for (int32_t index = 0; index < overload.arity; ++index) {
-      const Fit fit = Test(overload.tests[index], args[index]);
+    for (int32_t index = 0; index < overload.shape->arity; ++index) {
+      const Fit fit = Test(*overload.shape, index, args[index]);
       if (fit == Fit::kRefused) return index;
       *conversions += static_cast<int32_t>(fit == Fit::kConverted);
     }
-    return overload.arity;
+    return overload.shape->arity;
   }
 
-  static Fit Test(const ParameterTest& test, TVMFFIAny value) {
+  static Fit Test(const MemberShape& shape, int32_t index, TVMFFIAny value) {
     // A parameter that accepts a moved object takes it, so the test gets a reference of its own.
     ObjectPtr<Object> spare;
     if (value.type_index == kTVMFFIObjectRValueRef) {
       spare = *static_cast<const ObjectPtr<Object>*>(value.v_ptr);
       value.v_ptr = &spare;
     }
-    try {
-      return test.fit(&value);
-    } catch (const Error&) {
-      return Fit::kRefused;  // Text that is not a dtype or a device.
-    }
+    return shape.reader->test(shape.types[index + 1], &value);
   }
 
   [[noreturn]] TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void ThrowNoMatch(const TVMFFIAny* args,
                                                                      int32_t count) const {
     std::string reasons;
     for (size_t i = 0; i < overloads_.size(); ++i) {
-      const Error why = Explain(overloads_[i], args, count);
-      reasons += JoinText({"\nOverload #", std::to_string(i), ": ", why.what()});
+      reasons +=
+          JoinText({"\nOverload #", std::to_string(i), ": ", Explain(overloads_[i], args, count)});
     }
     throw WithMisfit(
         ErrorOfKind("TypeError", {"No matching overload found when calling: `", name_, "` with ",
@@ -139,14 +102,16 @@ class TVM_FFI_LOCAL OverloadSet : public FunctionObj {
         {"overloads", name_.c_str(), args, 0, "", ""});
   }
 
-  Error Explain(const Overload& overload, const TVMFFIAny* args, int32_t count) const {
-    const Callee callee{name_.c_str(), overload.signature};
-    if (overload.arity != count) return ArgumentCountError(callee, overload.arity, count);
+  static std::string Explain(const Overload& overload, const TVMFFIAny* args, int32_t count) {
+    const int32_t arity = overload.shape->arity;
+    if (arity != count)
+      return ArgumentCountError({overload.callee, nullptr}, arity, count).message();
     int32_t conversions = 0;
     const int32_t index = FirstMisfit(overload, args, &conversions);
     // Another thread has changed a List or Dict argument since it was refused.
-    if (index == count) return ErrorOfKind("TypeError", {"An argument changed during the call"});
-    return ArgumentError(callee, index, overload.tests[index].describe(args + index));
+    if (index == count) return "An argument changed during the call";
+    return AskAbout(*overload.shape, index + 1,
+                    {TypeQuestion::kRefusal, index, overload.callee, args + index});
   }
 
   std::vector<Overload> overloads_;

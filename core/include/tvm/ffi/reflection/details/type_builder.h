@@ -1,4 +1,5 @@
-// The part of registration that is the same for every class, and so is compiled once.
+// The part of registration that is the same for every class, and so is compiled once: in the
+// library for ObjectDef, which must work on any runtime, and in the core for Class.
 //
 // Fields are registered as they are given. Methods wait for Finish, when it is known which names
 // repeat: the entries of such a name share one OverloadSet, and any other is called directly.
@@ -7,102 +8,23 @@
 
 #include <tvm/ffi/reflection/accessor.h>
 #include <tvm/ffi/reflection/details/instance.h>
+#include <tvm/ffi/reflection/details/member_reader.h>
 #include <tvm/ffi/reflection/details/members.h>
-#include <tvm/ffi/reflection/details/overload_set.h>
 #include <tvm/ffi/reflection/signature.h>
 #include <tvm/ffi/reflection/traits.h>
 
+#include <exception>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace tvm::ffi::details {
 
-template <typename Builder, typename Extra>
-void ApplyTrait([[maybe_unused]] Builder* info, [[maybe_unused]] const Extra& extra) {
-  // Among a function's extras, kw_only() belongs to its signature.
-  constexpr bool kIsMarker = std::is_same_v<Builder, reflection::MethodInfoBuilder> &&
-                             std::is_same_v<Extra, reflection::kw_only>;
-  if constexpr (std::is_base_of_v<reflection::InfoTrait, Extra> && !kIsMarker) extra.Apply(info);
-}
-
 template <typename Extra>
-inline constexpr bool is_gil_extra_v =
-    std::is_same_v<Extra, reflection::hold_gil> || std::is_same_v<Extra, reflection::release_gil>;
-
-// What a function's extras say about the GIL.
-enum class Gil : uint8_t { kUnstated, kHeld, kReleased };
-
-template <typename... Extras>
-constexpr Gil GilOf(Gil otherwise = Gil::kUnstated) {
-  if (has_extra_v<reflection::release_gil, Extras...>) return Gil::kReleased;
-  return has_extra_v<reflection::hold_gil, Extras...> ? Gil::kHeld : otherwise;
+void ApplyTrait([[maybe_unused]] reflection::FieldInfoBuilder* info,
+                [[maybe_unused]] const Extra& extra) {
+  if constexpr (std::is_base_of_v<reflection::InfoTrait, Extra>) extra.Apply(info);
 }
-
-TVM_FFI_COLD_FUNC std::string FinishMetadata(reflection::Signature* signature,
-                                             const reflection::MetadataEntries& entries) {
-  for (const auto& [key, value] : entries) {
-    if (const auto text = value.as<String>()) {
-      signature->AddKey(key.view(), QuoteJSON(text->view()));
-    } else if (const auto flag = value.as<bool>()) {
-      signature->AddKey(key.view(), JSONLiteral(*flag));
-    } else if (const auto number = value.as<int64_t>()) {
-      signature->AddKey(key.view(), JSONLiteral(*number));
-    } else {
-      throw ErrorOfKind("TypeError", {"The metadata `", key.view(), "` must be an int, a bool or ",
-                                      "a string, but is `", value.GetTypeKey(), "`"});
-    }
-  }
-  return signature->metadata();
-}
-
-// A TVMFFIMethodInfo that owns its texts.
-struct TVM_FFI_LOCAL MethodRecord {
-  // FType is as for DescribeSignature.
-  template <typename FType, bool kHasSelf, typename... Extras>
-  static MethodRecord Describe(const char* name, int64_t flags, const Extras&... extras) {
-    reflection::MethodInfoBuilder info{};
-    info.flags = flags;
-    (ApplyTrait(&info, extras), ...);
-    // The library's default for the GIL is applied later, unless the class has its own.
-    return {name,
-            reflection::DescribeSignature<FType, kHasSelf>(extras..., reflection::release_gil()),
-            info, GilOf<Extras...>()};
-  }
-
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE MethodRecord(const char* method_name,
-                                                   reflection::Signature signature,
-                                                   const reflection::MethodInfoBuilder& info,
-                                                   Gil stated)
-      : name(method_name),
-        doc(info.doc.size != 0 ? ToStringView(info.doc) : signature.doc),
-        metadata(FinishMetadata(&signature, info.metadata_)),
-        flags(info.flags),
-        gil(stated) {}
-
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddKey(std::string_view key, std::string_view json) {
-    metadata.insert(metadata.size() - 1, JoinText({",", QuoteJSON(key), ":", json}));
-  }
-
-  // For a function that has said nothing itself.
-  void SetDefaultGil(Gil usual) {
-    if (gil == Gil::kUnstated && usual == Gil::kHeld) AddKey("hold_gil", "true");
-    if (gil == Gil::kUnstated) gil = usual;
-  }
-
-  TVMFFIMethodInfo View(const Function& function) const {
-    using reflection::AsByteArray;
-    return {AsByteArray(name), AsByteArray(doc), AsByteArray(metadata), flags,
-            AnyView(function).CopyToTVMFFIAny()};
-  }
-
-  std::string name, doc, metadata;
-  int64_t flags;
-  Gil gil;
-};
-
-// What goes for a class, or a GlobalDef, that says nothing.
-constexpr Gil kLibraryGil = TVM_FFI_HOLD_GIL_BY_DEFAULT ? Gil::kHeld : Gil::kReleased;
 
 // The overloads of one name.
 struct TVM_FFI_LOCAL MethodGroup {
@@ -119,8 +41,9 @@ struct TVM_FFI_LOCAL MethodGroup {
 class TVM_FFI_LOCAL TypeBuilder {
  public:
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE TypeBuilder(const ClassLayout& layout, std::string_view doc,
-                                                  bool automatic_init, Gil gil)
-      : layout_(layout), automatic_init_(automatic_init), gil_(gil) {
+                                                  bool automatic_init, Gil gil,
+                                                  const ClassInfo* declared = nullptr)
+      : layout_(layout), declared_(declared), automatic_init_(automatic_init), gil_(gil) {
     const TVMFFITypeMetadata metadata{reflection::AsByteArray(doc), layout.creator,
                                       layout.total_size, layout.structural_kind};
     TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMetadata(layout.type_index, &metadata));
@@ -153,42 +76,41 @@ class TVM_FFI_LOCAL TypeBuilder {
         info->setter == reinterpret_cast<void*>(layout.setter)) {
       signature.AddKey("__ffi_as_is__", layout.as_is);
     }
-    const std::string metadata = FinishMetadata(&signature, info->metadata_);
+    signature.AddMembers(MetadataMembers(info->metadata_));
+    const std::string metadata = signature.metadata();
     info->metadata = reflection::AsByteArray(metadata);
     if (!doc.empty()) info->doc = reflection::AsByteArray(doc);
     TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterField(layout_.type_index, info));
   }
 
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddMethod(MethodRecord record, Overload overload) {
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Add(const MemberShape* shape, const char* name,
+                                               void* callable, const ExtraText* extras,
+                                               size_t count) {
+    const Member member{shape, name, callable, extras, count};
+    const Role role = shape->role;
+    Overload overload = MakeOverload(member, Qualify(name), declared_);
+    if (role == Role::kSubclassInit) return subclass_inits_.push_back(std::move(overload));
+    if (role == Role::kStateAttr) {
+      KeepStateToItself();
+      return SetTypeAttr(layout_.type_index, name, overload.function);
+    }
+    MethodRecord record = DescribeMember(member);
     record.SetDefaultGil(gil_);
+    if (role != Role::kMethod && role != Role::kGet && role != Role::kSet) {
+      record.flags |= kTVMFFIFieldFlagBitMaskIsStaticMethod;
+    }
+    if (role >= Role::kGet) return AddAccessor(role, &record, overload.function);
     MethodGroup* group = Find(record.name);
     if (group == nullptr) group = &groups_.emplace_back();
     group->Add(std::move(record), std::move(overload));
   }
 
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddSubclassInit(Overload overload) {
-    subclass_inits_.push_back(std::move(overload));
-  }
-
-  // A method that a host shows as an attribute. `role` is "get", "constant" or "set", whose entry
-  // has "=" after its name.
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void AddAccessor(std::string_view role, MethodRecord record,
-                                                       const Function& function) const {
-    record.SetDefaultGil(gil_);
-    record.AddKey("property", QuoteJSON(role));
-    OfferAttr("__ffi_has_properties__", true);
-    if (role == "set") record.name.push_back('=');
-    const TVMFFIMethodInfo info = record.View(function);
-    TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMethod(layout_.type_index, &info));
-  }
-
   // An object is then never copied or stored field by field.
   void KeepStateToItself() { has_own_state_ = true; }
 
-  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void SetStateAttr(const char* name,
-                                                        const Function& function) {
-    KeepStateToItself();
-    SetTypeAttr(layout_.type_index, name, function);
+  // Finishes, unless an exception has cut the definition short.
+  TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Close() {
+    if (std::uncaught_exceptions() == exceptions_at_start_) Finish();
   }
 
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE void Finish() {
@@ -211,6 +133,18 @@ class TVM_FFI_LOCAL TypeBuilder {
   }
 
  private:
+  // A method that a host shows as an attribute. A setter's entry has "=" after its name.
+  void AddAccessor(Role role, MethodRecord* record, const Function& function) const {
+    const bool sets = role == Role::kSet || role == Role::kStaticSet;
+    record->AddKey("property", QuoteJSON(sets                      ? "set"
+                                         : role == Role::kConstant ? "constant"
+                                                                   : "get"));
+    OfferAttr("__ffi_has_properties__", true);
+    if (sets) record->name.push_back('=');
+    const TVMFFIMethodInfo info = record->View(function);
+    TVM_FFI_CHECK_SAFE_CALL(TVMFFITypeRegisterMethod(layout_.type_index, &info));
+  }
+
   MethodGroup* Find(std::string_view name) {
     for (MethodGroup& group : groups_) {
       if (group.records[0].name == name) return &group;
@@ -287,7 +221,7 @@ class TVM_FFI_LOCAL TypeBuilder {
                            TypeIndexToTypeKey(layout.type_index), "` takes ", copies ? "one" : "no",
                            " instance of it and ", sized ? "a" : "no", " size"});
       }
-      const size_t size = sized ? CheckedObjectSize(args[args.size() - 1].cast<int64_t>()) : 0;
+      const size_t size = sized ? CheckedObjectSize(args[args.size() - 1].CopyToTVMFFIAny()) : 0;
       *result = copies ? layout.make_copy(args[0].as<Object>(), size) : layout.make_blank(size);
     }
 
@@ -300,6 +234,8 @@ class TVM_FFI_LOCAL TypeBuilder {
   };
 
   ClassLayout layout_;
+  const ClassInfo* declared_;
+  int exceptions_at_start_ = std::uncaught_exceptions();
   bool automatic_init_;
   bool has_own_state_ = false;
   Gil gil_;
