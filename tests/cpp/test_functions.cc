@@ -317,5 +317,6 @@ TEST(defaults_are_written_as_json) {
   EXPECT(literal(DLDataType{kDLInt, 8, 1}) == R"("int8")" && literal(Layout::kColumns) == "1");
   EXPECT(literal(Array<Any>{1, Shape{2, 3}}) == "[1,[2,3]]" && literal(std::vector<int>()) == "[]");
   EXPECT((arg("x") = {1, 2}).literal == "[1,2]");
-  EXPECT_ERROR(TypeError, "cannot be a default", literal(make_object<BoxObj>()));
+  EXPECT(literal(make_object<BoxObj>()).rfind(R"({"object":)", 0) == 0);
+  EXPECT_ERROR(TypeError, "cannot be a default", literal(static_cast<void*>(stdout)));
 }
