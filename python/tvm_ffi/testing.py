@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -60,6 +61,12 @@ def apply(function: Function, *args: Any) -> Any:
 def object_use_count(value: Object) -> int:
     """Return how many strong references the native object has."""
     return int(_call_builtin("ffi._UseCount", value))
+
+
+@_global
+def run_check_signal(seconds: int) -> None:
+    """Wait that long, unless a signal's handler raises first."""
+    time.sleep(seconds)
 
 
 @_global

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import inspect
+import signal
 import subprocess
 import sys
 import threading
@@ -170,3 +171,13 @@ def test_testing_globals_cross_the_boundary():
     assert (testing.apply(testing.add_one, 2), testing.nop(1, 2)) == (3, None)
     with pytest.raises(IndexError, match="far"):
         fail("IndexError", "too far")
+
+
+def test_a_signal_interrupts_the_waiting_global():
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            tvm_ffi.get_global_func("testing.run_check_signal")(60)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
