@@ -171,6 +171,7 @@ struct HostLink {
   HostLink() = default;
   HostLink(const HostLink&) = delete;
   HostLink& operator=(const HostLink&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the core has made the object, so it has the API.
   ~HostLink() {
     if (keeps_instance) Classes::API().orphan(linked_instance);
   }

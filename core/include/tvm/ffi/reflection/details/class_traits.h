@@ -69,6 +69,7 @@ class Claimed {
   }
 
  private:
+  // NOLINTNEXTLINE(bugprone-exception-escape): the core has made the object, so it has the API.
   TVM_FFI_NO_INLINE static void Release(Object* instance) noexcept {
     Classes::API().release(instance);
   }
@@ -347,10 +348,12 @@ class Loan {
   }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the core has made the object, so it has the API.
   TVM_FFI_NO_INLINE ~Loan() { Classes::API().lend(AnyUnsafe::Raw(&value_), false); }
   operator AnyView() const { return value_; }
 
  private:
+  // NOLINTNEXTLINE(bugprone-exception-escape): the core has made the object, so it has the API.
   TVM_FFI_NO_INLINE void Begin() noexcept { Classes::API().lend(AnyUnsafe::Raw(&value_), true); }
 
   Any value_;
