@@ -232,7 +232,7 @@ TETHER_INLINE bool ReadFields(Handle tensor, DLTensor* out) {
     end += (fields.shape[axis] - 1) * fields.strides[axis];
   }
   *out = {storage.data + fields.offset * size,
-          {},
+          {kDLCPU, 0},
           static_cast<int32_t>(fields.rank),
           dtype,
           fields.shape,

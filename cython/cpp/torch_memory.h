@@ -8,6 +8,8 @@
 
 namespace tether::torch {
 
+inline constexpr DLTensor kNoTensor{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
+
 inline int32_t CodeOf(DLDataType dtype) {
   for (int32_t code = 0; code < 64; ++code) {
     if (std::memcmp(api.dtypes + code, &dtype, sizeof(dtype)) == 0)
@@ -125,7 +127,7 @@ inline Held* Hold(Handle tensor, const DLTensor& layout, bool is_known_to_python
 // Takes over a hold on `storage`, and keeps it until it is deleted. Null without memory.
 inline DLManagedTensorVersioned* KeepStorage(void* storage) {
   Handle owner = OwnerOf(storage);
-  Held* held = owner == nullptr ? nullptr : Hold(owner, {}, true);
+  Held* held = owner == nullptr ? nullptr : Hold(owner, kNoTensor, true);
   return held == nullptr ? nullptr : &held->managed;
 }
 
@@ -154,9 +156,10 @@ inline int Allocate(DLTensor* like, DLManagedTensorVersioned** out, void* contex
 inline Held* HeldBy(TVMFFIObject* object) {
   // The core's tensors are known by their deleter, and its imports by how they release their owner.
   static const TensorObject sample = [] {
-    DLManagedTensorVersioned nothing{};
+    DLManagedTensorVersioned nothing{{}, nullptr, nullptr, 0, kNoTensor};
     TVMFFIObjectHandle made = nullptr;
-    if (TVMFFITensorFromDLPackVersioned(&nothing, 0, 0, &made) != 0) return TensorObject{};
+    if (TVMFFITensorFromDLPackVersioned(&nothing, 0, 0, &made) != 0)
+      return TensorObject{{}, kNoTensor, nullptr, nullptr};
     const TensorObject copy = *static_cast<TensorObject*>(made);
     TVMFFIObjectDecRef(made);
     return copy;

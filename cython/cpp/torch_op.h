@@ -280,7 +280,8 @@ class OpCall {
     RefuseAlias(tensor);
     Held* held = HeldBy(object);
     if (held != nullptr && Counts(object) == kUnique && Counts(result_.v_obj) == kUnique) {
-      if ((results_[made_] = Share(held->tensor)) == nullptr) throw std::bad_alloc();
+      results_[made_] = Share(held->tensor);
+      if (results_[made_] == nullptr) throw std::bad_alloc();
       ++made_;
       return;
     }

@@ -98,7 +98,7 @@ const Arg& Undeclared(const reflection::Shaped<Arg>& extra) {
 }
 template <typename Other>
 const Other& Undeclared(const Other& extra) {
-  return extra;
+  return extra;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the expression.
 }
 
 // `F...` are the types of the instantiations, of which an ordinary function has one.
