@@ -14,13 +14,14 @@
 #define ANYWHERE
 #endif
 
-using namespace tvm::ffi;
-using reflection::arg, reflection::dtypes, reflection::out;
+// Not the whole namespace: its dim3 would clash with CUDA's in the code that nvcc adds.
+namespace ffi = tvm::ffi;
+using ffi::reflection::arg, ffi::reflection::dtypes, ffi::reflection::out;
 
 namespace {
 
-template <typename T, int Rank = kAnyRank>
-using Dense = TensorOf<T, Rank, Contiguous>;
+template <typename T, int Rank = ffi::kAnyRank>
+using Dense = ffi::TensorOf<T, Rank, ffi::Contiguous>;
 // The type to compute in.
 template <typename T>
 using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
@@ -38,7 +39,7 @@ void ForEach(DLDevice device, int64_t count, const Work& work) {
 #ifdef __CUDACC__
   if (device.device_type == kDLCUDA) {
     if (count == 0) return;
-    const CUDADeviceGuard guard(device.device_id);
+    const ffi::CUDADeviceGuard guard(device.device_id);
     auto stream = static_cast<cudaStream_t>(TVMFFIEnvGetStream(kDLCUDA, device.device_id));
     ForEachThread<<<(count + 63) / 64, 64, 0, stream>>>(count, work);
     TVM_FFI_CHECK_CUDA_ERROR(cudaGetLastError());
@@ -50,7 +51,7 @@ void ForEach(DLDevice device, int64_t count, const Work& work) {
   for (int64_t i = 0; i < count; ++i) work(i);
 }
 
-int64_t Rows(TensorView x) { return x.size(-1) == 0 ? 0 : x.numel() / x.size(-1); }
+int64_t Rows(ffi::TensorView x) { return x.size(-1) == 0 ? 0 : x.numel() / x.size(-1); }
 
 template <typename T>
 struct NormRow {
@@ -196,7 +197,7 @@ void TopKGrad(Dense<const T> x, Dense<const int32_t> places, Dense<const T> grad
       ScatterRow<T>{places.data(), grad_values.data(), grad_x.data(), x.size(-1), places.size(-1)});
 }
 
-using Floats = dtypes<float, double, float16, bfloat16>;
+using Floats = dtypes<float, double, ffi::float16, ffi::bfloat16>;
 
 }  // namespace
 
