@@ -20,6 +20,7 @@ def run_rows(contender, rows):
     """In the worker. Callgrind starts counting at `getppid`, and writes a profile at `getpgrp`."""
     names = calls.namespace(contender, with_torch=any("torch" in row.label for row in rows))
     gc.freeze()
+    os.getpgrp()  # The first profile is not wholly cleared of the start-up.
     for row in rows:
         if prepared := calls.prepare(row, names):
             prepared[0].timeit(REPEATS // 4)
@@ -37,7 +38,7 @@ def count(contender, rows, words):
     labels = worker.communicate()[0].splitlines()
     if worker.returncode != 0:
         raise SystemExit(f"{contender} failed")
-    for number, label in enumerate(labels, 1):
+    for number, label in enumerate(labels, 2):
         row = next(row for row in rows if row.label == label)
         profile = stem.with_suffix(f".{number}")
         total = int(re.search(r"^totals: (\d+)", profile.read_text(), re.MULTILINE)[1])
