@@ -14,23 +14,28 @@ cdef inline bint may_own_objects(int32_t type_index) noexcept:
     return type_index >= kTVMFFIDynObjectBegin or is_container(type_index)
 
 
+cdef inline int run_released "run_released"(
+        TVMFFIObject* handle, TVMFFIAny* values, int32_t count, TVMFFIAny* result) noexcept:
+    cdef PyThreadState* thread = PyEval_SaveThread()
+    cdef int status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
+    PyEval_RestoreThread(thread)
+    return status
+
+
 cdef int run_beside_python(TVMFFIObject* handle, TVMFFIAny* values, int32_t count,
                            TVMFFIAny* result) noexcept:
     """Without the GIL. A function that is given objects may read what other threads replace."""
-    cdef Caller* caller = NULL
     cdef uint64_t objects = 0
     cdef int32_t i
     for i in range(count):
         if unlikely(may_own_objects(values[i].type_index)):
             objects |= BitOf(values[i].v_obj)
-    if unlikely(objects != 0):
-        caller = ThisCaller()
-        caller.Enter(objects)
+    if objects == 0:
+        return run_released(handle, values, count, result)
+    cdef Caller* caller = ThisCaller()
+    caller.Enter(objects)
     cdef PyThreadState* thread = PyEval_SaveThread()
     cdef int status = TVMFFIFunctionGetCellPtr(handle).safe_call(handle, values, count, result)
-    if caller == NULL:
-        PyEval_RestoreThread(thread)
-        return status
     caller.Leave()
     PyEval_RestoreThread(thread)
     if likely(status == 0):  # Releasing can run code that uses the error slot.
@@ -144,7 +149,7 @@ cdef int refuse_result(int32_t type_index) except -1:
     raise TypeError(f"a constructor must return an object, got `{key_of(type_index)}`")
 
 
-cdef inline int adopt_result(Wrapper* adopter, TVMFFIAny* result) except -1:
+cdef inline int adopt_result "adopt_result"(Wrapper* adopter, TVMFFIAny* result) except -1:
     if unlikely(result.type_index < kTVMFFIObject or result.v_obj == NULL):
         return refuse_result(result.type_index)
     return adopt(adopter, result.v_obj)
@@ -265,8 +270,13 @@ cdef inline object call_inline "call_inline"(
         elif not pack_with_one_loan(args[i], &values[i], &loan):
             end_short_call(args, pinned, loan)
             return call_with_frame(function, args, count, adopter)
-    cdef int status = run(function, values, count, &result,
-                          (<CFunction>function).release_gil and adopter == NULL)
+    cdef bint release_gil = (<CFunction>function).release_gil and adopter == NULL
+    cdef int status
+    if release_gil and pinned == 0:
+        SetValue(&result, kTVMFFINone, 0)
+        status = run_released((<Wrapper*>function).handle, values, count, &result)
+    else:
+        status = run(function, values, count, &result, release_gil)
     if unlikely(status != 0 or result.type_index == kTVMFFIDLTensorPtr and adopter == NULL):
         return finish_unusual_short_call(function, args, count, status, values, &result, pinned,
                                          loan, adopter)

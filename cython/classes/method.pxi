@@ -235,8 +235,49 @@ cdef int call_python_init(PyObject* init, PyObject* obj, PyObject** args, Py_ssi
     return 0
 
 
-cdef object call_class(PyObject* callee, PyObject** args, size_t flagged, PyObject* keywords):
+# Classes whose call is just their native constructor, by version tag. The class holds the
+# constructor for as long as it has the tag, which needs a GIL, and tags that are not used again.
+cdef struct PlainClass:
+    uint32_t version
+    PyObject* constructor
+
+cdef PlainClass plain_classes[64]
+
+
+cdef PyObject* call_class(PyObject* callee, PyObject** args, size_t flagged,
+                          PyObject* keywords) noexcept:
     """`type.__call__` without the tuple and the dict."""
+    cdef PyTypeObject* cls = <PyTypeObject*>callee
+    cdef PlainClass known = plain_classes[cls.tp_version_tag % 64]
+    if unlikely(known.version == 0 or known.version != cls.tp_version_tag
+                or (<Constructor>known.constructor).info.cls != cls):
+        return (<RawVectorcall>call_other_class)(callee, args, flagged, keywords)
+    cdef PyObject* function = Py_NewRef(<PyObject*>(<Constructor>known.constructor).function)
+    cdef Wrapper* wrapper = (<Allocator>allocate)(cls)
+    cdef PyObject* none = NULL
+    if likely(wrapper != NULL):
+        none = dispatch(function, args, PyVectorcall_NARGS(flagged), keywords, wrapper)
+    Py_DECREF(function)
+    if unlikely(none == NULL):
+        Py_XDECREF(<PyObject*>wrapper)
+        return NULL
+    Py_DECREF(none)
+    return <PyObject*>wrapper
+
+
+ctypedef Wrapper* (*Allocator)(PyTypeObject*) noexcept
+
+
+cdef void note_if_plain(PyTypeObject* cls, Constructor constructor) noexcept:
+    cdef PyObject* hook = LookUpOnType(cls, POST_INIT)
+    if hook == NULL and constructor.function is not None:
+        plain_classes[cls.tp_version_tag % 64] = PlainClass(
+            cls.tp_version_tag, <PyObject*>constructor)
+    Py_XDECREF(hook)
+
+
+cdef object call_other_class "call_other_class"(
+        PyObject* callee, PyObject** args, size_t flagged, PyObject* keywords):
     cdef PyTypeObject* cls = <PyTypeObject*>callee
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef Wrapper* wrapper
@@ -247,6 +288,9 @@ cdef object call_class(PyObject* callee, PyObject** args, size_t flagged, PyObje
     if unlikely(cls.tp_new != new_wrapper or cls.tp_flags & Py_TPFLAGS_IS_ABSTRACT or not (
             is_native or PyFunction_Check(found) and flagged & PY_VECTORCALL_ARGUMENTS_OFFSET)):
         return call_class_by_protocol(<object>callee, args, count, keywords)
+    if (not FREE_THREADED and PY_VERSION_HEX >= 0x030B0000 and is_native
+            and (<Constructor>init).info.cls == cls):
+        note_if_plain(cls, <Constructor>init)
     wrapper = allocate(cls)
     obj = steal(<PyObject*>wrapper)
     try:

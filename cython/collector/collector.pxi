@@ -67,10 +67,13 @@ cdef bint is_full_scan_due(int generation) except -1:
     cdef size_t fresh = max(0, _gc.get_count()[0])
     allocations_since_full_scan += fresh
     if HAS_NO_AUTOMATIC_FULL_COLLECTION:
-        return generation == 2 or allocations_since_full_scan > roster.size() + FEW_MEMBERS
-    is_automatic = _gc.isenabled() and 0 < _gc.get_threshold()[0] < fresh
-    return generation == 2 and (
-        not is_automatic or allocations_since_full_scan + FEW_MEMBERS > roster.size())
+        return generation == 2 or allocations_since_full_scan > wrappers.size() + FEW_MEMBERS
+    if generation != 2:
+        return False
+    # A callback is not told who asked for the collection, but this holds whenever nobody did.
+    young, _, old = _gc.get_threshold()
+    may_be_automatic = _gc.isenabled() and 0 < young < fresh and old < _gc.get_count()[2]
+    return not may_be_automatic or allocations_since_full_scan + FEW_MEMBERS > wrappers.size()
 
 
 cdef int start_collection(int generation) except -1:

@@ -23,6 +23,8 @@ TETHER_ALWAYS int pack_argument(PyObject*, TVMFFIAny*, Frame*);
 TETHER_ALWAYS tether::TensorLoan* lend_numpy(PyObject*, Frame*);
 TETHER_ALWAYS void release_arguments(Cleanup*, Frame*);
 TETHER_ALWAYS void end_short_call(PyObject**, unsigned, TVMFFIObject*);
+TETHER_ALWAYS int run_released(TVMFFIObject*, TVMFFIAny*, int32_t, TVMFFIAny*);
+TETHER_ALWAYS int adopt_result(tether::Wrapper*, TVMFFIAny*);
 TETHER_ALWAYS int run(PyObject*, TVMFFIAny*, int32_t, TVMFFIAny*, int);
 TETHER_ALWAYS PyObject* deliver(TVMFFIAny*, tether::Wrapper*, PyObject*);
 TETHER_ALWAYS PyObject* call_inline(PyObject*, PyObject**, Py_ssize_t, tether::Wrapper*);
@@ -39,6 +41,7 @@ TETHER_ALWAYS int run_callback(void*, const TVMFFIAny*, int32_t, TVMFFIAny*);
 TETHER_NEVER PyObject* module_attribute(PyObject*, PyObject*);
 TETHER_NEVER int call_python_unusually(PyObject*, int, PyObject*, const TVMFFIAny*, int32_t,
                                        TVMFFIAny*);
+TETHER_NEVER PyObject* call_other_class(PyObject*, PyObject**, size_t, PyObject*);
 TETHER_NEVER PyObject* call(PyObject*, PyObject**, Py_ssize_t, tether::Wrapper*);
 TETHER_NEVER PyObject* call_for_result(PyObject*, PyObject**, Py_ssize_t);
 TETHER_NEVER PyObject* call_with_one_argument(PyObject*, PyObject**);

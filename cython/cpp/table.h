@@ -13,6 +13,7 @@ namespace tether {
 template <typename Entry>
 class Table {
  public:
+  size_t size() const { return size_; }
   size_t capacity() const { return mask_ + 1; }
   // Null for an empty slot.
   void* ValueAt(size_t slot) const { return entries_[slot].value; }

@@ -115,6 +115,7 @@ cdef extern from "wrapper.h" namespace "tether":
         int (*)(PyObject*) noexcept) except -1
 
     cppclass AddressTable:
+        size_t size()
         size_t capacity()
         void* ValueAt(size_t)
         void* Find(const void*)

@@ -1,5 +1,6 @@
 """Cycles go when those of plain Python objects would, and a delay touches only its own cycle."""
 
+import copy
 import gc
 import pickle
 import sys
@@ -145,13 +146,19 @@ def unpickled(lib):
     pickle.loads(pickle.dumps(first)).other.load = Array([lib.Box()])
 
 
+def deep_copied(lib):
+    first = Link()
+    first.other = Link(first)
+    copy.deepcopy(first).other.load = Array([lib.Box()])
+
+
 @pytest.mark.parametrize(
     "make",
     [
         *(two_boxes, through_an_array_field, list_in_itself, dict_in_itself, unpickled),
         *(callback_that_cpp_stored, subclass_that_cpp_stored, array_that_keeps_its_tensor),
         *(attribute_set_after_the_chain_was_built, through_a_class, held_by_python_garbage),
-        through_globals_that_are_no_module,
+        *(through_globals_that_are_no_module, deep_copied),
     ],
 )
 def test_one_collection_frees_the_cycle(lib, make):

@@ -6,7 +6,7 @@ cdef class Framework:
     cdef const DLPackExchangeAPI* table  # NULL if it has hooks
     cdef object hooks
     cdef DLPackManagedTensorAllocator allocator  # nullable
-    cdef uint16_t number
+    cdef uint8_t number
     cdef bint takes_precedence  # even without a table, it takes the results of a mixed call
     cdef bint leaks_refused_imports
     cdef bint is_tracked  # see calls/tracked.pxi
@@ -60,9 +60,11 @@ cdef list numbered_devices = [None]
 cdef dict tags = {}
 
 
-cdef uint16_t tag_for(Framework framework, Device device) except 0:
+cdef uint8_t tag_for(Framework framework, Device device) except 0:
     with cython.critical_section(edit_lock):
         if (framework, device) not in tags:
+            if len(numbered_frameworks) > 255:
+                raise OverflowError("a process can use 255 pairs of an array library and a device")
             tags[framework, device] = len(numbered_frameworks)
             numbered_frameworks.append(framework)
             numbered_devices.append(device)
@@ -76,7 +78,7 @@ cdef inline PyObject* framework_tag(Wrapper* container) noexcept:
     return numbered_framework(container.framework)
 
 
-cdef PyObject* numbered_framework(uint16_t number) noexcept:
+cdef PyObject* numbered_framework(uint8_t number) noexcept:
     framework = numbered_frameworks[number]
     return <PyObject*>framework
 

@@ -137,5 +137,7 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
         note_copy(obj, _copy_native_side(obj))
         result = memo[id(obj)]
     for original, made in copies:
+        if made.__chandle__():
+            core._note_cycle(made)
         attributes.write(made, standard.deepcopy(attributes.read(original), memo))
     return result
