@@ -44,6 +44,10 @@ cdef object inspect_signature(signature):
     return late("_signature.help").signature(signature)
 
 
+cdef object plain_function(function):
+    return late("_signature.help").plain_function(function)
+
+
 cdef object constructor_signature(signature, info):
     return late("_signature.help").constructor_signature(signature, info)
 

@@ -154,6 +154,10 @@ cdef class Described:
         if self.name == "__signature__" and hasattr(type(instance), "_make_signature"):
             return instance._make_signature()
         signature = None if instance is None else instance._signature
+        if self.name == "__wrapped__":
+            if signature is None or (plain := plain_function(instance)) is None:
+                raise AttributeError("this function has no __wrapped__")
+            return plain
         if signature is not None:
             return described(signature, self.name)
         if isinstance(instance, CFunction) and (target := _python_callable(instance)) is not None:
@@ -178,7 +182,7 @@ cdef object described(Signature signature, str attribute):
 cdef int add_described_attributes(object cls) except -1:
     namespace = <dict>(<PyTypeObject*>cls).tp_dict
     namespace["__doc__"] = Described("__doc__", cls.__doc__)
-    for name in ("__name__", "__qualname__", "__signature__"):
+    for name in ("__name__", "__qualname__", "__signature__", "__wrapped__"):
         namespace[name] = Described(name, None)
     PyType_Modified(<PyTypeObject*>cls)
     return 0

@@ -96,6 +96,8 @@ def _complex(schema: Schema, value: Any) -> Any:
 def _text(_: Schema, value: Any) -> Any:
     if isinstance(value, UserString):
         return str(value)
+    if isinstance(value, core.dtype):
+        return str.__str__(value)
     is_member = isinstance(value, enum.Enum) or (
         isinstance(value, CObject) and descends_from(value.__tvm_ffi_type_info__, "ffi.StrEnum")
     )

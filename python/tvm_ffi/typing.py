@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections import UserString
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias, TypeVar
 
@@ -29,6 +30,8 @@ __all__ = [
     "TensorLike",
     "TensorT",
 ]
+
+_T_co = TypeVar("_T_co", covariant=True)
 
 
 class _DLPackArray(Protocol):
@@ -60,8 +63,18 @@ class _Real(Protocol):
     def as_integer_ratio(self) -> tuple[int, int]: ...
 
 
-class _NumPyBool(Protocol):
-    def item(self) -> bool: ...
+class _Scalar(Protocol[_T_co]):
+    """A NumPy scalar, or an array that may have no dimensions."""
+
+    @property
+    def shape(self) -> tuple[()]: ...
+    def item(self) -> _T_co: ...
+
+
+class _IntArray(Protocol):
+    @property
+    def shape(self) -> tuple[int]: ...
+    def item(self) -> int: ...
 
 
 class _NumPyDType(Protocol):
@@ -101,19 +114,25 @@ class _OpaquePointer(Protocol):
     def __tvm_ffi_opaque_ptr__(self) -> int: ...
 
 
-IntLike: TypeAlias = int | SupportsIndex
-FloatLike: TypeAlias = float | _Real | SupportsIndex
-BoolLike: TypeAlias = bool | _NumPyBool | SupportsIndex
-StrLike: TypeAlias = str | os.PathLike[str]
-BytesLike: TypeAlias = bytes | bytearray
+IntLike: TypeAlias = int | SupportsIndex | _Scalar[int]
+FloatLike: TypeAlias = float | _Real | SupportsIndex | _Scalar[float]
+BoolLike: TypeAlias = bool | SupportsIndex | _Scalar[int]
+StrLike: TypeAlias = str | os.PathLike[str] | UserString
+BytesLike: TypeAlias = bytes | bytearray | memoryview
 TensorLike: TypeAlias = Tensor | _DLPackArray | _NumPyArray | _FrameworkTensor | _TypedBuffer
 DTypeLike: TypeAlias = str | _NumPyDType | type[_NumPyScalar] | _TorchDType | _DLPackDType
 DeviceLike: TypeAlias = Device | str | _TorchDevice | _DLPackDevice
 PointerLike: TypeAlias = ctypes.c_void_p | _CudaStream | _OpaquePointer | None
-ShapeLike: TypeAlias = Sequence[IntLike]
-ErrorLike: TypeAlias = Error | Exception
+ShapeLike: TypeAlias = Sequence[IntLike] | _IntArray
+ErrorLike: TypeAlias = Error | BaseException
 ObjectLike: TypeAlias = (
-    CObject | Sequence[object] | Mapping[Any, object] | Callable[..., object] | TensorLike | None
+    CObject
+    | BaseException
+    | Sequence[object]
+    | Mapping[Any, object]
+    | Callable[..., object]
+    | TensorLike
+    | None
 )
 
 if TYPE_CHECKING:

@@ -196,6 +196,7 @@ class Function(CFunction, metaclass=ObjectMeta):
     __name__: str
     __qualname__: str
     __signature__: _InspectSignature | None
+    __wrapped__: Callable[..., Any]
     @staticmethod
     def __from_extern_c__(c_symbol: int, *, keep_alive_object: object = None) -> Function:
         """The function at an address. It has the safe-call signature."""
@@ -503,6 +504,7 @@ class Member:
     __name__: str
     __qualname__: str
     __signature__: _InspectSignature | None
+    __wrapped__: Callable[..., Any]
     release_gil: bool
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     @overload

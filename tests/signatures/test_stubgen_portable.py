@@ -156,3 +156,63 @@ def test_help_shows_the_functions_and_the_signatures_of_methods(site):
     functions = text[text.index("\nFUNCTIONS") : text.index("\nDATA")]
     assert "add(a: int, b: int = 1) -> int" in functions and "Add a times x to y." in functions
     assert "dot(self, /, other: forms.Point) -> float" in text and "Across." in text
+
+
+def test_sphinx_shows_the_functions_and_the_signatures_of_methods(site, tmp_path):
+    copy_geometry_library(tmp_path)
+    stubgen("--library", "libgeom.so", "-o", ".", cwd=tmp_path)
+    settings = f"import sys\nsys.path[:0] = {[str(site), str(tmp_path)]}\n"
+    (tmp_path / "conf.py").write_text(settings + "extensions = ['sphinx.ext.autodoc']\n")
+    page = ".. automodule:: {}\n   :members:\n   :undoc-members:\n\n"
+    modules = ("shipped.forms", "shipped.kernels", "geom")
+    (tmp_path / "index.rst").write_text("".join(map(page.format, modules)))
+    run_module("sphinx", "-q", "-b", "text", ".", "out", cwd=tmp_path)
+    text = (tmp_path / "out/index.txt").read_text("utf-8")
+    for line in (
+        "shipped.forms.add(a: int, b: int = 1) -> int",
+        "shipped.kernels.dot(a: Tensor[float32, [n]], b: Tensor[float32, [n]]) -> float",
+        "Add a times x to y.",
+        "class shipped.forms.Pixel(color: int = 255)",
+        "dot(other: forms.Point) -> float",
+        "static on_axis(x: float = 1.0) -> forms.Point",
+        "Across.",
+        "low = forms.Level.low",
+        "class geom.Point(x: float = 0.0, y: float = 0.0)",
+        "own(shape: geo.Shape, layer: int = 0) -> None",
+        "exception geom.ParseError",
+    ):
+        assert line in text
+
+
+@pytest.mark.parametrize(
+    ("value", "use"),
+    [
+        ("forms.add", "value(1, b=2)"),
+        ("forms.either", "value(3)"),
+        ("forms.LIB", "value.add(2)"),
+        ("tvm_ffi.load_module(forms.LIB._path())['add']", "value(2)"),
+    ],
+)
+def test_a_pickle_finds_its_package_wherever_that_is_installed(site, tmp_path, value, use):
+    first = shutil.copytree(site, tmp_path / "first")
+    code = "import pickle, tvm_ffi; from shipped import forms; "
+    data = run_python(code + f"print(pickle.dumps({value}).hex())", cwd=first)
+    second = shutil.move(first, tmp_path / "second")
+    load = "import pickle, sys; value = pickle.loads(bytes.fromhex(sys.argv[1])); "
+    assert run_python(load + f"print({use})", data, cwd=second) == "3\n"
+
+
+def test_without_its_package_a_pickle_tries_the_path_and_then_names_the_package(site, tmp_path):
+    first = shutil.copytree(site, tmp_path / "first")
+    code = "import pickle; from shipped import forms; print(pickle.dumps(forms.add).hex())"
+    data = run_python(code, cwd=first)
+    load = """
+        import pickle, sys
+        try:
+            print(pickle.loads(bytes.fromhex(sys.argv[1]))(2))
+        except FileNotFoundError as error:
+            print(error)
+    """
+    assert run_python(load, data, cwd=tmp_path) == "3\n"
+    shutil.rmtree(first)
+    assert "libforms.so of shipped.forms; is that package" in run_python(load, data, cwd=tmp_path)

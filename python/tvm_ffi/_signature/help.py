@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from .._reflection import find_type
 from ..core import Signature, TypeInfo
 from ..schema import Schema
 from .prototype import Parameter, Prototype
@@ -60,6 +62,23 @@ def constructor_signature(function: Signature, info: TypeInfo) -> inspect.Signat
     if function.takes_keywords:
         return inspect_signature([Prototype.of_fields(info)])
     return inspect_signature([each.as_init() for each in Prototype.overloads(function)])
+
+
+def plain_function(native: Any) -> Callable[..., Any] | None:
+    """The `__wrapped__` of a method: a Python function that calls it. None for a free function.
+
+    Without one, Sphinx takes a descriptor of a class that it does not know for an attribute.
+    """
+    if find_type(native._signature.name.rpartition(".")[0]) is None:
+        return None
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return native(*args, **kwargs)
+
+    for name in ("__name__", "__qualname__", "__doc__", "__signature__"):
+        setattr(call, name, getattr(native, name))
+    call.__annotations__ = {}
+    return call
 
 
 def describe(function: Signature) -> str:

@@ -49,6 +49,7 @@ class Speller:
         **{name: f"tvm_ffi.{name}" for name in ("Array", "List", "Map", "Dict")},
         **_STANDARD,
         "Set": "tvm_ffi.Array",
+        "ffi.Iterator": _ABC + "Iterator",
         "Any": "typing.Any",
         "ctypes.c_void_p": "ctypes.c_void_p",
         "ffi.Shape": "tvm_ffi.Shape",

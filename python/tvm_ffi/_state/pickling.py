@@ -31,6 +31,7 @@ from ..module import Module
 from ..registry import get_global_func
 from . import attributes
 from .copying import HAS_WRAPPER, blaming, is_empty, is_sentinel
+from .located import located
 
 # What the core says of a would-be root.
 _UNSUPPORTED, _MADE_WHOLE, _FILLED_LATER = range(3)
@@ -200,18 +201,14 @@ def _reduce_tensor(tensor: Tensor, protocol: int) -> Reduced:
 def _reduce_function(function: Function) -> Reduced:
     callable_ = core._python_callable(function)
     name = function._signature.name if function._signature else ""
+    loader = vars(function).get("__module__")
     if "_origin" in vars(function):
         state = _saved_attributes(function, lambda name, _: name != "_origin")
-        return (
-            stored.load_function,
-            vars(function)["_origin"],
-            state,
-            None,
-            None,
-            stored.set_attributes,
-        )
+        path, export = vars(function)["_origin"]
+        made_from = located(path, loader), export
+        return stored.load_function, made_from, state, None, None, stored.set_attributes
     if name and function.same_as(get_global_func(name, allow_missing=True)):
-        return stored.find_global, (name, getattr(callable_, "__module__", None))
+        return stored.find_global, (name, getattr(callable_, "__module__", loader))
     if callable_ is not None:
         return _with_attributes(function, core.convert_func, callable_)
     key, _, member = name.rpartition(".")
@@ -235,8 +232,8 @@ def _reduce_module(module: Module) -> Reduced:
         raise TypeError(f"cannot pickle this {module.kind} Module: it was not loaded from a file")
     state = _saved_attributes(module, lambda name, value: not _is_cached(path, name, value))
     if state is None and not module.imports and _subclass_of(module) is None:
-        return stored.shared_library, (path,)
-    made_from = _subclass_of(module), path, list(module.imports)
+        return stored.shared_library, (located(path),)
+    made_from = _subclass_of(module), located(path), list(module.imports)
     return stored.load_library, made_from, state, None, None, stored.set_attributes
 
 

@@ -20,8 +20,6 @@ Overload = dict[str, Any]
 # By name: a function's docstring and overloads; and for a class, the overloads of each method.
 FUNCTIONS: dict[str, tuple[str, list[Overload]]] = {}
 METHODS: dict[str, dict[str, list[Overload]]] = {}
-# For an enum, the native name of each member by its Python one.
-MEMBERS: dict[str, dict[str, str]] = {}
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _SCALARS: dict[str, Any] = {
@@ -164,9 +162,6 @@ def adapt(module: dict[str, Any]) -> None:
         function: Callable[..., Any] = _adapted(module[name], name, overloads)
         function.__module__, function.__doc__ = module["__name__"], doc
         module[name] = function
-    for owner, members in MEMBERS.items():
-        for usable, name in members.items():
-            setattr(module[owner], usable, module[owner].get(name))
     for owner, methods in METHODS.items():
         cls = module[owner]
         for name, overloads in methods.items():

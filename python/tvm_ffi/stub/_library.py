@@ -45,8 +45,8 @@ def _bind_class(scope: Scope, cls: Class, names: dict[str, str]) -> Iterator[str
         yield f"class {own}({base}, type_key={key}):"
     yield from indented(docstring(cls.doc) or ["pass"])
     members = set(cls.members or ())
-    # An enum does not look up a name that begins with an underscore.
-    renamed = [(n, new) for n, new in names.items() if n != new or (n in members and n[0] == "_")]
+    # Documentation tools list only the members of an enum that its class holds.
+    renamed = [(name, new) for name, new in names.items() if name != new or name in members]
     yield from ("", "") if renamed else ()
     for name, usable in renamed:
         if name in members:

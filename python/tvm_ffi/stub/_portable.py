@@ -83,13 +83,8 @@ def adapter(contents: Contents) -> list[str]:
     methods = {
         contents.class_names[cls.key]: _methods(cls, names) for cls, names in contents.classes
     }
-    members = {
-        contents.class_names[cls.key]: {names[member]: member for member in cls.members}
-        for cls, names in contents.classes
-        if cls.members
-    }
     source = Path(__file__).with_name("_adapter.py").read_text("utf-8")
-    tables = {"FUNCTIONS": functions, "METHODS": methods, "MEMBERS": members}
+    tables = {"FUNCTIONS": functions, "METHODS": methods}
     # These two are how `repr` writes a float that is not finite.
     lines = [*source.splitlines(), "", "", 'inf, nan = float("inf"), float("nan")']
     for name, table in tables.items():

@@ -26,10 +26,9 @@ from ..schema import ANY, Schema, from_metadata, parse, unknown_keys
 from ._files import note
 
 INIT = "__ffi_init__"
-ITERATOR = "ffi.Iterator"
 INSTANCE = "ffi.Instance"
 # Python has classes of its own for these.
-_WITHOUT_CLASS = {"ffi.DeclaredEnum", "ffi.DeclaredError", ITERATOR}
+_WITHOUT_CLASS = {"ffi.DeclaredEnum", "ffi.DeclaredError", "ffi.Iterator"}
 
 
 class Field(NamedTuple):

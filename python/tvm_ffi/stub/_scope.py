@@ -33,7 +33,6 @@ _EXCUSES: dict[str, tuple[list[str], list[str]]] = {
 class Scope(Speller):
     RETURNED: ClassVar[dict[str, str]] = {
         **Speller.RETURNED,
-        _reflect.ITERATOR: "collections.abc.Iterator",
         SELF.origin: "typing_extensions.Self",
         REAL_TUPLE: "builtins.tuple",
     }

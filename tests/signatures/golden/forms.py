@@ -120,10 +120,16 @@ class Status(IntEnum, type_key="forms.Status"):
     pass
 
 
+Status.ok = Status.get("ok")
+Status.missing = Status.get("missing")
+
+
 class Level(Enum, type_key="forms.Level"):
     """How much."""
 
 
+Level.low = Level.get("low")
+Level.high = Level.get("high")
 Level.None_ = Level.get("None")
 Level.name_ = Level.get("name")
 
