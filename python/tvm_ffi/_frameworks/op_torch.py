@@ -17,7 +17,7 @@ from torch.autograd import _profiler_enabled, forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.overrides import has_torch_function
 
-from ..core import _torch_call_needs  # type: ignore[attr-defined]
+from ..core import _torch_call_needs
 from . import torch_schema
 from .backward import Backward
 from .kernel import Kernel, Layout
