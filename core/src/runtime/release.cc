@@ -29,8 +29,9 @@ uint32_t Strong(uint64_t counts) { return static_cast<uint32_t>(counts); }
 
 enum ReleaseTrait : uint8_t {
   kIsKnown = 1,
-  kIsWalked = 2,  // it may own objects, and nothing else can be changing its fields
-  kIsSlow = 4,    // it may own a thread, which its destructor may join
+  kIsWalked = 2,      // it may own objects, and nothing else can be changing its fields
+  kIsSlow = 4,        // it may own a thread, which its destructor may join
+  kBoundsItself = 8,  // whatever it owns, its deleter keeps the stack shallow
 };
 
 // The host's way to run a deleter that may wait for a thread.
@@ -53,12 +54,15 @@ int64_t HiddenWords(const TypeEntry& type) {
   return std::count(is_hidden.begin() + kHeader, is_hidden.end(), true);
 }
 
+bool IsDeclaredClass(const TypeEntry& type) {
+  return type.type_depth > 0 && View(&AncestorAt(&type, 1).type_key) == "ffi.Instance";
+}
+
 // A class whose methods all keep the host's lock relies on that lock.
 bool KeepsHostLock(const TypeEntry& type) {
   bool has_methods = false;
   for (int32_t level = 1; level <= type.type_depth; ++level) {
     const TypeEntry& owner = AncestorAt(&type, level);
-    if (View(&owner.type_key) == "ffi.Instance") return true;
     for (int32_t i = 0, count = owner.method_array.size(); i < count; ++i) {
       const TVMFFIMethodInfo& method = owner.method_array.data()[i];
       if (method.flags & kTVMFFIFieldFlagBitMaskIsStaticMethod) continue;
@@ -70,6 +74,7 @@ bool KeepsHostLock(const TypeEntry& type) {
 }
 
 [[gnu::cold, gnu::noinline]] int FindTraits(TypeEntry* type) try {
+  if (IsDeclaredClass(*type)) return type->release_traits = kIsKnown | kBoundsItself;
   const int64_t hidden = HiddenWords(*type);
   // One hidden word is a cached hash or a weak pointer. A thread comes with a way to stop it.
   return type->release_traits = kIsKnown | (type->has_links && hidden < 2 ? kIsWalked : 0) |
@@ -84,14 +89,15 @@ bool KeepsHostLock(const TypeEntry& type) {
   TypeEntry* type = FindType(index);
   if (type == nullptr) return 0;
   const int traits = type->release_traits.load(std::memory_order_relaxed);
-  return (traits != 0 ? traits : FindTraits(type)) & ~kIsKnown;
+  return (traits != 0 ? traits : FindTraits(type)) & (kIsWalked | kIsSlow);
 }
 
 [[gnu::always_inline]] inline bool IsLeaf(int32_t index) {
   if (index < kTVMFFIDynObjectBegin) return IsPlainData(index);
   const TypeEntry* type = FindType(index);
-  return type && type->release_traits.load(std::memory_order_relaxed) == kIsKnown &&
-         !type->has_links.load(std::memory_order_relaxed);
+  const int traits = type != nullptr ? type->release_traits.load(std::memory_order_relaxed) : 0;
+  return (traits == kIsKnown && !type->has_links.load(std::memory_order_relaxed)) ||
+         (traits & kBoundsItself) != 0;
 }
 
 // No other thread can reach such an object. The host marks one that it can reach without a count.
