@@ -13,7 +13,10 @@ cdef class Device:
         15: "webgpu", 16: "hexagon", 17: "maia", 18: "trn", 19: "tpu", 20: "tpu_host", 21: "ascend",
     }
     _DEVICE_NAME_TO_TYPE = {
-        **dict(map(reversed, _DEVICE_TYPE_TO_NAME.items())), "mps": 8, "xpu": 14, "wgpu": 15}
+        **dict(map(reversed, _DEVICE_TYPE_TO_NAME.items())), "mps": 8, "xpu": 14, "wgpu": 15,
+        # TileLang's copy of TVM passes the names of targets, which parsed up to 0.1.12.
+        "c": 1, "llvm": 1, "test": 1, "nvptx": 2, "cl": 4,
+    }
 
     def __init__(self, device_type, index=None):
         if isinstance(device_type, str):

@@ -83,6 +83,11 @@ def test_new_devices():
         assert echo(tvm_ffi.device(name, 1)).dlpack_device_type() == tvm_ffi.DLDeviceType(number)
 
 
+def test_the_names_of_targets_stand_for_their_devices():
+    names = {"c": "cpu", "llvm": "cpu", "test": "cpu", "nvptx": "cuda", "cl": "opencl"}
+    assert {name: tvm_ffi.device(name).type for name in names} == names
+
+
 def test_reserving_changes_no_item():
     items, reserve = tvm_ffi.List([1, 2]), tvm_ffi.get_global_func("ffi.ListReserve")
     for capacity in (100, 1, -1):
