@@ -97,6 +97,8 @@ cdef inline object unpack(const TVMFFIAny* value, PyObject* framework):
 cdef object unpack_and_release(const TVMFFIAny* value, PyObject* framework):
     if value.type_index >= first_wrapped_index and likely(value.v_obj != NULL):
         return wrap_owned(value.v_obj)
+    if value.type_index == kTVMFFIFloat:
+        return value.v_float64
     try:
         return unpack_other(value, framework)
     finally:
@@ -108,8 +110,6 @@ cdef inline object unpack_owned(const TVMFFIAny* value, PyObject* framework):
         return None
     if value.type_index == kTVMFFIInt:
         return PyLong_FromLongLong(value.v_int64)
-    if value.type_index == kTVMFFIFloat:
-        return value.v_float64
     return unpack_and_release(value, framework)
 
 
