@@ -88,3 +88,4 @@ include tests/fuzz/fuzz.mk
 include tests/gpu/gpu.mk
 include benchmarks/bench.mk
 include tests/stress/stress.mk
+include tests/platforms/platforms.mk
