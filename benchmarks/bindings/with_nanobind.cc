@@ -53,6 +53,6 @@ NB_MODULE(with_nanobind, m) {
   nb::class_<work::Pair>(m, "Pair")
       .def(nb::init<int64_t, int64_t>())
       .def_rw("a", &work::Pair::a)
-      .def("sum", &work::Pair::Sum);
+      .def("sum", &work::Pair::Sum, nb::lock_self());
   nb::class_<work::Cost, PyCost>(m, "Cost").def(nb::init<>()).def("of", &work::Cost::Of);
 }

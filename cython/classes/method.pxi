@@ -131,6 +131,7 @@ cdef class Constructor(Member):
 
     cdef TypeInfo info
     cdef bint runs_post_init
+    cdef uint32_t plain_version  # a tag under which calling the class does nothing else, or 0
 
     def __repr__(self):
         return f"<native constructor of {self.info and self.info.type_key}>"
@@ -235,29 +236,23 @@ cdef int call_python_init(PyObject* init, PyObject* obj, PyObject** args, Py_ssi
     return 0
 
 
-# Classes whose call is just their native constructor, by version tag. The class holds the
-# constructor for as long as it has the tag, which needs a GIL, and tags that are not used again.
-cdef struct PlainClass:
-    uint32_t version
-    PyObject* constructor
-
-cdef PlainClass plain_classes[64]
+# The constructors of classes whose call does nothing else, by version tag. None is ever freed.
+cdef PyObject* plain_constructors[64]
 
 
 cdef PyObject* call_class(PyObject* callee, PyObject** args, size_t flagged,
                           PyObject* keywords) noexcept:
     """`type.__call__` without the tuple and the dict."""
     cdef PyTypeObject* cls = <PyTypeObject*>callee
-    cdef PlainClass known = plain_classes[cls.tp_version_tag % 64]
-    if unlikely(known.version == 0 or known.version != cls.tp_version_tag
-                or (<Constructor>known.constructor).info.cls != cls):
+    cdef PyObject* known = plain_constructors[cls.tp_version_tag % 64]
+    if unlikely(known == NULL or (<Constructor>known).plain_version != cls.tp_version_tag
+                or (<Constructor>known).info.cls != cls):
         return (<RawVectorcall>call_other_class)(callee, args, flagged, keywords)
-    cdef PyObject* function = Py_NewRef(<PyObject*>(<Constructor>known.constructor).function)
+    cdef PyObject* function = <PyObject*>(<Constructor>known).function
     cdef Wrapper* wrapper = (<Allocator>allocate)(cls)
     cdef PyObject* none = NULL
     if likely(wrapper != NULL):
         none = dispatch(function, args, PyVectorcall_NARGS(flagged), keywords, wrapper)
-    Py_DECREF(function)
     if unlikely(none == NULL):
         Py_XDECREF(<PyObject*>wrapper)
         return NULL
@@ -268,11 +263,14 @@ cdef PyObject* call_class(PyObject* callee, PyObject** args, size_t flagged,
 ctypedef Wrapper* (*Allocator)(PyTypeObject*) noexcept
 
 
-cdef void note_if_plain(PyTypeObject* cls, Constructor constructor) noexcept:
+cdef void note_if_plain(PyTypeObject* cls, uint32_t version, Constructor constructor) noexcept:
+    """`version` is the tag that the class had before the constructor was looked up."""
     cdef PyObject* hook = LookUpOnType(cls, POST_INIT)
-    if hook == NULL and constructor.function is not None:
-        plain_classes[cls.tp_version_tag % 64] = PlainClass(
-            cls.tp_version_tag, <PyObject*>constructor)
+    if hook == NULL and constructor.function is not None and version != 0:
+        if constructor.plain_version == 0:
+            Py_INCREF(<PyObject*>constructor)
+        constructor.plain_version = version
+        plain_constructors[version % 64] = <PyObject*>constructor
     Py_XDECREF(hook)
 
 
@@ -281,6 +279,7 @@ cdef object call_other_class "call_other_class"(
     cdef PyTypeObject* cls = <PyTypeObject*>callee
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged)
     cdef Wrapper* wrapper
+    cdef uint32_t version = cls.tp_version_tag
     cdef PyObject* found = LookUpOnType(cls, INIT)
     init = None if found == NULL else steal(found)
     cdef bint is_native = Py_TYPE(<PyObject*>init) == <PyTypeObject*>Constructor and (
@@ -288,9 +287,9 @@ cdef object call_other_class "call_other_class"(
     if unlikely(cls.tp_new != new_wrapper or cls.tp_flags & Py_TPFLAGS_IS_ABSTRACT or not (
             is_native or PyFunction_Check(found) and flagged & PY_VECTORCALL_ARGUMENTS_OFFSET)):
         return call_class_by_protocol(<object>callee, args, count, keywords)
-    if (not FREE_THREADED and PY_VERSION_HEX >= 0x030B0000 and is_native
-            and (<Constructor>init).info.cls == cls):
-        note_if_plain(cls, <Constructor>init)
+    # Before 3.11 a tag can be given out again.
+    if PY_VERSION_HEX >= 0x030B0000 and is_native and (<Constructor>init).info.cls == cls:
+        note_if_plain(cls, version, <Constructor>init)
     wrapper = allocate(cls)
     obj = steal(<PyObject*>wrapper)
     try:

@@ -96,13 +96,8 @@ TETHER_INLINE void MarkUsable([[maybe_unused]] void* memory, [[maybe_unused]] si
 // Unused objects of one kind, with whole headers and no contents.
 template <typename T, int kRoom>
 struct FreeList {
-#ifdef Py_GIL_DISABLED
-  ~FreeList() {
-    while (size > 0) std::free(items[--size]);
-  }
-#endif
   TETHER_INLINE T* Take() {
-    if (TETHER_UNLIKELY(size == 0)) return nullptr;
+    if (TETHER_UNLIKELY(size == 0)) return EmptyAtThreadExit(), nullptr;
     MarkUsable(items[size - 1], sizeof(T), true);
     return items[--size];
   }
@@ -110,6 +105,17 @@ struct FreeList {
     if (TETHER_UNLIKELY(size == kRoom)) return std::free(item);
     MarkUsable(item, sizeof(T), false);
     items[size++] = item;
+  }
+
+  // A destructor would make each use of a thread's list check whether it has been registered.
+  void EmptyAtThreadExit() {
+    struct Emptier {
+      ~Emptier() {
+        while (list->size > 0) std::free(list->items[--list->size]);
+      }
+      FreeList* list;
+    };
+    if constexpr (TETHER_FREE_THREADED) thread_local const Emptier emptier{this};
   }
 
   int size = 0;
@@ -138,6 +144,7 @@ TETHER_INLINE TextLoan* LendSpareText(PyObject* owner, int32_t type_index, TVMFF
 
 TETHER_INLINE TextLoan* LendText(PyObject* owner, int32_t type_index, TVMFFIByteArray text) {
   if (TETHER_UNLIKELY(spare_texts.size == 0)) {
+    spare_texts.EmptyAtThreadExit();
     auto* fresh = NewObject<TextLoan>(type_index);
     if (fresh == nullptr) return nullptr;
     spare_texts.Put(fresh);
