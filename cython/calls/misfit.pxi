@@ -12,6 +12,9 @@ cdef object misfit_of(TVMFFIObject* error, CFunction function, TVMFFIAny* values
     """The record of why this very call was refused, or None."""
     if error == NULL or AsCarriedError(error) != NULL or PyErr_Occurred() != NULL:
         return None
+    # One that is kept, as by a future, is of an earlier call with its arguments in the same place.
+    if StrongCount(error) != 1:
+        return None
     cdef TVMFFIObject* context = <TVMFFIObject*>extra_context_of(error)
     cdef TVMFFIErrorCell* cell = TVMFFIErrorGetCellPtr(error)
     if context != NULL:

@@ -29,6 +29,7 @@ from .schema import ANY, Schema, from_metadata, parse
 _BUILT_IN = (type(None), bool, int, float, str, bytes)
 _NUMBERS = ("int", "float", "bool", "complex")
 _SEQUENCES = ("Array", "List", "Set", "tuple", "ffi.Shape")
+_CLASSES = {"ffi.Shape": core.Shape, "dtype": core.dtype}
 _HOLDERS = (enum.Enum, ctypes._SimpleCData)  # of a `value`
 
 
@@ -53,16 +54,16 @@ def _contents(array: Any) -> Any:
     kind = getattr(getattr(array, "dtype", None), "kind", "")
     if getattr(array, "requires_grad", False) or kind in ("m", "M"):
         return array
-    if hasattr(array, "tolist"):
-        return array.tolist()
     try:
-        return memoryview(core.from_dlpack(array)).tolist()
+        return (array if hasattr(array, "tolist") else memoryview(core.from_dlpack(array))).tolist()
     except (BufferError, NotImplementedError):  # It is on a GPU, or Python lacks its dtype.
         return array
 
 
 def _number(schema: Schema, value: Any) -> Any:
     cls, is_real = type(value), schema.origin in ("float", "complex")
+    if isinstance(value, UserString):  # Its `__float__` would parse it.
+        return value
     if cls in _BUILT_IN:
         return float(value) if is_real and cls is int and value.bit_length() > 63 else value
     if isinstance(value, _HOLDERS) and not isinstance(value, ctypes.c_void_p):
@@ -109,10 +110,12 @@ def _text(_: Schema, value: Any) -> Any:
 
 def _bytes(_: Schema, value: Any) -> Any:
     try:
-        is_bytes = not isinstance(value, bytes) and memoryview(value).format in ("B", "c")
+        view = memoryview(value)
     except (TypeError, ValueError, BufferError):
         return value
-    return bytes(value) if is_bytes else value
+    # Without dimensions it is a number. ctypes puts a byte order before the format.
+    is_bytes = view.ndim > 0 and view.format.lstrip("@=<>!") in ("B", "c")
+    return view.tobytes() if is_bytes and not isinstance(value, bytes) else value
 
 
 def _dtype(_: Schema, value: Any) -> Any:
@@ -229,8 +232,8 @@ def _already_is(origin: str, value: Any) -> bool:
         return _is_array(value)
     if origin == "Callable":
         return callable(value) and isinstance(core.convert(value), core.Function)
-    if origin == "ffi.Shape":
-        return isinstance(value, core.Shape)
+    if origin in _CLASSES:
+        return isinstance(value, _CLASSES[origin])
     return origin in ("Any", "Object") or (
         isinstance(value, CObject) and descends_from(value.__tvm_ffi_type_info__, origin)
     )
@@ -299,6 +302,8 @@ def arguments(
 
     There is one for each overload that stand-ins may fit, and the fewest conversions come first.
     """
+    if any(isinstance(arg, core.ObjectRValueRef) and not arg.obj.__chandle__() for arg in args):
+        return []  # An earlier parameter has taken it, so it cannot be passed again.
     if signature.takes_keywords:
         convert, overloads = _for_field, [_field_types(signature, args)]
     else:
@@ -308,6 +313,9 @@ def arguments(
         # A library without metadata says what it wants only when it refuses something.
         overloads = [[Schema(expected) if i == index else ANY for i in range(len(args))]]
     overloads = [types for types in overloads if len(types) == len(args)]
+    if len(overloads) == 1 and index is not None:
+        # The others may fit as they are, and a schema cannot always tell: it has one kind of int.
+        overloads = [[each if i == index else ANY for i, each in enumerate(overloads[0])]]
     calls = [tuple(map(convert, types, args)) for types in overloads]
     refused = slice(None) if index is None else slice(index, index + 1)
     calls = [call for call in calls if not _are_same(args[refused], call[refused])]

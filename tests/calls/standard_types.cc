@@ -124,6 +124,16 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("std.bool_or_float", Same<Variant<bool, double>>)
       .def("std.both", [](Variant<int64_t, Tensor> a, int64_t) { return a.GetTypeKey(); })
       .def("std.apply", [](int64_t n, const Function& f) { return f(n); })
+      .def("std.which_of_two", [](std::variant<double, uint64_t, std::string, DLDataType> value,
+                                  int64_t) { return value.index(); })
+      .def("std.which_items",
+           [](const vector<std::variant<std::string, DLDataType>>& all) { return all[0].index(); })
+      .def("std.take", [](const Any&, int64_t) {})
+      .def("std.rethrow",
+           [](const Error& error, double, List<int64_t> runs) {
+             runs.push_back(1);
+             throw error;
+           })
       .def("std.throw", Throw);
 }
 

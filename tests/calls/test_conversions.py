@@ -48,6 +48,8 @@ CONVERTED = [
     ("str", Colour.NAMED, "teal"),
     ("str", UserString("text"), "text"),
     ("bytes", memoryview(b"abc"), b"abc"),
+    ("bytes", ctypes.create_string_buffer(b"ab"), b"ab\0"),
+    ("bytes", (ctypes.c_ubyte * 2)(1, 2), b"\1\2"),
     ("vector", deque([1, 2.5]), [1.0, 2.5]),
     ("vector", UserList([Decimal(1)]), [1.0]),
     ("vector", np.arange(4)[::-2], [3.0, 1.0]),
@@ -107,6 +109,10 @@ REFUSED = [
     ("uint", 2**64, OverflowError),
     ("uints", [-(2**63) - 1], OverflowError),
     ("float", 1j, TypeError),
+    ("float", UserString("1.5"), TypeError),
+    ("bytes", np.uint8(3), TypeError),
+    ("bytes", np.array(3, "u1"), TypeError),
+    ("vector", memoryview(np.ones(2, ">f8")), BufferError),
     ("float", 10**400, OverflowError),
     ("colour", Colour.NAMED, TypeError),
     ("vector", {1.0}, TypeError),
@@ -166,6 +172,26 @@ def test_a_body_runs_once_when_a_call_within_it_is_refused():
     with pytest.raises(TypeError, match="must be int, got str"):
         call("apply", np.array(1), inner)
     assert runs == [1]
+
+
+def test_a_body_runs_once_when_it_throws_an_earlier_refusal():
+    with pytest.raises(TypeError) as earlier:
+        call("which_of_two", 1, "wrong")
+    runs = List()
+    with pytest.raises(TypeError, match="which_of_two"):
+        call("rethrow", earlier.value.__tvm_ffi_error__, np.float32(1), runs)
+    assert runs == [1]
+
+
+def test_a_stand_in_does_not_change_the_values_beside_it():
+    for number in (1, np.array(1)):
+        assert [call("which_of_two", v, number) for v in (2**63 + 1, tvm_ffi.int8)] == [1, 3]
+    assert call("which_items", [tvm_ffi.int8]) == call("which_items", deque([tvm_ffi.int8])) == 1
+
+
+def test_a_call_that_has_taken_a_moved_object_names_the_stand_in():
+    with pytest.raises(TypeError, match=r"argument #1 must be int, got numpy\.ndarray"):
+        call("take", List([1])._move(), np.array(1))
 
 
 def test_a_declared_kernel_takes_stand_ins_and_still_allocates():
