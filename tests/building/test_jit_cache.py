@@ -162,6 +162,49 @@ def test_files_that_flags_or_assembly_name_are_inputs(compilations):
         value(**flags)
 
 
+def test_data_that_inline_assembly_embeds_is_an_input(project):
+    text = (
+        f'asm(".pushsection .rodata; byte: .incbin \\"{project}/byte.bin\\"; .popsection");\n'
+        'extern "C" { extern const char byte __attribute__((visibility("hidden")));'
+        f"{VALUE % 'byte'} }}"
+    )
+    for byte in (1, 2):
+        Path("byte.bin").write_bytes(bytes([byte]))
+        assert cpp.load_inline("k", cpp_sources=text).value() == byte
+
+
+def test_header_that_was_only_asked_for_counts(compilations):
+    Path("n.h").write_text(
+        '#if __has_include(<opt/a.h>)\n#define N 1\n#elif __has_include("b.h")\n#define N 2\n'
+        "#else\n#define N 0\n#endif\n"
+    )
+    Path("with/opt").mkdir(parents=True)
+    Path("with/opt/a.h").touch()
+    assert [value(extra_include_paths=f) for f in ("without", "with", "without")] == [0, 1, 0]
+    Path("b.h").touch()
+    assert (value(extra_include_paths="without"), compilations()) == (2, 3)
+
+
+def test_link_follows_the_file_that_a_library_flag_now_finds(project):
+    Path("n.h").write_text("int which(void);\n#define N which()\n")
+    shared = "cc -shared v.o -Wl,-soname,{0} -o {0} && ln -sf {0} libv.so"
+    makers = ["ar rc libv.a v.o", shared.format("libv.so.1"), shared.format("libv.so.2")]
+    for n, make in enumerate(makers):
+        Path("v.c").write_text(f"int which(void) {{ return {n}; }}")
+        subprocess.run(f"cc -fPIC -c v.c && {make}", shell=True, check=True)
+        assert value(extra_ldflags=["-L.", "-lv", f"-Wl,-rpath,{project}"]) == n
+
+
+def test_build_survives_the_clearing_of_the_cache(project, monkeypatch):
+    Path("c++").write_text(
+        '#!/bin/sh\n[ "$1" != --version ] && mkdir once && rm -r cache/k_*\nexec c++ "$@"\n'
+    )
+    Path("c++").chmod(0o755)
+    monkeypatch.setenv("CXX", str(project / "c++"))
+    assert cpp.load_inline("k", cpp_sources=f'extern "C" {{{VALUE % 9}}}').value() == 9
+    assert Path("once").exists()
+
+
 def test_native_code_is_not_shared_between_processors(compilations, monkeypatch):
     Path("flags").write_text("-mtune=native")
     for cpu in ("one", "another", "one"):
@@ -260,14 +303,16 @@ def test_command_lists_and_clears_only_what_is_ours(project, capsys):
         return capsys.readouterr().out
 
     built = {name: Path(cpp.build(name, sources="k.c")) for name in ("first_one", "second")}
-    foreign = project / "cache/other_0123456789abcdef/build.ninja"
+    foreign = project / "cache/other_0123456789abcdef/0123456789abcdef.json"
     foreign.parent.mkdir()
-    foreign.touch()
+    foreign.write_text('["a result"]')
     assert re.fullmatch(r".* MB  second\n.* MB  first_one\n.* MB in .*limit 5,120 MB\)\n", run())
     run("clear", "first_one")
     assert [path.exists() for path in built.values()] == [False, True]
     with pytest.raises(SystemExit, match="1"):
         run("clear", "first_one")
+    # As release 0.1.14 named it.
+    built["second"].parents[1].rename(project / "cache/second_0123456789abcdef")
     run("clear")
     assert list((project / "cache").glob("*/*")) == [foreign]
     cpp.build("own", sources="k.c", build_directory="out")

@@ -30,6 +30,7 @@ from ._request import (
     Source,
     expand_flags,
     kind_of,
+    library_names,
     named_files,
     searched_folder,
 )
@@ -89,6 +90,8 @@ class Build:
         wants_toolkit = options.backend is not None or bool(kinds & {GPU, CUBIN})
         self._backend = choose_backend(options.backend) if wants_toolkit else None
         self._missing: list[MissingToolError] = []
+        # The files in the cache that a running build reads.
+        self._needed: list[Path] = []
         self._compilers: dict[str, Compiler] = {}
         self._toolkit: Toolkit | None = None
         tools = self._find_tools({"c++", *map(_host_language, sources)}, GPU in kinds)
@@ -104,6 +107,8 @@ class Build:
             list(dict.fromkeys([*filter(None, searched), *map(str, options.include_paths)])),
             Gpus.wanted(self._backend, options.cuda_cflags) if GPU in kinds else Gpus(),
             any(flag.startswith(("-g", "-G")) and "gencode" not in flag for flag in flags),
+            [source.data for source in sources if source.data and source.kind != CUBIN],
+            list(library_names(link_flags)),
         )
         self._units = {self._unit_key(source): source for source in compiled}
         linked = [self._portable(source) for source in self._linked]
@@ -151,9 +156,8 @@ class Build:
         return key_of(self._portable(source), includes, self._flags_key(self._flags(source)))
 
     def _setting_of(self, source: Source) -> Setting:
-        return (
-            self._setting if source.kind == GPU else dataclasses.replace(self._setting, gpus=Gpus())
-        )
+        gpus = self._setting.gpus if source.kind == GPU else Gpus()
+        return dataclasses.replace(self._setting, gpus=gpus, libraries=())
 
     def product(self) -> Path:
         """Return the file's path in the store, building it if need be."""
@@ -171,7 +175,13 @@ class Build:
             except OSError as error:
                 advice = "set TVM_FFI_CACHE_DIR or build_directory to a folder that can be written"
                 raise OSError(error.errno, f"{error.strerror}; {advice}", error.filename) from None
-            found = self._store.find(self.key, self._setting) or self._make(progress)
+            try:
+                found = self._store.find(self.key, self._setting) or self._make(progress)
+            except (OSError, RuntimeError):
+                if all(map(os.path.exists, self._needed)):
+                    raise
+                # Another process has trimmed or cleared the cache meanwhile.
+                found = self._make(progress)
         for folder in {self._store.root.parent, cache_folder()}:
             _limit.trim(folder, limit)
         return found.path
@@ -250,8 +260,10 @@ class Build:
         ready = {key: product for key, product in found.items() if product}
         with workshop() as shop:
             # Another build may evict these before the link.
+            self._needed = [product.path for product in ready.values()]
             objects = {key: shop.borrow(product.path) for key, product in ready.items()}
             stale = {k: self._plan(s, progress) for k, s in self._units.items() if k not in ready}
+            self._needed = [path for unit in stale.values() for path in unit.kept]
             progress.stage = "compiling"
             for key, unit in stale.items():
                 objects[key] = shop.compile(unit.compiler, unit.flags, unit.source, "unit.o")

@@ -25,9 +25,10 @@ Stamp = tuple[str, str]
 Record = dict[str, Any]
 # File systems round times to as much as this, so a younger file may change and keep its status.
 _SETTLED_NS = 2_000_000_000
-_KNOWS_ITS_PLACE = re.compile(rb"""__(BASE_)?FILE__|_FILE\(|source_location|include\s*["<]/""")
+_KNOWS_ITS_PLACE = re.compile(rb"""__(BASE_)?FILE__|_FILE\(|source_location|(include|incbin)\s*\\?["<]/""")
 # The assembler reads these files, and no compiler lists them.
 _EMBEDS = re.compile(rb'\.(?:incbin|include)\s+\\?"([^"\\]+)')
+_ASKS_FOR = re.compile(rb'__has_include(?:_next)?\s*\(\s*["<]([^">\0\n]+)')
 
 
 def digest(data: bytes) -> str:
@@ -75,6 +76,11 @@ def _namesakes(folder: str, tails: dict[str, set[str]]) -> Iterator[str]:
     yield from filter(os.path.isfile, paths)
 
 
+def _occupant(path: str) -> str:
+    """What a search finds at `path`. A link's target counts, as a library's names its version."""
+    return os.path.basename(os.path.realpath(path)) if os.path.isfile(path) else ""
+
+
 @dataclass
 class Setting:
     """What a request is made in, here and now."""
@@ -86,6 +92,9 @@ class Setting:
     searched: Sequence[str] = ()
     gpus: Gpus = field(default_factory=Gpus)
     has_debug_info: bool = False
+    # The sources that are no files, and the files that the linker may choose among.
+    texts: Sequence[bytes] = ()
+    libraries: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         prefixes = list(dict.fromkeys(os.path.join(folder, "") for folder in self.folders))
@@ -113,12 +122,20 @@ class Setting:
         found = (path for path in paths if path.startswith(own) or not os.path.isabs(path))
         return [path for path in found if not path.startswith(self._roots[0])]
 
-    def embedded(self, paths: Iterable[str]) -> Iterator[str]:
-        """Yield the files that assembly in the caller's files among `paths` brings in."""
+    def _own_code(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The folder and contents of each inline source, and of the caller's files in `paths`."""
+        yield from (("", text) for text in self.texts)
         for path in filter(os.path.isfile, self._callers(paths)):
-            for name in map(os.fsdecode, _EMBEDS.findall(Path(path).read_bytes())):
-                places = (os.path.join(folder, name) for folder in ("", *self.searched))
-                yield from filter(os.path.isfile, places)
+            yield os.path.dirname(path), Path(path).read_bytes()
+
+    def _places(self, names: Iterable[str | bytes], *first: str) -> Iterator[str]:
+        for name in map(os.fsdecode, names):
+            yield from (os.path.join(folder, name) for folder in (*first, *self.searched))
+
+    def embedded(self, paths: Iterable[str]) -> Iterator[str]:
+        """Yield the files that assembly in the caller's code brings in."""
+        for _, code in self._own_code(paths):
+            yield from filter(os.path.isfile, self._places(_EMBEDS.findall(code), ""))
 
     def _rivals(self, paths: Sequence[str]) -> list[str]:
         """The files in the caller's folders that a search for one of `paths` could also find."""
@@ -134,8 +151,10 @@ class Setting:
     def record(self, inputs: dict[str, Stamp]) -> Record:
         """Describe a build that has just read `inputs`."""
         own = dict.fromkeys(filter(os.path.isfile, self._callers(inputs)))
-        texts = (Path(path).read_bytes() for path in own)
-        is_bound = self.has_debug_info or any(map(_KNOWS_ITS_PLACE.search, texts))
+        is_bound, sought = self.has_debug_info, [*self._places(self.libraries)]
+        for folder, code in self._own_code(own):
+            is_bound = is_bound or bool(_KNOWS_ITS_PLACE.search(code))
+            sought += self._places(_ASKS_FOR.findall(code), folder)
         return {
             "tools": self.tools,
             "gpus": self.gpus.names,
@@ -143,6 +162,8 @@ class Setting:
             # The caller's files go first, being the likeliest to change.
             "files": {self.portable(path): inputs[path] for path in own | inputs},
             "rivals": self._rivals(list(inputs)),
+            # Where being there is what counts, whether or not the file is then read.
+            "sought": {self.portable(path): _occupant(path) for path in sought},
         }
 
     def inputs(self, record: Record) -> dict[str, Stamp]:
@@ -168,6 +189,10 @@ class Setting:
             except OSError:
                 if not (is_final and contents):
                     return f"{path} is gone"
+        for name, before in record["sought"].items():
+            path = self._local(name)
+            if _occupant(path) != before and not (is_final and before):
+                return f"{path} is gone or another file" if before else f"{path} is new"
         if new := set(self._rivals(list(inputs))).difference(record["rivals"]):
             return f"{self._local(min(new))} is new"
         return None

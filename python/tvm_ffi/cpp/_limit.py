@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ._store import ENTRY_NAME, STORE_NAME, TALLY, write_atomically
+from ._store import ENTRY_NAME, TALLY, is_store, write_atomically
 
 _UNITS = ("", "K", "M", "G", "T")
 # A process may be about to load or read what it has just found.
@@ -45,8 +45,8 @@ def size_limit() -> float:
 def entries_of(folder: Path) -> list[Entry]:
     """Return what the JIT has put into a cache, least recently used first."""
     entries = []
-    for path in folder.glob("*/*"):
-        if STORE_NAME.fullmatch(path.parent.name) and ENTRY_NAME.fullmatch(path.name):
+    for path in (each for store in filter(is_store, folder.glob("*")) for each in store.glob("*")):
+        if ENTRY_NAME.fullmatch(path.name):
             with suppress(OSError):  # Another process has removed it.
                 size = sum(
                     file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file()

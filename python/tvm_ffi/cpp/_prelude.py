@@ -14,7 +14,7 @@ import re
 from ._inputs import Setting
 from ._ninja import Progress, workshop
 from ._request import expand_flags, searched_folder
-from ._store import Product, Store, cache_folder, key_of, write_atomically
+from ._store import Product, Store, cache_folder, key_of, store_folder, write_atomically
 from ._toolchain import Compiler, Words, machine_for
 
 _HEADERS = ("container/tensor.h", "dtype.h", "error.h", "extra/c_env_api.h", "function.h")
@@ -34,7 +34,7 @@ def precompiled(compiler: Compiler, flags: Words, progress: Progress) -> Product
     forces_header = any(str(flag).startswith(("-include", "-imacros")) for flag in flags)
     if forces_header or not (compiler.is_gcc or compiler.is_clang):
         return None
-    store = Store(cache_folder() / "precompiled")
+    store = Store(store_folder(cache_folder(), "precompiled"))
     flags = _without_own_macros(flags)
     if compiler.is_clang:
         # Otherwise clang refuses the result once a header has been touched.

@@ -107,6 +107,12 @@ def searched_folder(flags: Sequence[str], index: int) -> str | None:
     return flags[index] if before and not before[2] else None
 
 
+def library_names(flags: Sequence[str]) -> Iterator[str]:
+    """Yield the names of the files that each `-l` among `flags` has the linker look for."""
+    for name in re.findall(r"(?:^|[\0,])-l\0?([^\0,]+)", "\0".join(flags)):
+        yield from [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+
+
 def named_files(flags: Sequence[str]) -> Iterator[str]:
     """Yield the files that `flags` have a tool read, such as a linker's script or a profile."""
     for flag in (_NAMES_NO_INPUT.sub("", flag) for flag in flags):

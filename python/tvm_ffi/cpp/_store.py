@@ -22,8 +22,9 @@ from typing import NamedTuple
 
 from ._inputs import Setting, Stamp, digest, stamp_of
 
-# What is ours in a cache, and in a store. The folder may hold the files of others too.
-STORE_NAME = re.compile(r"precompiled|.+_[0-9a-f]{16}", re.DOTALL)
+_STORE_NAME = re.compile(r"precompiled|.+_[0-9a-f]{16}", re.DOTALL)
+_RECORD_START = re.compile(rb'\["[0-9a-f]{16}/')
+# What is ours in a store.
 ENTRY_NAME = re.compile(r"[0-9a-f]{16}(\.json)?|\.staged-.*")
 # Lines of numbers whose sum is at least the cache's size, which spares most builds a scan.
 TALLY = ".tether-bytes"
@@ -47,6 +48,23 @@ def cache_folder() -> Path:
 def key_of(*parts: object) -> str:
     """Return the digest of nested lists of strings and paths."""
     return digest(json.dumps(parts, default=str).encode())
+
+
+def store_folder(cache: Path, name: str) -> Path:
+    """Return the folder of the store called `name`."""
+    return cache / f"{name}_{key_of(name)}"
+
+
+def is_store(folder: Path) -> bool:
+    """Whether the JIT made `folder`. A cache may hold the folders of others, with hashes too."""
+    if folder == store_folder(folder.parent, folder.name.rpartition("_")[0]):
+        return True
+    # Release 0.1.14 named its stores otherwise, so they are known by their records.
+    for records in folder.glob("*.json") if _STORE_NAME.fullmatch(folder.name) else ():
+        with suppress(OSError), records.open("rb") as file:
+            if _RECORD_START.match(file.read(32)):
+                return True
+    return False
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from ..module import Module, load_module
 from ..utils._cubin import check_identifier, quote_c
 from ._build import Build
 from ._request import CUBIN, Options, Source, expand_flags, kind_of
-from ._store import Store, cache_folder, copy_atomically, key_of
+from ._store import Store, cache_folder, copy_atomically, store_folder
 from ._toolchain import choose_backend, explain_load_failure
 
 StrPath = str | os.PathLike[str]
@@ -129,7 +129,7 @@ def _make(
     wanted = Path(output or f"{name}.so").expanduser()
     # The caller's folder may hold files of their own, so keep out of its way.
     cache = _paths(folder)[0] / ".tvm-ffi" if folder else cache_folder()
-    store = Store(cache / f"{name}_{key_of(name)}")
+    store = Store(store_folder(cache, name))
     job = Build(store, wanted.name, sources, options)
     product = job.product()
     if not folder and len(wanted.parts) == 1:
