@@ -242,25 +242,41 @@ cdef int run_setter(TypeField field, char* address, TVMFFIAny* value) except -1:
 cdef set stored_fields = set()
 
 
-cdef int prepare_store(TypeField field, Wrapper* wrapper, char* address,
-                       const TVMFFIAny* value) except -1:
-    cdef TVMFFIAny old
+cdef void keep_old_value(TypeField field, char* address, bint even_if_shared,
+                         TVMFFIAny* old) noexcept:
+    """A setter would release it inline, with the GIL, which its destructor may be waiting for."""
+    cdef TVMFFIObject* stored = NULL
+    if field.storage == kInHandle:
+        stored = (<TVMFFIObject**>address)[0]
+    elif field.storage == kInAny:
+        if (<TVMFFIAny*>address).type_index >= kTVMFFIObject:
+            stored = (<TVMFFIAny*>address).v_obj
+    elif MayHoldObject(field.storage) and field.info.getter(address, old) != 0:
+        TVMFFIObjectDecRef(take_error())
+    if stored != NULL and (
+            even_if_shared or may_own_objects(stored.type_index) and StrongCount(stored) == 1):
+        Retain(stored)
+        SetObject(old, stored)
+
+
+cdef int prepare_store(TypeField field, Wrapper* wrapper, char* address, const TVMFFIAny* value,
+                       TVMFFIAny* old) except -1:
+    """The caller releases `old` after the store."""
     if may_own_objects(value.type_index):
         note_store(wrapper, wrapper.handle)
         if field.coerce is None and wrapper.flags & MAY_CLOSE_CYCLE:
             stored_fields.add((field.owner.type_index, field.info.offset))
     if field.storage > kInPayload and may_be_read_meanwhile(wrapper, wrapper.handle):
-        SetValue(&old, kTVMFFINone, 0)
-        if MayHoldObject(field.storage) and field.info.getter(address, &old) != 0:
-            TVMFFIObjectDecRef(take_error())
-        retire(wrapper, &old)
-        ReleaseValue(&old)
+        keep_old_value(field, address, True, old)
+        retire(wrapper, old)
+    elif field.coerce is None:
+        keep_old_value(field, address, False, old)
     return 0
 
 
 cdef int empty_field(TypeField field, TVMFFIObject* handle) except -1:
     """For a garbage object. A C++ field only gets a value that Python could have stored in it."""
-    cdef TVMFFIAny empty
+    cdef TVMFFIAny empty, old
     cdef char* address = <char*>handle + field.info.offset
     if not MayHoldObject(field.storage):
         return 0
@@ -271,25 +287,29 @@ cdef int empty_field(TypeField field, TVMFFIObject* handle) except -1:
     elif (field.owner.type_index, field.info.offset) in stored_fields:
         for value in (None, (), {}):
             pack_value(<PyObject*>value, &empty)
+            SetValue(&old, kTVMFFINone, 0)
+            keep_old_value(field, address, True, &old)
             try:
                 return run_setter(field, address, &empty)
             except Exception:
                 pass
             finally:
                 ReleaseValue(&empty)
+                ReleaseValue(&old)
     return 0
 
 
 cdef int store_packed(TypeField field, Wrapper* wrapper, PyObject* value) except -1:
-    cdef TVMFFIAny packed
+    cdef TVMFFIAny packed, old
     cdef char* address = NULL
+    SetValue(&old, kTVMFFINone, 0)
     pack_value(value, &packed)
     try:
         address = pin_field(field, wrapper)
         with cython.critical_section(edit_lock, lock_of(wrapper.handle)):
             if store_plain(field.storage, address, &packed):
                 return 0
-            prepare_store(field, wrapper, address, &packed)
+            prepare_store(field, wrapper, address, &packed, &old)
             if field.coerce is not None:
                 return swap_into_host_field(field, address, &packed)
             return run_setter(field, address, &packed)
@@ -297,6 +317,7 @@ cdef int store_packed(TypeField field, Wrapper* wrapper, PyObject* value) except
         if address != NULL:
             unpin(wrapper)
         ReleaseValue(&packed)
+        ReleaseValue(&old)
 
 
 ctypedef int (*FieldStorer)(TypeField, Wrapper*, PyObject*) noexcept

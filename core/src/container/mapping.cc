@@ -3,6 +3,7 @@
 #include <tvm/ffi/container/dict.h>
 #include <tvm/ffi/container/map.h>
 
+#include "container/dropped.h"
 #include "container/storable.h"
 #include "runtime/builtin.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 using details::DefBuiltin;
 using details::DefBuiltinPacked;
+using details::Dropped;
 using details::Storable;
 using AnyMap = Map<Any, Any>;
 using AnyDict = Dict<Any, Any>;
@@ -71,6 +73,31 @@ AnyMap MakeMapOfDistinctKeys(void* pointer) {
   return details::ObjectUnsafe::ObjectRefFromObjectPtr<AnyMap>(std::move(map));
 }
 
+void SetEntry(AnyDict dict, AnyView key, AnyView value) {
+  Dropped dropped;
+  Any stored_key = Storable(key), stored = Storable(value);
+  DictObj* entries = dict.GetDictObj();
+  const auto entry = entries->find(stored_key);
+  if (entry == entries->end()) return entries->Set(std::move(stored_key), std::move(stored));
+  dropped.Keep(entry->second);
+  entry->second.swap(stored);
+}
+
+void EraseEntry(AnyDict dict, const Any& key) {
+  Dropped dropped;
+  DictObj* entries = dict.GetDictObj();
+  const auto entry = entries->find(key);
+  if (entry == entries->end()) return;
+  dropped.Keep(entry->first), dropped.Keep(entry->second);
+  entries->erase(entry);
+}
+
+void ClearEntries(AnyDict dict) {
+  Dropped dropped;
+  for (const auto& [key, value] : *dict.GetDictObj()) dropped.Keep(key), dropped.Keep(value);
+  dict.clear();
+}
+
 const Any& Missing() {
   // Never destroyed: lookups may still run while the process exits.
   static const Any* missing = new Any(Function::GetGlobalRequired("ffi.GetInvalidObject")());
@@ -104,11 +131,9 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DefMapping<AnyMap>("ffi.Map");
   DefMapping<AnyDict>("ffi.Dict");
   DefBuiltin("ffi._MapOfDistinctKeys", MakeMapOfDistinctKeys);
-  DefBuiltin("ffi.DictSetItem", [](AnyDict dict, AnyView key, AnyView value) {
-    dict.Set(Storable(key), Storable(value));
-  });
-  DefBuiltin("ffi.DictErase", [](AnyDict dict, const Any& key) { dict.erase(key); });
-  DefBuiltin("ffi.DictClear", [](AnyDict dict) { dict.clear(); });
+  DefBuiltin("ffi.DictSetItem", SetEntry);
+  DefBuiltin("ffi.DictErase", EraseEntry);
+  DefBuiltin("ffi.DictClear", ClearEntries);
 }
 
 }  // namespace tvm::ffi

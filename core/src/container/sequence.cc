@@ -3,6 +3,7 @@
 #include <tvm/ffi/container/list.h>
 #include <tvm/ffi/container/shape.h>
 
+#include "container/dropped.h"
 #include "container/storable.h"
 #include "runtime/builtin.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 using details::DefBuiltin;
 using details::DefBuiltinPacked;
+using details::Dropped;
 using details::Storable;
 
 template <typename Obj>
@@ -58,8 +60,20 @@ void Insert(List<Any> list, int64_t index, AnyView value) {
   list.insert(list.begin() + index, Storable(value));
 }
 
+// Runs an edit that drops the items from `first` to `last`. It checks those itself.
+template <typename Edit>
+void Dropping(const List<Any>& list, int64_t first, int64_t last, Edit edit) {
+  Dropped dropped;
+  const ListObj* items = list.GetListObj();
+  for (int64_t i = std::max<int64_t>(first, 0); i <= last && i < Size(items); ++i) {
+    dropped.Keep(items->begin()[i]);
+  }
+  edit();
+}
+
 void ReplaceSlice(List<Any> list, int64_t start, int64_t stop, const List<Any>& items) {
-  list.Replace(start, stop, items.begin(), items.end());
+  Dropping(list, start, std::max<int64_t>(stop, 0) - 1,
+           [&] { list.Replace(start, stop, items.begin(), items.end()); });
 }
 
 }  // namespace
@@ -78,19 +92,24 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltin("ffi.ListContains", Contains<List<Any>>);
   DefBuiltin("ffi.ListInsert", Insert);
   DefBuiltin("ffi.ListReplaceSlice", ReplaceSlice);
-  DefBuiltin("ffi.ListSetItem",
-             [](List<Any> list, int64_t i, AnyView value) { list.Set(i, Storable(value)); });
+  DefBuiltin("ffi.ListSetItem", [](List<Any> list, int64_t i, AnyView value) {
+    Dropping(list, i, i, [&] { list.Set(i, Storable(value)); });
+  });
   DefBuiltin("ffi.ListAppend",
              [](List<Any> list, AnyView value) { list.push_back(Storable(value)); });
   DefBuiltin("ffi.ListPop",
              [](const List<Any>& list, int64_t i) { return list.GetListObj()->Pop(i); });
-  DefBuiltin("ffi.ListErase", [](const List<Any>& list, int64_t i) { list.GetListObj()->Pop(i); });
+  DefBuiltin("ffi.ListErase", [](const List<Any>& list, int64_t i) {
+    Dropping(list, i, i, [&] { list.GetListObj()->Pop(i); });
+  });
   DefBuiltin("ffi.ListEraseRange", [](const List<Any>& list, int64_t start, int64_t stop) {
-    list.GetListObj()->Splice(start, stop);
+    Dropping(list, start, std::max<int64_t>(stop, 0) - 1,
+             [&] { list.GetListObj()->Splice(start, stop); });
   });
   DefBuiltin("ffi.ListReverse", [](const List<Any>& list) { list.GetListObj()->Reverse(); });
   DefBuiltin("ffi.ListReserve", [](List<Any> list, int64_t capacity) { list.reserve(capacity); });
-  DefBuiltin("ffi.ListClear", [](List<Any> list) { list.clear(); });
+  DefBuiltin("ffi.ListClear",
+             [](List<Any> list) { Dropping(list, 0, INT64_MAX, [&] { list.clear(); }); });
 }
 
 }  // namespace tvm::ffi
