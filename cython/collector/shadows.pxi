@@ -7,19 +7,27 @@
 # The scan holds a reference to each of these, which the object reports as its own while the scan's
 # findings about it stand. Once they do not, as after a finalizer has stored it somewhere, that
 # reference looks like one from outside, and keeps just what it leads to until the next collection.
+# They are checked before finalizers too: other threads and other `gc.callbacks` run after the scan.
 
 ctypedef Snapshot* (*SnapshotMaker)() except +
 
 cdef SnapshotMaker new_snapshot
 cdef Scan* scan = NULL
 cdef vector[void*] held_wrappers
-cdef bint have_finalizers_run = False
+
+# The collector traverses garbage once more after the finalizers, and twice if they have revived it.
+cdef enum ShadowStage:
+    UNCHECKED
+    CHECKED
+    FINALIZED
 
 
 @cython.final
 cdef class Shadow:
     cdef Node* node  # NULL once the collection is over
-    cdef bint is_garbage
+    cdef ShadowStage stage
+    cdef bint stands, is_garbage
+    cdef PyObject* withheld  # the payload, while the object has None in its place
     cdef object unused  # makes this a class that the collector tracks
 
 
@@ -34,16 +42,36 @@ cdef bint still_stands(Node* node) noexcept:
     cdef uint32_t own = references_of_scan(node)
     if own != 0 and StrongCount(node.object) != node.holders + own:
         return False
-    return not have_finalizers_run or scan.IsUnchanged(node[0], own)
+    return scan.IsUnchanged(node[0], own)
+
+
+cdef void withhold_payload(Shadow shadow) noexcept:
+    """The collector is about to clear it, and a thread of an object in the cycle might call it."""
+    cdef Node* node = shadow.node
+    # A tensor must keep its memory, and its owner only loses its attributes.
+    if shadow.withheld == NULL and node.payload != NULL and node.type_index != kTVMFFITensor:
+        shadow.withheld, node.payload[0] = node.payload[0], Py_NewRef(Py_None)
+
+
+cdef void restore_payload(Shadow shadow) noexcept:
+    if shadow.withheld != NULL:
+        shadow.node.payload[0] = shadow.withheld
+        shadow.withheld = NULL
+        Py_DECREF(Py_None)
 
 
 cdef int traverse_shadow(PyObject* self, visitproc visit, void* context) noexcept:
     cdef Node* node = (<Shadow>self).node
+    cdef ShadowStage stage = (<Shadow>self).stage
     cdef PyObject* target
     cdef uint32_t edge
     if node == NULL:
         return 0
-    cdef int status = visit(self, context) if still_stands(node) else 0
+    if stage != CHECKED:
+        (<Shadow>self).stage = CHECKED
+        (<Shadow>self).stands = still_stands(node)
+    restore_payload(<Shadow>self)
+    cdef int status = visit(self, context) if (<Shadow>self).stands else 0
     if status == 0 and node.wrapper != NULL:
         status = visit(<PyObject*>node.wrapper, context)
     if status == 0 and node.payload != NULL:
@@ -52,6 +80,8 @@ cdef int traverse_shadow(PyObject* self, visitproc visit, void* context) noexcep
         target = scan.nodes[scan.edges[edge]].shadow
         if status == 0 and target != NULL:
             status = visit(target, context)
+    if stage == FINALIZED:
+        withhold_payload(<Shadow>self)
     return status
 
 
@@ -67,9 +97,8 @@ cdef int traverse_for_scan(Wrapper* wrapper, visitproc visit, void* context) noe
 
 
 cdef void finalize_shadow(PyObject* self) noexcept:
-    global have_finalizers_run
     if (<Shadow>self).node != NULL:
-        have_finalizers_run = True
+        (<Shadow>self).stage = FINALIZED
         scan.Refresh()
 
 
@@ -129,12 +158,12 @@ cdef void count_references_to_shadows(bint add) noexcept:
 
 cdef int cast_shadows(Place start, bint is_full) except -1:
     """Other threads must be stopped."""
-    global scan, have_finalizers_run
+    global scan
     cdef Node* node
     cdef size_t i
     scan = new Scan(new_snapshot(), refers_to_python)
-    have_finalizers_run = False
     scan.Run(start, is_full)
+    scan.Refresh()
     try:
         for i in range(scan.nodes.size()):
             node = &scan.nodes[i]
@@ -155,10 +184,8 @@ cdef int cast_shadows(Place start, bint is_full) except -1:
 
 cdef int take_apart(Node* node, list freed, list closers) except -1:
     """Cut what leads from a garbage object to Python. Nothing is released before the lists are."""
-    # A tensor must keep its memory, and its owner has lost its attributes.
-    if node.payload != NULL and node.type_index != kTVMFFITensor:
-        freed.append(steal(node.payload[0]))
-        node.payload[0] = Py_NewRef(Py_None)
+    if (<Shadow>node.shadow).withheld != NULL:
+        freed.append(steal((<Shadow>node.shadow).withheld))
     if node.wrapper == NULL or node.wrapper.handle != node.object:
         return 0
     (closers if node.wrapper.flags & MAY_CLOSE_CYCLE else freed).append(hold(node.object))
@@ -168,6 +195,14 @@ cdef int take_apart(Node* node, list freed, list closers) except -1:
     UnlockWrappers()
     TVMFFIObjectDecRef(node.object)
     return 0
+
+
+cdef void end_shadow(Shadow shadow) noexcept:
+    if shadow.is_garbage:
+        withhold_payload(shadow)
+    else:
+        restore_payload(shadow)
+    shadow.node = NULL
 
 
 cdef int remove_shadows() except -1:
@@ -187,7 +222,7 @@ cdef int remove_shadows() except -1:
             untrack(wrapper)
     for i in range(scan.nodes.size()):
         if scan.nodes[i].shadow != NULL:
-            (<Shadow>scan.nodes[i].shadow).node = NULL
+            end_shadow(<Shadow>scan.nodes[i].shadow)
     count_references_to_shadows(False)
     scan = NULL
     ResumeOtherThreads()

@@ -39,8 +39,9 @@ inline constexpr void (*kDeleter<T, std::void_t<decltype(T::held)>>)(void*, int)
 struct Payload {
   PyObject** Slot() { return &object; }
 
-  void Enrol(const TVMFFIObject* holder) {
+  void Enrol(TVMFFIObject* holder) {
     if (place != 0) return;
+    MarkReachable(holder);
     distance = reinterpret_cast<const char*>(&place) - reinterpret_cast<const char*>(holder);
     LockWrappers();
     roster.Add(&place, Roster::kPayload);

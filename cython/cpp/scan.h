@@ -77,7 +77,7 @@ class Scan {
     return place == 0 ? nullptr : &nodes[place - 1];
   }
 
-  // Python code has run, so what was read is out of date.
+  // Other code has run, so what was read is out of date.
   void Refresh() { memory_->Forget(); }
 
   // Whether the node has the edges that it had, and `own` references more than it had holders.
@@ -88,6 +88,7 @@ class Scan {
       return false;
     }
     uint32_t edge = node.first_edge;
+    if (edge == node.end_edge) return true;
     steps_left_ = kMostSteps;
     Walk(node, [&](TVMFFIObject* child, const TVMFFIObject& /*header*/) {
       const Node* known = Find(child);

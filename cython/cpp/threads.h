@@ -70,6 +70,12 @@ inline void RunWithGIL(void (*run)(void*), void* argument) {
   AttachedThread() != nullptr ? run(argument) : LeaveChore(run, argument);
 }
 
+// For an object to which Python can take a reference without having one. A sole owner, on whatever
+// thread, then counts atomically too.
+TETHER_INLINE void MarkReachable(TVMFFIObject* object) {
+  if (object->__padding == 0) __atomic_store_n(&object->__padding, 1, __ATOMIC_RELAXED);
+}
+
 inline void DropReference(void* object) { Py_DECREF(static_cast<PyObject*>(object)); }
 
 // Py_DECREF for any thread.

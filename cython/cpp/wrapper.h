@@ -148,8 +148,7 @@ inline bool HookDeleter(TVMFFIObject* object) {
   void (*own)(void*, int) = object->deleter != nullptr ? object->deleter : [](void*, int) {};
   if (hooked_deleters.FindOrAdd(object, reinterpret_cast<void*>(own)) == nullptr) return false;
   object->deleter = DeleteThroughWrapper;
-  // A sole owner now counts atomically too, as Python can take a reference without having one.
-  if (object->__padding == 0) __atomic_store_n(&object->__padding, 1, __ATOMIC_RELAXED);
+  MarkReachable(object);
   return true;
 }
 inline void UnhookDeleter(TVMFFIObject* object) {

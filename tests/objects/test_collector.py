@@ -230,6 +230,25 @@ def test_a_callback_that_a_finalizer_moves_out_of_its_cycle_still_works(lib):
     assert lib.exchange(None)() == "still here"
 
 
+def test_what_is_taken_out_of_a_cycle_after_the_scan_is_not_finalized(lib):
+    def make():
+        inner, outer, running = lib.Box(), lib.Box(), (n for n in (1, 2))
+        inner.value = lambda: next(running, "closed")
+        outer.items = [inner, lambda: outer]
+        return outer
+
+    def as_another_thread_might(phase, _info):
+        if phase == "start" and held[0].items:
+            held[0] = held[0].items[0]
+
+    held = [make()]
+    assert held[0].items[0].value() == 1
+    gc.callbacks.append(as_another_thread_might)
+    gc.collect()
+    gc.callbacks.pop()
+    assert held[0].value() == 2
+
+
 def test_a_native_weak_pointer_does_not_keep_a_cycle(lib):
     lib.watch(make_cycle(lib))
     gc.collect()

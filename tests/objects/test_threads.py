@@ -1,5 +1,6 @@
 """Native threads, and Python code beside a call, cannot crash or hang a correct program."""
 
+import ctypes
 import gc
 import sys
 import threading
@@ -17,7 +18,7 @@ from tvm_ffi import Array, Dict, List
 from tvm_ffi.dataclasses import py_class
 
 PRELUDE = """
-import gc, sys, threading, time, tvm_ffi
+import gc, sys, threading, time, weakref, tvm_ffi
 from support.threads import load_threads
 lib = load_threads("tether", sys.argv[1])
 """
@@ -150,6 +151,58 @@ def test_a_destructor_can_join_a_thread_that_calls_back(lib, hold):
     held = hold(lib.Ticker(lambda: ticks.append(1)))
     del held
     assert ticks == [1]
+
+
+def test_a_destructor_can_join_a_thread_that_calls_back_when_an_edit_drops_the_object():
+    code = """
+ticks = []
+def new(): return lib.Ticker(lambda: ticks.append(1))
+def dropped():
+    print(len(ticks), end=" ")
+    ticks.clear()
+
+box = lib.Box()
+for field, empty in (("value", None), ("maybe", None), ("items", [])):
+    setattr(box, field, [new()])
+    setattr(box, field, empty); dropped()
+items = tvm_ffi.List([new() for _ in range(6)])
+items[0] = None; dropped()
+del items[1]; dropped()
+items[:3] = []; dropped()
+items.clear(); dropped()
+entries = tvm_ffi.Dict({0: new(), 1: new(), new(): new()})
+entries[0] = None; dropped()
+del entries[1]; dropped()
+entries.clear(); dropped()
+box.value = [new(), box]
+del box; gc.collect(); dropped()
+"""
+    assert run_alone(code) == "1 1 1 1 1 2 2 1 1 2 1 "
+
+
+def test_a_thread_of_a_dead_cycle_never_calls_a_function_that_the_collector_has_cleared():
+    code = """
+def make():
+    poller = lib.Poller()
+    poller.poll = lambda me=[poller]: len(me)
+    poller.start()
+    return weakref.ref(poller)
+
+gc.freeze()
+gc.callbacks.insert(0, lambda *_: time.sleep(0.005))
+for _ in range(5):
+    alive = make()
+    while alive():
+        gc.collect()
+print(lib.failed_polls())
+"""
+    assert run_alone(code) == "0\n"
+
+
+@pytest.mark.parametrize("value", [print, object()], ids=["callback", "opaque"])
+def test_a_sole_owner_counts_atomically_what_a_collection_can_retain(value):
+    held = tvm_ffi.convert(value)
+    assert ctypes.c_uint32.from_address(held.__chandle__() + 12).value != 0
 
 
 @pytest.mark.parametrize(("seconds", "printed"), [(1.5, "done\nlate\n"), (1000, "done\n")])

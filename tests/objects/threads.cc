@@ -35,6 +35,7 @@ struct Box : Object {
   Any value;
   String name;
   Array<Any> items;
+  Optional<ObjectRef> maybe;
 
   static constexpr bool _type_mutable = true;
   TVM_FFI_DECLARE_OBJECT_INFO(KEY("Box"), Box, Object);
@@ -83,6 +84,35 @@ struct Ticker : Object {
   std::thread thread;
 
   TVM_FFI_DECLARE_OBJECT_INFO_FINAL(KEY("Ticker"), Ticker, Object);
+};
+
+// Its thread calls a reflected callback all the time, and counts the calls that fail.
+std::atomic<int64_t> failed_polls{0};
+struct Poller : Object {
+  ~Poller() {
+    stop = true;
+    if (thread.joinable()) thread.join();
+  }
+
+  void Start() {
+    thread = std::thread([this, function = poll.as<FunctionObj>()] {
+      for (; !stop; Nap(50)) {
+        try {
+          Any ignored;
+          function->CallPacked(nullptr, 0, &ignored);
+        } catch (const Error&) {
+          ++failed_polls;
+        }
+      }
+    });
+  }
+
+  Any poll;
+  std::atomic<bool> stop{false};
+  std::thread thread;
+
+  static constexpr bool _type_mutable = true;
+  TVM_FFI_DECLARE_OBJECT_INFO_FINAL(KEY("Poller"), Poller, Object);
 };
 
 struct JoinedAtExit {
@@ -142,6 +172,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_rw("value", &Box::value)
       .def_rw("name", &Box::name)
       .def_rw("items", &Box::items)
+      .def_rw("maybe", &Box::maybe)
       .def(refl::init<>())
       .def("add", [](Box* self, const Any& item) { self->items.push_back(item); })
       .def("run", [](const Box*, const Function& step) { return step(); });
@@ -150,7 +181,12 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("recent", &Churner::recent)
       .def_rw("listener", &Churner::listener);
   refl::ObjectDef<Ticker>().def(refl::init<Function>());
+  refl::ObjectDef<Poller>()
+      .def(refl::init<>())
+      .def_rw("poll", &Poller::poll)
+      .def("start", &Poller::Start);
   refl::GlobalDef()
+      .def(KEY("failed_polls"), [] { return failed_polls.load(); })
       .def(KEY("live"), [] { return live.load(); })
       .def(KEY("exchange"), Exchange)
       .def(KEY("drop_on_thread"), [] { std::thread([] { Exchange(nullptr); }).join(); })

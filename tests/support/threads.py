@@ -22,6 +22,7 @@ def load_threads(headers="tether", path=None):
         if name.startswith(prefix)
     }
     classes = {
-        name: tvm_ffi.core._class_of_key(prefix + name) for name in ("Box", "Churner", "Ticker")
+        name: tvm_ffi.core._class_of_key(prefix + name)
+        for name in ("Box", "Churner", "Ticker", "Poller")
     }
     return SimpleNamespace(**names, **classes)
