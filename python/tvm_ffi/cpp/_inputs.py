@@ -25,7 +25,9 @@ Stamp = tuple[str, str]
 Record = dict[str, Any]
 # File systems round times to as much as this, so a younger file may change and keep its status.
 _SETTLED_NS = 2_000_000_000
-_KNOWS_ITS_PLACE = re.compile(rb"""__(BASE_)?FILE__|_FILE\(|source_location|(include|incbin)\s*\\?["<]/""")
+_KNOWS_ITS_PLACE = re.compile(
+    rb"""__(BASE_)?FILE__|_FILE\(|source_location|(include|incbin)\s*\\?["<]/"""
+)
 # The assembler reads these files, and no compiler lists them.
 _EMBEDS = re.compile(rb'\.(?:incbin|include)\s+\\?"([^"\\]+)')
 _ASKS_FOR = re.compile(rb'__has_include(?:_next)?\s*\(\s*["<]([^">\0\n]+)')
