@@ -169,10 +169,8 @@ def _lookup_type_attr(int32_t type_index, name):
     """The value that this very type has for a type attribute, or None."""
     encoded = utf8(name)
     cdef TVMFFIByteArray view = view_of(encoded)
-    cdef const TVMFFITypeAttrColumn* column = TVMFFIGetTypeAttrColumn(&view)
-    if column == NULL or not 0 <= <int64_t>type_index - column.begin_index < column.size:
-        return None
-    return unpack(&column.data[type_index - column.begin_index], NULL)
+    cdef const TVMFFIAny* entry = TypeAttr(TVMFFIGetTypeAttrColumn(&view), type_index)
+    return None if entry == NULL else unpack(entry, NULL)
 
 
 cdef object new_fallback(TypeInfo info):

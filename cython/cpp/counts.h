@@ -61,6 +61,15 @@ TETHER_INLINE bool Derives(int32_t index, const TVMFFITypeInfo* base) {
   return type->type_depth > base->type_depth && type->type_ancestors[base->type_depth] == base;
 }
 
+// Null if the type has none. As TypeAttrEntry of any.h, for the binding has only the C header.
+inline const TVMFFIAny* TypeAttr(const TVMFFITypeAttrColumn* column, int32_t type_index) {
+  if (column == nullptr) return nullptr;
+  const int64_t row = int64_t{type_index} - column->begin_index;
+  if (row < 0 || row >= __atomic_load_n(&column->size, __ATOMIC_ACQUIRE)) return nullptr;
+  const TVMFFIAny* entry = __atomic_load_n(&column->data, __ATOMIC_ACQUIRE) + row;
+  return __atomic_load_n(&entry->type_index, __ATOMIC_ACQUIRE) != kTVMFFINone ? entry : nullptr;
+}
+
 }  // namespace tether
 
 #endif  // TETHER_CYTHON_COUNTS_H_

@@ -46,6 +46,7 @@ cdef extern from "counts.h" namespace "tether" nogil:
     void SetValue(TVMFFIAny*, int32_t, int64_t)
     void SetObject(TVMFFIAny*, TVMFFIObject*)
     bint Derives(int32_t, const TVMFFITypeInfo*)
+    const TVMFFIAny* TypeAttr(const TVMFFITypeAttrColumn*, int32_t)
 
 cdef extern from "threads.h" namespace "tether" nogil:
     void RunAnyChores()

@@ -7,11 +7,10 @@
 // notes when it was last invalidated, and a view made before then is stale.
 #include "reflection/instance.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <atomic>
+#include <thread>
 
+#include "runtime/platform.h"
 #include "runtime/support.h"
 #include "runtime/type_table.h"
 
@@ -319,7 +318,7 @@ void LendInstances(const TVMFFIAny* value, bool begins) {
 }  // namespace
 
 void InstanceLock::Acquire() {
-  while (instances_are_locked.exchange(true, std::memory_order_acquire)) sched_yield();
+  while (instances_are_locked.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
 }
 
 void InstanceLock::Release() { instances_are_locked.store(false, std::memory_order_release); }
@@ -403,7 +402,7 @@ ObjectRef ProxyFor(const Object* object, bool make) {
 }
 
 void AddInstanceFunctions(ClassAPI* api) {
-  pthread_atfork(InstanceLock::Acquire, InstanceLock::Release, InstanceLock::Release);
+  tether::platform::HoldAcrossFork(InstanceLock::Acquire, InstanceLock::Release);
   api->allocate = AllocateInstance;
   api->complete = CompleteInstance;
   api->wrap = WrapInstance;

@@ -36,8 +36,7 @@ namespace platform {
 namespace {
 
 [[gnu::constructor]] void KeepTablesWholeAcrossFork() {
-  auto unlock = [] { TableMutex().unlock(); };
-  pthread_atfork([] { TableMutex().lock(); }, unlock, unlock);
+  HoldAcrossFork([] { TableMutex().lock(); }, [] { TableMutex().unlock(); });
 }
 
 using MallocText = std::unique_ptr<char, decltype(&std::free)>;
@@ -115,6 +114,8 @@ StackBounds CurrentStack() {
   pthread_attr_destroy(&attributes);
   return {reinterpret_cast<uintptr_t>(lowest), size};
 }
+
+void HoldAcrossFork(void (*lock)(), void (*unlock)()) { pthread_atfork(lock, unlock, unlock); }
 
 int ProcessId() { return getpid(); }
 

@@ -19,6 +19,8 @@ struct LoadFailure : std::runtime_error {
 
 // Has `handler` called when this thread ends. Every caller must pass the same one.
 void AtThreadExit(void (*handler)(void*));
+// Has fork take a lock, so that the child does not inherit it from a thread that it lacks.
+void HoldAcrossFork(void (*lock)(), void (*unlock)());
 int ProcessId();
 // Whether the environment variable is set to anything but "" or "0".
 bool EnvironmentFlag(const char* name);

@@ -28,6 +28,17 @@ R KeyHookResult(TVMFFIAny raw) {
   throw ErrorOfKind("InternalError", {"A key hook returned a `", result.GetTypeKey(), "`"});
 }
 
+// Null when either the column or the type's entry is absent. Another thread may be adding to the
+// column: it publishes an entry's tag, then the buffer, then the size.
+TVM_FFI_INLINE const TVMFFIAny* TypeAttrEntry(const TVMFFITypeAttrColumn* column,
+                                              int32_t type_index) {
+  if (column == nullptr) return nullptr;
+  const int64_t row = int64_t{type_index} - column->begin_index;
+  if (row < 0 || row >= __atomic_load_n(&column->size, __ATOMIC_ACQUIRE)) return nullptr;
+  const TVMFFIAny* entry = __atomic_load_n(&column->data, __ATOMIC_ACQUIRE) + row;
+  return __atomic_load_n(&entry->type_index, __ATOMIC_ACQUIRE) != kTVMFFINone ? entry : nullptr;
+}
+
 // A key hook is a raw function pointer or a Function. `Self` gives its attribute's name.
 template <typename Self, typename R, typename... Args>
 struct TVM_FFI_LOCAL KeyHook {
@@ -36,10 +47,7 @@ struct TVM_FFI_LOCAL KeyHook {
       const TVMFFIByteArray name{Self::kName, std::strlen(Self::kName)};
       return TVMFFIGetTypeAttrColumn(&name);
     }();
-    if (column == nullptr) return nullptr;
-    const int32_t at = type_index - column->begin_index;
-    if (at < 0 || at >= __atomic_load_n(&column->size, __ATOMIC_ACQUIRE)) return nullptr;
-    return column->data[at].type_index != kTVMFFINone ? &column->data[at] : nullptr;
+    return TypeAttrEntry(column, type_index);
   }
 
   TVM_FFI_NO_INLINE static R Call(const TVMFFIAny* hook, const Args&... keys) {

@@ -34,10 +34,8 @@ inline void* FieldAddress(const Object* object, const TVMFFIFieldInfo* field) {
 
 // None when either the column or the type's entry is absent.
 inline AnyView ReadTypeAttr(const TVMFFITypeAttrColumn* column, int32_t type_index) {
-  if (column == nullptr) return AnyView();
-  const int64_t row = int64_t{type_index} - column->begin_index;
-  if (row < 0 || row >= column->size) return AnyView();
-  return AnyView::CopyFromTVMFFIAny(column->data[row]);
+  const TVMFFIAny* entry = TypeAttrEntry(column, type_index);
+  return entry != nullptr ? AnyView::CopyFromTVMFFIAny(*entry) : AnyView();
 }
 
 inline AnyView FindTypeAttr(int32_t type_index, std::string_view name) {
