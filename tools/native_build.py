@@ -4,12 +4,15 @@ setuptools compiles an extension's files one after another and all of them every
 setup.py hands the work to this module. Run as a script, it builds into the checkout.
 
 CXX, MAX_JOBS and DLPACK_ROOT are honoured. TETHER_CXXFLAGS follows the default flags, for a debug
-or sanitizer build; every set of flags and every interpreter has its own build folder.
+or sanitizer build. Every compiler and set of flags has its own build folder, in which all
+interpreters share the core and Cython's output.
 """
 
 import argparse
+import fcntl
 import filecmp
 import hashlib
+import importlib.metadata
 import os
 import shlex
 import shutil
@@ -29,6 +32,8 @@ EXTRA_FLAGS = os.environ.get("TETHER_CXXFLAGS", "")
 FLAGS = "-std=c++17 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fno-plt -pthread"
 # Keeps the binding's cold paths out of its hot ones. See also cython/cpp/inlining.h.
 INLINING = "-fno-inline-functions-called-once --param=max-inline-insns-single=400"
+# Runs ninja and Cython. A build under an emulator names a native interpreter.
+PYTHON = os.environ.get("TETHER_PYTHON", sys.executable)
 CORE, COMPAT = "libtvm_ffi.so", "libtvm_ffi_compat.so"
 BINDING = "core" + sysconfig.get_config_var("EXT_SUFFIX")
 
@@ -94,9 +99,10 @@ def add_binding(out: Writer) -> None:
     headers = [sysconfig.get_path("include"), numpy.get_include()]
     includes = " ".join(f"-isystem {shlex.quote(path)}" for path in headers)
     own = f"{includes} -I../../cython/cpp -fno-strict-aliasing -fwrapv {INLINING}"
-    out.build("core.o", "compile", "core.cc", variables={"own": own})
+    product = Path(BINDING).with_suffix(".o").name
+    out.build(product, "compile", "core.cc", variables={"own": own})
     link = "-L. -ltvm_ffi -ldl '-Wl,-rpath,$$ORIGIN/lib'"
-    out.build(BINDING, "link", "core.o", implicit=CORE, variables={"own": link})
+    out.build(BINDING, "link", product, implicit=CORE, variables={"own": link})
 
 
 def write_build_file(folder: Path) -> None:
@@ -107,8 +113,10 @@ def write_build_file(folder: Path) -> None:
         compile_ = f"{compiler} {includes} $own -MMD -MF $out.d -c $in -o $out"
         out.rule("compile", compile_, "CXX $in", depfile="$out.d", deps="gcc")
         out.rule("link", f"{compiler} -shared $in -o $out $own", "LINK $out")
-        cython = f"{shlex.quote(sys.executable)} -m cython --cplus --module-name tvm_ffi.core"
-        out.rule("cython", f"{cython} -I../../cython/decl $in -o $out", "CYTHON $in")
+        # Ninja runs a command again if its text changes, which is for Cython's version to decide.
+        cython = '"$$TETHER_PYTHON" -m cython --cplus --module-name tvm_ffi.core'
+        version = importlib.metadata.version("Cython")
+        out.rule("cython", f"{cython} -I../../cython/decl $in -o $out # {version}", "CYTHON $in")
         core = [write_unit(ROOT / "core/src" / name, folder) for name in CORE_FOLDERS]
         add_library(out, CORE, core, "core/src/exports.map", f"{backtrace_library()} -ldl")
         compat = [write_unit(ROOT / "core/compat", folder)]
@@ -119,14 +127,22 @@ def write_build_file(folder: Path) -> None:
 
 def build(package: Path, *, binding: bool = True) -> None:
     """Bring the native parts and the data files of the `tvm_ffi` folder `package` up to date."""
-    flavour = hashlib.sha256(f"{CXX} {EXTRA_FLAGS} {BINDING}".encode()).hexdigest()[:8]
+    flavour = hashlib.sha256(f"{CXX} {EXTRA_FLAGS}".encode()).hexdigest()[:8]
     folder = ROOT / "build" / f"native-{flavour}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        build_in(folder, package, binding)
+
+
+def build_in(folder: Path, package: Path, binding: bool) -> None:
     for place in (folder, package):
         publish(dlpack_header(), place / "include/dlpack/dlpack.h")
     write_build_file(folder)
     targets = [BINDING, CORE, COMPAT] if binding else [CORE, COMPAT]
     jobs = os.environ.get("MAX_JOBS") or str(len(os.sched_getaffinity(0)))
-    subprocess.run([sys.executable, "-m", "ninja", "-j", jobs, *targets], cwd=folder, check=True)
+    ninja = [PYTHON, "-m", "ninja", "-j", jobs, *targets]
+    subprocess.run(ninja, cwd=folder, env=os.environ | {"TETHER_PYTHON": PYTHON}, check=True)
     for library in (CORE, COMPAT):
         publish(folder / library, package / "lib" / library)
     if binding:

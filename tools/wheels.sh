@@ -20,6 +20,11 @@ compiler=$prefix/bin/$machine-conda-linux-gnu-g++
 PATH=$PATH:$prefix/bin
 # conda-forge's own specs would write its folder into every library's search path.
 "$compiler" -dumpspecs > "$work/specs"
+# conda-forge's GCC lacks libbacktrace, which TVM_FFI_BACKTRACE needs. The system's is plain C.
+for file in libbacktrace.a include/backtrace.h; do
+  cp -p "$(gcc -print-file-name=$file)" "$("$compiler" -print-file-name=include)/../$file" ||
+    echo "These wheels will not record native stacks." >&2
+done
 printf -v cxx '%q ' "$compiler" "-specs=$work/specs" "-L$work/lib" -Wl,--exclude-libs,ALL -s
 
 enter_copy "$work/tree"

@@ -6,10 +6,8 @@ kind=$1
 shift
 cd "$(dirname "$0")/../.."
 tree=$PWD/build/sanitize-$kind
-mkdir -p "$tree"
-git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - |
-  tar -x -C "$tree"
-cd "$tree"
+source tools/environments.sh
+enter_copy "$tree"
 
 flags="-O0 -g1 -fno-omit-frame-pointer -fsanitize=$kind"
 # The core reads other libraries' objects through its own classes, which the vptr check forbids.
