@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from support.skips import pytest_terminal_summary  # noqa: F401
+
 HEADERS = ["tether", "reference"]
 
 
