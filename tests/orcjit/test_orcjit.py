@@ -348,6 +348,30 @@ def test_unsupported_feature_is_named(text, flags, reason, c_text):
         orcjit.load(c_text(text, *flags))
 
 
+@pytest.mark.parametrize("bits", [8, 16, 32, 64])
+def test_atomic_operations_work(bits, c_text):
+    """On aarch64 each of these is a call into the compiler's static library."""
+    steps = f"""
+    #include <stdint.h>
+    static uint{bits}_t x = -4;
+    static int first_wrong_step(void) {{
+      uint{bits}_t seen = 1;
+      if (__atomic_fetch_add(&x, 16, __ATOMIC_ACQ_REL) != (uint{bits}_t)-4) return 1;
+      if (__atomic_fetch_or(&x, 6, __ATOMIC_RELAXED) != 12) return 2;
+      if (__atomic_fetch_and(&x, 7, __ATOMIC_ACQUIRE) != 14) return 3;
+      if (__atomic_fetch_xor(&x, 3, __ATOMIC_RELEASE) != 6) return 4;
+      if (__atomic_exchange_n(&x, -9, __ATOMIC_SEQ_CST) != 5) return 5;
+      if (__atomic_compare_exchange_n(&x, &seen, 7, 0, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+        return 6;
+      if (!__sync_bool_compare_and_swap(&x, seen, 7)) return 7;
+      return x == 7 ? 0 : 8;
+    }}
+    """
+    other = c_text(f"{steps} int other(void) {{ return first_wrong_step(); }}", name="other.o")
+    main = c_text(f"{steps} int other(void); {ANSWER % 'first_wrong_step() * 10 + other()'}")
+    assert orcjit.load(main, other).answer() == 0
+
+
 def test_file_that_is_no_object_is_named(c_text, tmp_path):
     data = c_text(ANSWER % "1").read_bytes()
     for content, reason in {

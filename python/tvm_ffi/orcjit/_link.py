@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..registry import get_global_func
+from ._atomics import outline_atomic
 from ._elf import THREAD_STATE_GETTERS, Calls, ObjectFile
 
 # Result and parameters, as LLVM types.
@@ -68,16 +69,18 @@ def _thunk(name: str) -> str:
 
 
 @functools.cache
-def _thunks() -> bytes:
-    """An object that calls each hook with the address of a variable of its own as the owner."""
+def _compile(assembly: str) -> bytes:
     llvm = _llvm()
-    module = llvm.parse_assembly(
-        f"@{_OWNER} = dso_local global i64 0\n" + "".join(map(_thunk, _HOOKS))
-    )
     machine = llvm.Target.from_default_triple().create_target_machine(
         reloc="pic", codemodel="small"
     )
-    return bytes(machine.emit_object(module))
+    return bytes(machine.emit_object(llvm.parse_assembly(assembly)))
+
+
+@functools.cache
+def _thunks() -> bytes:
+    """An object that calls each hook with the address of a variable of its own as the owner."""
+    return _compile(f"@{_OWNER} = dso_local global i64 0\n" + "".join(map(_thunk, _HOOKS)))
 
 
 @functools.cache
@@ -144,6 +147,9 @@ class Image:
             elif address := next(_addresses(name, scope), None):
                 self._builder.import_symbol(name, address)
                 self.imports.add(name)
+            elif helper := outline_atomic(name):
+                self._builder.add_object_img(_compile(helper))
+                defined.add(name)
             elif not symbol.weak:
                 missing.append(name)
         if missing:
