@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.native import build_library
+from support.native import TESTS, build_library
 from support.process import run_python
 from support.stubs import copy_forms_library, snapshot, stubgen
 from tvm_ffi._signature.names import python_names
@@ -184,6 +184,28 @@ def test_a_packages_program_is_not_run_and_its_library_is_not_taken_for_a_module
     copy_forms_library(shop / "shop")
     stubgen(*MODULE, cwd=shop)
     assert sorted(os.listdir(shop / "out/shop")) == ["__init__.pyi", "till.pyi"]
+
+
+def test_a_folder_without_an_init_is_declared_if_it_is_in_use_and_else_reported(shop):
+    for name, text in [("parts", "def size() -> int: ...\n"), ("scripts", "raise SystemExit\n")]:
+        (shop / "shop" / name).mkdir()
+        (shop / "shop" / name / "one.py").write_text(text)
+    (shop / "shop/till.py").write_text("from .parts.one import size\n")
+    assert "shop.scripts is left out" in stubgen(*MODULE, cwd=shop).stderr
+    assert "def size() -> int" in (shop / "out/shop/parts/one.pyi").read_text()
+
+
+def test_a_module_that_release_0_1_14_generated_runs_and_can_be_replaced(folder):
+    shutil.copy(TESTS / "fixtures/tether-0.1.14-forms.py.txt", folder / "forms.py")
+    code = """
+        import forms
+        assert forms.add(1, 2) == 3 and forms.vector([1, None]) == [1, None]
+        assert forms.Level.None_ is forms.Level.get("None")
+        assert isinstance(forms.Pixel(), forms.Point) and hasattr(forms.Edge, "from_")
+    """
+    run_python(code, cwd=folder)
+    stubgen("--library", "libforms.so", "-o", ".", cwd=folder)
+    run_python(code, cwd=folder)
 
 
 def test_of_two_definitions_the_stub_has_the_one_that_ran(shop):

@@ -63,6 +63,7 @@ def test_a_marker_is_understood_however_it_is_spaced(folder, begin, end):
         (GLOBALS + IMPORTS, ":1: this block needs an import-section block above it"),
         (f"{BEGIN}__all__\n{END}\n", ":1: this block must be between the brackets"),
         (f"{IMPORTS}{BEGIN}object/plain.Node\n{END}\n", ":3: this block must be indented"),
+        (IMPORTS + NODE.replace("/plain.Node", "/plain.Leaf"), ":6: this block is for plain.Leaf"),
         (f"{BEGIN}export/gone\n{END}\n", ":1: there is no module gone"),
         (f"{TOOL}(object): a.B (colour = red)\n", ":1: (object) takes ty_map and skip"),
         (f"{TOOL}(object): a.B (ty_map = c.D<int, int>)\n", ":1: ty_map takes a name"),

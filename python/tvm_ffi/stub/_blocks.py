@@ -167,6 +167,10 @@ class Filler:
         if not _reflect.lineage(block.subject):
             message = f"the type {block.subject} is not registered; name its library in --dlls"
             raise self.file.error(block.begin, message)
+        lineage = _reflect.lineage(self.layout.registered_key(block) or block.subject)
+        if lineage and block.subject not in lineage:
+            message = f"this block is for {block.subject}, but its class is {lineage[0]}"
+            raise self.file.error(block.begin, message)
         cls = _reflect.describe_class(block.subject)
         if cls.declared:
             return self._declared(block, cls)

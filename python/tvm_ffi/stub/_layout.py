@@ -9,7 +9,7 @@ import ast
 import itertools
 
 from ._markers import Block, MarkedFile
-from ._statements import Import, flatten, local_name, names_of
+from ._statements import Import, flatten, last_name, local_name, names_of
 
 # With a comma after it, this is both a statement and an item of a list.
 _PLACEHOLDER = "_tvm_ffi_stubgen_block_"
@@ -94,6 +94,14 @@ class Layout:
         if block not in self.classes:
             return self.defined
         return names_of(flatten(self.classes[block][1].body))
+
+    def registered_key(self, block: Block) -> str | None:
+        """The type key that the decorator of a block's class gives it."""
+        for each in self.classes[block][1].decorator_list if block in self.classes else ():
+            if isinstance(each, ast.Call) and last_name(each) in ("register_object", "c_class"):
+                key = getattr(each.args[0], "value", None) if each.args else None
+                return key if isinstance(key, str) else None
+        return None
 
     def is_whole_body(self, block: Block) -> bool:
         """Whether its class would have no body without it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fnmatch
 import importlib.util
 import pkgutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -27,10 +28,29 @@ def _import_tree(name: str, excluded: list[str]) -> Iterator[ModuleType]:
     yield module
     for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
         full = f"{name}.{child.name}"
-        is_wanted = not any(fnmatch.fnmatchcase(full, pattern) for pattern in excluded)
+        is_wanted = not _is_excluded(full, excluded)
         # A shared library among the modules looks like one, but has no entry point.
         if is_wanted and child.name.isidentifier() and not _is_program_or_library(full):
             yield from _import_tree(full, excluded)
+
+
+def _with_namespaces(modules: list[ModuleType], excluded: list[str]) -> Iterator[ModuleType]:
+    """A folder without `__init__.py` may hold scripts, so it counts only if it is in use."""
+    yield from modules
+    for module in modules:
+        folders = map(Path, getattr(module, "__path__", ()))
+        for name in sorted({file.parent.name for each in folders for file in each.glob("*/*.py")}):
+            full = f"{module.__name__}.{name}"
+            if not name.isidentifier() or _is_excluded(full, excluded):
+                continue
+            if full not in sys.modules:
+                note(f"{full} is left out: it has no __init__.py, and --imports does not name it")
+            elif not getattr(sys.modules[full], "__file__", None):
+                yield from _with_namespaces(list(_import_tree(full, excluded)), excluded)
+
+
+def _is_excluded(name: str, excluded: list[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in excluded)
 
 
 def _is_program_or_library(name: str) -> bool:
@@ -98,7 +118,7 @@ def _homes(sources: list[ModuleSource]) -> dict[str, str]:
 
 def plan(name: str, folder: Path, excluded: list[str]) -> list[Change]:
     """A stub for each module, and the removal of those whose module has gone."""
-    modules = list(_import_tree(name, excluded))
+    modules = list(_with_namespaces(list(_import_tree(name, excluded)), excluded))
     sources = {module: source for module in modules if (source := _source_of(module))}
     written = {
         module: ModuleSource(module, text)

@@ -39,6 +39,7 @@ _GENERIC: dict[type, str] = {
     dict: "{0}, {0}",
 }
 _IMPLICIT = {"__doc__", "__module__", "__slots__"}
+_ADMITS_NONE = re.compile(r"^(\w+\.)?(Optional\[|Union\[.*None|Any$|object$)|\bNone$|^None\b")
 _IGNORE = re.compile(r"# *type: *ignore(?:\[[\w, -]*\])?")
 
 
@@ -46,6 +47,18 @@ def _shown(value: ast.expr) -> ast.expr:
     """A default as a stub may show it."""
     inner = value.operand if isinstance(value, ast.UnaryOp) else value
     return value if isinstance(inner, ast.Constant) else ast.Constant(...)
+
+
+def _admit_none(args: ast.arguments) -> None:
+    """Make `x: int = None`, which is common and which checkers refuse, say what it means."""
+    positional = reversed([*args.posonlyargs, *args.args])
+    pairs = zip(positional, reversed(args.defaults), strict=False)
+    for arg, default in (*pairs, *zip(args.kwonlyargs, args.kw_defaults, strict=True)):
+        if arg.annotation and isinstance(default, ast.Constant) and default.value is None:
+            written = arg.annotation
+            text = str(written.value) if isinstance(written, ast.Constant) else ast.unparse(written)
+            if not _ADMITS_NONE.search(text):
+                arg.annotation = ast.Name(f"{text} | None")
 
 
 def _is_generator(node: ast.AST) -> bool:
@@ -139,6 +152,7 @@ class Declarer:
                 text = ast.unparse(given) if given else self._scope.name("typing.Any")
                 return self._property(node.name, text)
         node = copy.copy(node)
+        _admit_none(node.args)
         node.args.defaults = [_shown(each) for each in node.args.defaults]
         node.args.kw_defaults = [each and _shown(each) for each in node.args.kw_defaults]
         if isinstance(value, Function):

@@ -27,6 +27,10 @@ else:
         return int(text, base)
 
 
+def greet(name: str = None, *, times: "int" = None) -> str:  # noqa: RUF013
+    return (name or "you") * (times or 1)
+
+
 T = TypeVar("T")
 WIDTH, HEIGHT = 4, 3
 for _name in ("NORTH", "SOUTH"):

@@ -5,6 +5,7 @@ from typing_extensions import assert_type
 
 assert assert_type(everyday.parse("ff", base=16), int) == 255
 assert assert_type(everyday.clamp(-1), int) == 0
+assert everyday.greet(None, times=None) == "you"
 assert (everyday.WIDTH * everyday.HEIGHT, everyday.NORTH.upper()) == (12, "NORTH")
 
 job = everyday.Job("build", ["a"], urgent=True)
