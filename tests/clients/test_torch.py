@@ -14,6 +14,7 @@ from support.native import PACKAGE, ROOT, run_tool
 from support.packages import PACKAGES
 
 SUITES = [
+    "tests/ops/test_torch_gradients.py",
     "tests/ops/test_torch_ops.py",
     "tests/tensors/test_tensors.py",
     "tests/tensors/test_torch_op.py",

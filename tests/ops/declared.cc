@@ -29,6 +29,17 @@ void Windows(Vector x, int64_t width, TensorOf<float, 1> sums, int step) {
   }
 }
 
+void AddProduct(Vector a, Vector b, TensorOf<float, 1> total) {
+  for (int64_t i = 0; i < a.size(0); ++i) total(i) += a(i) * b(i);
+}
+
+void AddAndSquare(TensorOf<float, 1> total, Vector x, TensorOf<float, 1> y) {
+  for (int64_t i = 0; i < x.size(0); ++i) {
+    total(i) += x(i);
+    y(i) = total(i) * total(i);
+  }
+}
+
 void Pairs(Vector x, TensorOf<float, 2> pairs) {
   for (int64_t i = 0; i < x.size(0); ++i) pairs(i / 2, i % 2) = x(i);
 }
@@ -83,6 +94,10 @@ TVM_FFI_EXPORT_KERNEL(affine, Affine, dtypes<float, double, std::complex<double>
                       arg("bias").shape("d") = std::nullopt, arg("gain") = 1.0, "Scale and shift.");
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(windows, Windows, arg("x").shape("n"), arg("width"),
                               out("sums").shape("(n - width) // step + 1"), arg("step") = 1);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(add_product, AddProduct, arg("a").shape("n"), arg("b").shape("n"),
+                              arg("total").shape("n"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(add_and_square, AddAndSquare, arg("total").shape("n"),
+                              arg("x").shape("n"), out("y").shape("n"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(pairs, Pairs, arg("x").shape("n"), out("pairs").shape("n/2 2"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(copy, Copy, arg("in").shape("..."), out("y").shape("..."));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(narrow, Narrow, arg("x").shape("n"), out("half").shape("n"),

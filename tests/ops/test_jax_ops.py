@@ -10,6 +10,7 @@ import pytest
 import tvm_ffi
 from support.kernels import declared, layer_ops, layers
 from support.native import build_library
+from support.process import run_python
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
@@ -108,6 +109,43 @@ def test_python_backward_and_optional_tensors():
         check_grads(
             lambda *a: affine(*map(jnp.asarray, a), gain=3), args, order=1, modes=["rev"], eps=1e-2
         )
+
+
+def test_complex_gradient_follows_from_the_backward_that_torch_takes():
+    def backward(x, w, grad_y):
+        return grad_y * w.conj(), (grad_y * x.conj()).sum(0), None
+
+    affine = tvm_ffi.op(declared().affine, backward)
+    with jax.enable_x64():
+        x, w = random(2, 3, dtype="f8") + 1j, random(3, dtype="f8") - 2j
+        check_grads(lambda *a: affine(*map(jnp.asarray, a)), (x, w), order=1, modes=["rev"])
+
+
+@pytest.mark.slow
+def test_gradient_of_a_shared_weight_is_summed_over_the_devices():
+    code = """
+        import jax, numpy as np
+        from support.kernels import layer_ops
+        jax.config.update("jax_num_cpu_devices", 2)
+        rms_norm, P = layer_ops().rms_norm, jax.sharding.PartitionSpec
+        layer = lambda x, w: rms_norm(x, w)[0]
+        gradients = lambda f: jax.jit(jax.grad(lambda *a: (f(*a) ** 3).sum(), (0, 1)))
+        x, w = np.sin(np.arange(12, dtype="f4")).reshape(4, 3), np.arange(3, dtype="f4")
+        expected = gradients(layer)(x, w)
+        with jax.set_mesh(jax.make_mesh((2,), ("rows",), devices=jax.devices("cpu"))):
+            split = jax.shard_map(layer, in_specs=(P("rows"), P()), out_specs=P("rows"))
+            for each in (split, layer):
+                found = gradients(each)(jax.device_put(x, P("rows")), w)
+                print(all(np.allclose(*pair, atol=1e-4) for pair in zip(found, expected)))
+    """
+    assert run_python(code) == "True\nTrue\n"
+
+
+def test_list_may_change_after_a_call():
+    options, sizes = tvm_ffi.op(declared().options), [4]
+    options(random(1), sizes=sizes)
+    sizes[0] = 5
+    assert options(random(2), sizes=[4])[2] == 4
 
 
 def test_parameters_of_other_types_reach_the_kernel():

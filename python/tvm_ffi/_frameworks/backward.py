@@ -83,7 +83,7 @@ class Backward:
             raise RuntimeError(f"{name}() has no gradient; give it one with tvm_ffi.op(backward=)")
         raise RuntimeError(
             f"the backward of {name}() does not take grad_{self._forward.results[result].name}, "
-            "so that result cannot be differentiated"
+            "so that result cannot be differentiated. Detach it if a compiled function returns it"
         )
 
     def run(self, offered: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
@@ -109,10 +109,12 @@ class Backward:
     def _named(self, made: Any) -> dict[int, Any]:
         if isinstance(made, Mapping):
             return {self._input_for(name): value for name, value in made.items()}
-        made = made if isinstance(made, (tuple, list)) else (made,)
-        if len(made) > len(self._forward.tensors):
+        forward = self._forward
+        made = () if made is None else made if isinstance(made, (tuple, list)) else (made,)
+        if len(made) != len(forward.tensors):
             raise TypeError(
-                f"the backward of {self._forward.name}() gave {len(made)} gradients for "
-                f"{len(self._forward.tensors)} tensors"
+                f"the backward of {forward.name}() must return a dict, or a gradient or None for "
+                f"each of {', '.join(forward.inputs[i].name for i in forward.tensors)}, "
+                f"but gave {len(made) or 'nothing'}"
             )
-        return dict(zip(self._forward.tensors, made, strict=False))
+        return dict(zip(forward.tensors, made, strict=True))

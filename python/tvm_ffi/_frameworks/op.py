@@ -14,6 +14,7 @@ from typing import Any
 from ..core import Function
 from .backward import Backward
 from .kernel import Kernel
+from .torch import run_while_compiling
 from .torch_schema import check_name
 
 _Route = Callable[[tuple[Any, ...], dict[str, Any]], Any]
@@ -29,10 +30,17 @@ class Op:
     then its outputs: one alone, or a tuple.
     """
 
-    def __init__(self, name: str, kernel: Kernel, backward: Callable[..., Any] | None) -> None:
+    def __init__(
+        self, name: str, kernel: Kernel, backward: Callable[..., Any] | None, is_named: bool
+    ) -> None:
         self.name, self.kernel, self.backward = name, kernel.function, backward
         self.__name__, self.__doc__ = kernel.name, kernel.function.__doc__
-        self._kernel = kernel
+        self._kernel, self._is_named = kernel, is_named
+        # Whether its name changes with all that a compiler traces. No name can cover what a Python
+        # function calls or reads.
+        self._is_cacheable: bool = not is_named and (
+            backward is None or (isinstance(backward, Op) and backward._is_cacheable)
+        )
         self._backward = Backward(
             kernel, backward, backward._kernel if isinstance(backward, Op) else None
         )
@@ -64,7 +72,9 @@ class Op:
                 if isinstance(self.backward, Op):
                     self.backward._serve(framework)
                 module = importlib.import_module(f"{__package__}.op_{framework}")
-                self._served[framework] = module.Served(self.name, self._kernel, self._backward)
+                self._served[framework] = module.Served(
+                    self.name, self._kernel, self._backward, self._is_cacheable
+                )
         return self._served[framework]
 
     @property
@@ -76,27 +86,38 @@ class Op:
         return f"<op {self.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.kernel, self.backward, self.name)
+        return _restore, (self.kernel, self.backward, self.name, self._is_named)
 
     def __deepcopy__(self, memo: object) -> Op:
         return self
 
 
+@run_while_compiling
 def _serve_while_compiling(name: str) -> bool:
     _OPS[name]._serve("torch")
     return True
 
 
-# As torch.compiler.assume_constant_result marks it: it is run, and not traced.
-vars(_serve_while_compiling)["_dynamo_marked_constant"] = True
-
-
-def _restore(kernel: Function, backward: Callable[..., Any] | None, name: str) -> Op:
-    return _OPS.get(name) or op(kernel, backward, name=name)
+def _restore(
+    kernel: Function, backward: Callable[..., Any] | None, name: str, is_named: bool
+) -> Op:
+    if is_named:
+        return _OPS.get(name) or op(kernel, backward, name=name)
+    # A name that was made depends on the order in which a process made its ops. And each load of a
+    # function gives a new one, so it is known by its file.
+    origin = vars(kernel).get("_origin")
+    for each in (_OPS.get(name), *reversed(_OPS.values())):
+        if (
+            each
+            and origin
+            and (vars(each.kernel).get("_origin"), each.backward) == (origin, backward)
+        ):
+            return each
+    return op(kernel, backward)
 
 
 def _fingerprint(kernel: Kernel, backward: Callable[..., Any] | None) -> str:
-    """All that a compiler's cache, which knows an op only by name, may have relied on."""
+    """What tells ops apart for a saved program or a compiler's cache, which know only names."""
     declared = kernel.declared
     code = getattr(backward, "__code__", None)
     constants = [
@@ -129,7 +150,7 @@ def op(
     with _lock:
         for each in names if name is None else [check_name(name)]:
             if each not in _OPS:
-                _OPS[each] = Op(each, described, backward)
+                _OPS[each] = Op(each, described, backward, name is not None)
                 # A saved program may name the op before anything has called it.
                 if "torch" in sys.modules:
                     # A type that torch cannot carry matters only to a call from torch.

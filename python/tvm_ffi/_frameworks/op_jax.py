@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy
 from jax.custom_derivatives import SymbolicZero
+from jax.interpreters.ad import zeros_like_aval
 
 from .. import core
 from .backward import Backward
@@ -30,8 +31,35 @@ def _require(condition: Any, words: Callable[[], str]) -> None:
         raise ValueError(words())
 
 
+def _conjugate(gradient: Any) -> Any:
+    """JAX's gradient of a complex value is the conjugate of torch's, which a backward follows."""
+    return (
+        gradient.conj() if gradient is not None and jax.numpy.iscomplexobj(gradient) else gradient
+    )
+
+
+def _whole(array_type: Any) -> Any:
+    return array_type.sharding.update(spec=jax.sharding.PartitionSpec())
+
+
+def _placed_alike(tensors: Sequence[Any]) -> list[Any]:
+    """As a kernel sees them: whole, and in a shard_map, all differing between the same devices.
+
+    JAX differentiates these steps, and so sums the gradient of a shared weight over the devices.
+    """
+    types = {i: jax.typeof(each) for i, each in enumerate(tensors) if each is not None}
+    varying = frozenset().union(*[each.manual_axis_type.varying for each in types.values()])
+    placed = list(tensors)
+    for index, each in types.items():
+        if any(each.sharding.spec):
+            placed[index] = jax.sharding.reshard(placed[index], _whole(each))
+        if lacking := varying - each.manual_axis_type.varying:
+            placed[index] = jax.lax.pcast(placed[index], tuple(sorted(lacking)), to="varying")
+    return placed
+
+
 class Served:
-    def __init__(self, name: str, kernel: Kernel, backward: Backward) -> None:
+    def __init__(self, name: str, kernel: Kernel, backward: Backward, _: bool) -> None:
         self._name, self._kernel, self._backward = name, kernel, backward
         self._statics = [i for i in range(len(kernel.inputs)) if i not in kernel.tensors]
         # A call with no more arguments than this passes only tensors.
@@ -60,6 +88,9 @@ class Served:
     def _static(self, index: int, value: Any) -> Any:
         if type(value) in (int, float, str):
             return value
+        if isinstance(value, (list, tuple)):
+            # A compiled call keeps it, and the caller may change a list.
+            return tuple(self._static(index, each) for each in value)
         slot = self._kernel.inputs[index]
         if isinstance(value, jax.core.Tracer):
             raise TypeError(
@@ -104,16 +135,19 @@ class Served:
             for index, gradient in enumerate(gradients):
                 is_taken = len(offered) in backward.takes.values()
                 if isinstance(gradient, SymbolicZero):
-                    gradient = jax.numpy.zeros(gradient.shape, gradient.dtype) if is_taken else None
+                    gradient = zeros_like_aval(gradient.aval) if is_taken else None
                 elif not is_taken and gradient.dtype != jax.dtypes.float0:
                     backward.refuse_ignored(index)
-                offered.append(gradient)
+                offered.append(_conjugate(gradient))
             made = backward.run(offered, [index in needed for index in range(len(kernel.inputs))])
-            return tuple(made[index] for index in kernel.tensors)
+            return tuple(_conjugate(made[index]) for index in kernel.tensors)
+
+        def entry(*tensors: Any) -> Any:
+            results = launch(*_placed_alike(tensors))
+            return results[0] if is_single else results
 
         launch.defvjp(forward, differentiate, symbolic_zeros=True)
-        entry = self._named(lambda *tensors: launch(*tensors)[0] if is_single else launch(*tensors))
-        return jax.jit(entry, inline=True)
+        return jax.jit(self._named(entry), inline=True)
 
     def _launch(self, values: list[Any], statics: list[Any]) -> tuple[Any, ...]:
         kernel = self._kernel
@@ -148,9 +182,11 @@ class Served:
         digest = hashlib.sha256(repr((self._name, statics, tensors)).encode()).digest()
         key = int.from_bytes(digest[:8], "little", signed=True)
         core._add_xla_site(key, kernel.function, tuple(native), tensors)
+        like = jax.typeof(values[given[0]])
+        placement = {"sharding": _whole(like), "manual_axis_type": like.manual_axis_type}
         call = jax.ffi.ffi_call(
             _TARGET,
-            [jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in results],
+            [jax.ShapeDtypeStruct(*each, **placement) for each in results],
             vmap_method="broadcast_all" if kernel.written else "expand_dims",
             input_output_aliases={given.index(i): place for place, i in enumerate(kernel.written)},
         )

@@ -13,6 +13,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch._subclasses.functional_tensor import FunctorchFunctionalizeAPI
 from torch.autograd import _profiler_enabled, forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.overrides import has_torch_function
@@ -21,7 +23,7 @@ from ..core import _torch_call_needs
 from . import torch_schema
 from .backward import Backward
 from .kernel import Kernel, Layout
-from .torch import dtype_named, name_of_dtype
+from .torch import dtype_named, name_of_dtype, run_while_compiling
 
 _Values = Sequence[Any]
 # What `_torch_call_needs` answers.
@@ -29,7 +31,7 @@ _KERNEL, _AUTOGRAD = 1, 2
 
 
 class Served:
-    def __init__(self, name: str, kernel: Kernel, backward: Backward) -> None:
+    def __init__(self, name: str, kernel: Kernel, backward: Backward, is_cacheable: bool) -> None:
         self._kernel = kernel
         inputs = [slot.parameter for slot in kernel.inputs]
         self._contiguous = sum(("contiguous" in p.constraints) << i for i, p in enumerate(inputs))
@@ -60,11 +62,32 @@ class Served:
         self._plain, self._transformable = _functions(self, kernel, backward)
         # Function.apply only adds what torch.func needs.
         self._record = vars(torch._C._FunctionBase)["apply"].__get__(None, self._plain)
+        if kernel.written:
+            self._record = lambda *values, apply=self._record: self._apply(apply, values)
+
+        def opaque(*values: Any) -> Any:
+            """What Dynamo records in place of the op, where the op will not do."""
+            return self.call(
+                values[: kernel.most], dict(zip(keywords, values[kernel.most :], strict=True))
+            )
+
+        def must_be_opaque() -> bool:
+            # AOTAutograd's cache knows an op only by name, but refuses a graph with a function.
+            # And torch.func cannot apply an autograd.Function from inside an op.
+            torch.compiler.allow_in_graph(opaque)
+            return not is_cacheable or torch._C._are_functorch_transforms_active()
+
+        keywords = [each.name for each in inputs[kernel.most :]]
+        opaque.__name__ = opaque.__qualname__ = short
+        # Older Dynamo traces into any function that is an attribute.
+        self._opaque, self._must_be_opaque = (opaque,), run_while_compiling(must_be_opaque)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         kernel = self._kernel
         if is_dynamo_compiling():
             values = self._bind(args, kwargs)
+            if self._must_be_opaque():
+                return self._opaque[0](*values)
             return kernel.with_written(values, self.op(*values))
         is_whole = not kwargs and kernel.least <= len(args) <= kernel.most
         values = args + self._defaults[len(args) :] if is_whole else self._bind(args, kwargs)
@@ -96,15 +119,53 @@ class Served:
         if torch._C._is_any_autocast_enabled():
             values = self._cast(values)
         if torch._C._are_functorch_transforms_active():
-            # functionalize takes no autograd.Function, and needs none.
-            if torch._C._functorch.peek_interpreter_stack().key().name != "Functionalize":
-                return self._transformable.apply(*values)
-        elif forward_ad._current_level >= 0 or (
+            if torch._C._functorch.peek_interpreter_stack().key().name == "Functionalize":
+                return self._run_below_functionalize(values)
+            return self._apply(self._transformable.apply, values)
+        if forward_ad._current_level >= 0 or (
             torch.is_grad_enabled()
             and any(getattr(each, "requires_grad", False) for each in values)
         ):
-            return self._plain.apply(*values)
+            return self._apply(self._plain.apply, values)
         return self._dispatch_untracked(values)
+
+    def _apply(self, apply: Callable[..., Any], values: _Values) -> Any:
+        """Apply an autograd.Function. Where it cannot record a write, it writes to a copy."""
+        copied = [i for i in self._kernel.written if not self._can_record_write(values, i)]
+        return self._through_copies(apply, values, copied) if copied else apply(*values)
+
+    def _can_record_write(self, values: _Values, index: int) -> bool:
+        tensors = self._tensors(values)
+        if index not in tensors:
+            return True  # The kernel refuses it.
+        bases = [each if each._base is None else each._base for each in tensors.values()]
+        base = bases[list(tensors).index(index)]
+        # torch would refuse the leaf only after the write, and save the alias as it is then.
+        if (base.is_leaf and base.requires_grad) or sum(each is base for each in bases) > 1:
+            return False
+        # torch takes a written view for the first tensor, whose gradient would go to that view.
+        return base is tensors[index] or (index == min(tensors) and len(self._kernel.results) == 1)
+
+    def _through_copies(self, call: Callable[..., Any], values: _Values, copied: list[int]) -> Any:
+        given = [each.clone() if i in copied else each for i, each in enumerate(values)]
+        results, written = call(*given), self._kernel.written
+        results = results if isinstance(results, tuple) else (results,)
+        for index in copied:
+            values[index].copy_(results[written.index(index)])
+        results = (*[values[i] for i in written], *results[len(written) :])
+        return results[0] if len(results) == 1 else results
+
+    def _run_below_functionalize(self, values: _Values) -> Any:
+        """That transform takes neither an autograd.Function nor an op that writes."""
+        level = FunctorchFunctionalizeAPI(retrieve_current_functorch_interpreter())
+
+        def below(*given: Any) -> Any:
+            inner, written = level.unwrap_tensors(given), self._kernel.written
+            with level.redispatch_to_next():
+                results = self.run([v.clone() if i in written else v for i, v in enumerate(inner)])
+            return level.wrap_tensors(results)
+
+        return self._through_copies(below, values, self._kernel.written)
 
     def launch(self, values: tuple[Any, ...]) -> Any:
         """The forward of an autograd.Function."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -24,6 +25,12 @@ def empty(shape: tuple[int, ...], dtype: str, device: Device) -> Any:
     kind = {"rocm": "cuda", "oneapi": "xpu", "metal": "mps"}.get(device.type, device.type)
     where = torch.device(kind, None if kind == "cpu" else device.index)
     return torch.empty(shape, dtype=dtype_named(dtype), device=where)
+
+
+def run_while_compiling(function: Callable[..., bool]) -> Callable[..., bool]:
+    """As torch.compiler.assume_constant_result, without importing Dynamo: it is run, not traced."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
 
 
 def dtype_named(name: str) -> Any:
