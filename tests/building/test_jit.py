@@ -82,7 +82,7 @@ def test_edits_and_own_macros_read_the_headers_precompiled(compiler, caplog, tmp
         caplog.clear()
         module = cpp.load_inline("k", cpp_sources=COUNTER % start, extra_cflags=["-H", *flags])
         # -H names the standard headers only if the compiler reads them as text.
-        return module.next(), "cstdio" in caplog.records[-1].message
+        return module.next(), "/bits/" in caplog.records[-1].message
 
     assert build(10) == (11, True)
     assert list(tmp_path.rglob("*.gch")) == []
