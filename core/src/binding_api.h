@@ -56,6 +56,8 @@ class Snapshot {
   // to text and shapes. Returns how many items it read.
   virtual int64_t ForEachOwned(const TVMFFIObject* object, int32_t type_index, int64_t most,
                                Visit visit, void* context) = 0;
+  // Whether an object of that type may own a thread that uses its reflected fields.
+  virtual bool MayShareWithThread(int32_t type_index) = 0;
 };
 
 }  // namespace tether

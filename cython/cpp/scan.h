@@ -7,7 +7,8 @@
 //
 // Any thread may be changing or freeing a native object meanwhile. The scan therefore reads them
 // from a Snapshot, and touches only those that the binding's own tables show to be alive. An object
-// with one owner counts as a part of that owner; each other one is a Node.
+// with one owner counts as a part of that owner, unless it may own a thread; each other one is a
+// Node.
 #ifndef TETHER_CYTHON_SCAN_H_
 #define TETHER_CYTHON_SCAN_H_
 
@@ -33,6 +34,7 @@ struct Node {
   bool is_whole = false;     // all its edges were read
   bool is_live = false;      // something unseen holds it or a node that leads to it
   bool is_dead_end = false;  // it leads neither to Python nor to a cycle
+  bool is_on_cycle = false;  // of native references alone, or between two such
   PyObject* shadow = nullptr;
 };
 
@@ -68,8 +70,11 @@ class Scan {
       if (read < nodes.size()) Read(read++);
       if (read == nodes.size()) FollowPython();
     }
+    ListOwners();
+    MarkCycles();
     MarkLive();
     MarkDeadEnds();
+    ClearFalseSuspects();
   }
 
   Node* Find(const TVMFFIObject* object) {
@@ -193,7 +198,8 @@ class Scan {
     const bool is_whole = Walk(node, [&](TVMFFIObject* child, const TVMFFIObject& header) {
       const auto count = static_cast<uint32_t>(header.combined_ref_count);
       if (count == 1 && header.deleter != DeleteThroughWrapper &&
-          PayloadOf(child, header.type_index) == nullptr) {
+          PayloadOf(child, header.type_index) == nullptr &&
+          !memory_->MayShareWithThread(header.type_index)) {
         return false;
       }
       edges.push_back(NodeOf(child, header.type_index, count));
@@ -257,7 +263,9 @@ class Scan {
     std::vector<uint32_t> stack;
     for (uint32_t place = 0; place < nodes.size(); ++place) {
       Node& node = nodes[place];
-      node.is_live |= node.found != node.holders;
+      // Opening a native cycle empties fields, which must not happen under a thread that uses them.
+      node.is_live |= node.found != node.holders ||
+                      (node.is_on_cycle && memory_->MayShareWithThread(node.type_index));
       if (node.is_live) stack.push_back(place);
     }
     while (!stack.empty()) {
@@ -269,30 +277,66 @@ class Scan {
     }
   }
 
-  // Peels the graph from its leaves, for which it needs each node's owners.
-  void MarkDeadEnds() {
-    std::vector<uint32_t> end_of_owners(nodes.size()), owners(edges.size());
-    std::vector<uint32_t> ways_on(nodes.size()), stack;
+  void ListOwners() {
+    owners_.resize(edges.size());
+    end_of_owners_.resize(nodes.size());
     for (uint32_t place = 0, total = 0; place < nodes.size(); ++place) {
-      end_of_owners[place] = total;
+      end_of_owners_[place] = total;
       total += nodes[place].found;
     }
     for (uint32_t place = 0; place < nodes.size(); ++place) {
-      const Node& node = nodes[place];
-      for (uint32_t edge = node.first_edge; edge < node.end_edge; ++edge) {
-        owners[end_of_owners[edges[edge]]++] = place;
+      for (uint32_t edge = nodes[place].first_edge; edge < nodes[place].end_edge; ++edge) {
+        owners_[end_of_owners_[edges[edge]]++] = place;
       }
-      const bool may_go_on = node.has_state || node.payload != nullptr || !node.is_whole;
-      ways_on[place] = node.end_edge - node.first_edge + (may_go_on ? 1 : 0);
-      if (ways_on[place] == 0) stack.push_back(place);
+    }
+  }
+
+  // Takes away the nodes that have no edge out, or none in, until no such node is left. A node that
+  // `stays` is never taken.
+  template <typename Stays, typename Take>
+  void Peel(bool from_leaves, Stays stays, Take take) {
+    const auto edges_out = [](const Node& node) { return node.end_edge - node.first_edge; };
+    std::vector<uint32_t> left(nodes.size()), stack;
+    for (uint32_t place = 0; place < nodes.size(); ++place) {
+      const Node& node = nodes[place];
+      left[place] = (from_leaves ? edges_out(node) : node.found) + (stays(node) ? 1 : 0);
+      if (left[place] == 0) stack.push_back(place);
     }
     while (!stack.empty()) {
       const uint32_t place = stack.back();
       stack.pop_back();
-      nodes[place].is_dead_end = true;
-      for (uint32_t i = 1; i <= nodes[place].found; ++i) {
-        const uint32_t owner = owners[end_of_owners[place] - i];
-        if (--ways_on[owner] == 0) stack.push_back(owner);
+      Node& node = nodes[place];
+      take(node);
+      for (uint32_t i = 0; i < (from_leaves ? node.found : edges_out(node)); ++i) {
+        const uint32_t next =
+            from_leaves ? owners_[end_of_owners_[place] - 1 - i] : edges[node.first_edge + i];
+        if (--left[next] == 0) stack.push_back(next);
+      }
+    }
+  }
+
+  void MarkCycles() {
+    for (Node& node : nodes) node.is_on_cycle = true;
+    for (const bool from_leaves : {false, true}) {
+      Peel(
+          from_leaves, [](const Node&) { return false; },
+          [](Node& node) { node.is_on_cycle = false; });
+    }
+  }
+
+  void MarkDeadEnds() {
+    const auto may_go_on = [](const Node& node) {
+      return node.has_state || node.payload != nullptr || !node.is_whole;
+    };
+    Peel(true, may_go_on, [](Node& node) { node.is_dead_end = true; });
+  }
+
+  // All that leads to such a node was seen, so no cycle was missed. It must not be opened: its
+  // owner's destructor has yet to run. A dead end's wrapper is left to the caller, which frees it.
+  void ClearFalseSuspects() {
+    for (const Node& node : nodes) {
+      if (node.wrapper != nullptr && !node.is_live && !node.is_on_cycle && !node.is_dead_end) {
+        node.wrapper->flags &= ~kMayCloseCycle;
       }
     }
   }
@@ -304,6 +348,7 @@ class Scan {
   AddressTable places_, seen_;
   std::vector<std::pair<TVMFFIObject*, int32_t>> parts_;
   std::vector<PyObject*> pending_;
+  std::vector<uint32_t> owners_, end_of_owners_;  // the edges, reversed
   const PyTypeObject* plain_classes_[61] = {};
   const PyObject* globals_ = nullptr;
   int64_t steps_left_ = 0, items_left_ = 0;

@@ -178,6 +178,42 @@ def test_a_native_cycle_stays_whole_while_any_of_it_is_held(lib):
     assert b.value.value[0] is b
 
 
+@pytest.mark.parametrize("hold", [lambda it: it, lambda it: Array([it])], ids=["alone", "nested"])
+def test_a_native_cycle_is_not_opened_under_an_object_that_may_own_a_thread(lib, hold):
+    poller = lib.Poller()
+    poller.peers.append(hold(poller))
+    peers = weakref.ref(poller.peers)
+    del poller
+    gc.collect()
+    assert (len(peers()), lib.alive()) == (1, 1)
+    peers().clear()
+
+
+def test_an_object_that_owns_a_native_cycle_dies_whole_before_it_is_opened(lib):
+    def make():
+        poller, a, b = lib.Poller(), lib.Box(), lib.Box()
+        a.value, b.value = b, a
+        poller.peers.extend([a, b])
+        poller.poll = [lambda: poller]
+
+    make()
+    gc.collect()
+    assert (lib.alive(), lib.peers_at_death()) == (0, 2)
+
+
+def test_a_cycle_through_python_is_freed_without_emptying_anything(lib):
+    def make():
+        poller, box = lib.Poller(), lib.Box()
+        box.value = lambda: box
+        box.add(poller)
+        poller.poll = [box.value]
+        poller.peers.append([box.value])
+
+    make()
+    gc.collect()
+    assert (lib.alive(), lib.peers_at_death()) == (0, 1)
+
+
 def test_a_collection_inside_a_call_frees_other_cycles(lib):
     engine = make_cycle(lib)
 

@@ -87,9 +87,12 @@ struct Ticker : Object {
 };
 
 // Its thread calls a reflected callback all the time, and counts the calls that fail.
-std::atomic<int64_t> failed_polls{0};
+std::atomic<int64_t> failed_polls{0}, peers_at_death{0};
 struct Poller : Object {
+  Poller() { ++live; }
   ~Poller() {
+    --live;
+    peers_at_death = static_cast<int64_t>(peers.size());
     stop = true;
     if (thread.joinable()) thread.join();
   }
@@ -108,6 +111,7 @@ struct Poller : Object {
   }
 
   Any poll;
+  List<Any> peers;
   std::atomic<bool> stop{false};
   std::thread thread;
 
@@ -184,9 +188,11 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   refl::ObjectDef<Poller>()
       .def(refl::init<>())
       .def_rw("poll", &Poller::poll)
+      .def_ro("peers", &Poller::peers)
       .def("start", &Poller::Start);
   refl::GlobalDef()
       .def(KEY("failed_polls"), [] { return failed_polls.load(); })
+      .def(KEY("peers_at_death"), [] { return peers_at_death.load(); })
       .def(KEY("live"), [] { return live.load(); })
       .def(KEY("exchange"), Exchange)
       .def(KEY("drop_on_thread"), [] { std::thread([] { Exchange(nullptr); }).join(); })

@@ -18,6 +18,10 @@ inline bool IsPlainData(int32_t index) {
   return index == kTVMFFIStr || index == kTVMFFIBytes || index == kTVMFFIShape;
 }
 
+// Whether the type may own objects, and has enough state that reflection does not show for a
+// thread.
+bool MayShareWithThread(int32_t type_index);
+
 // Calls `visit(link)` for each field of a type and its ancestors that may own an object.
 template <typename Visit>
 void ForEachLink(int32_t type_index, Visit visit) {

@@ -177,6 +177,10 @@ void Destroy(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
 
 }  // namespace
 
+bool MayShareWithThread(int32_t type_index) {
+  return TraitsOf(type_index) == kIsSlow && FindType(type_index)->has_links;
+}
+
 TVM_FFI_STATIC_INIT_BLOCK() {
   tvm::ffi::details::DefBuiltin("ffi._SetSlowDeleter", [](void* run) {
     slow_deleter = reinterpret_cast<void (*)(TVMFFIObject*, int)>(run);

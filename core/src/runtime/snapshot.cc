@@ -49,6 +49,10 @@ class PageSnapshot final : public Snapshot {
     return 0;
   }
 
+  bool MayShareWithThread(int32_t type_index) override {
+    return tether::MayShareWithThread(type_index);
+  }
+
  private:
   using Table = tvm::ffi::details::MapTable;
   static constexpr size_t kPageSize = 4096, kPages = 127;
