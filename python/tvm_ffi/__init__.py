@@ -11,6 +11,7 @@ from . import _conflict, libinfo
 _conflict.check()
 
 # Clients take the core's symbols, and the C++ ones of its companion, from the global scope.
+#: The core library, `libtvm_ffi.so`, for calling its C functions through ctypes.
 LIB = _ctypes.CDLL(libinfo.find_libtvm_ffi(), _ctypes.RTLD_GLOBAL)
 _ctypes.CDLL(
     _os.path.join(_os.path.dirname(libinfo.find_libtvm_ffi()), "libtvm_ffi_compat.so"),

@@ -27,7 +27,7 @@ class AccessKind(IntEnum):
 
 @register_object("ffi.reflection.AccessStep")
 class AccessStep(Object):
-    """One step of a path. Its key is a field's name, an index or a map's key."""
+    """One step of a path, of some `kind`. Its `key` is a field's name, an index or a map's key."""
 
     kind: AccessKind
     key: Any
@@ -41,8 +41,11 @@ class AccessStep(Object):
 class AccessPath(Object):
     """An immutable path, equal to any with the same steps. Start one with `root()`."""
 
+    #: The path without its last step, or None for the root.
     parent: AccessPath | None
+    #: The last step, or None for the root.
     step: AccessStep | None
+    #: The number of steps.
     depth: int
 
     if TYPE_CHECKING:

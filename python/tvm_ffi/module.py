@@ -30,7 +30,9 @@ class ModulePropertyMask(IntEnum):
 class Module(core.CModule, Object):
     """A set of native functions, which are its attributes. `load_module` makes one."""
 
+    #: The function that calling the module calls.
     entry_name = "main"
+    #: The field behind `imports`.
     imports_: Sequence[Module]
 
     @property

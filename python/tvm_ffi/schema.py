@@ -67,7 +67,9 @@ class Schema(NamedTuple):
         return f"{self.origin}[{', '.join([first, *rest])}]"
 
 
+#: The schema of a value of any type.
 ANY = Schema("Any")
+#: The schema of None, and of a `void` result.
 NONE = Schema("None")
 
 

@@ -105,7 +105,9 @@ def get_first_structural_mismatch(
 class StructuralKey(Object):
     """Makes a value match by structure as the key of a dict, a Map or a Dict."""
 
+    #: The value.
     key: Any
+    #: Its structural hash, as a signed integer.
     hash_i64: int
 
     def __init__(self, key: Any) -> None:
@@ -123,7 +125,7 @@ class StructuralKey(Object):
 
 @register_object("ffi.VisitInterrupt")
 class VisitInterrupt(Object):
-    """Returned by a callback or a hook, it ends the walk and becomes its result."""
+    """Returned by a callback or a hook, it ends the walk and is its result. It carries `value`."""
 
     value: Any
 

@@ -114,17 +114,29 @@ class _OpaquePointer(Protocol):
     def __tvm_ffi_opaque_ptr__(self) -> int: ...
 
 
+#: An integer, a NumPy integer, or a 0-d array of one.
 IntLike: TypeAlias = int | SupportsIndex | _Scalar[int]
+#: A real number, a NumPy number, or a 0-d array of one.
 FloatLike: TypeAlias = float | _Real | SupportsIndex | _Scalar[float]
+#: A bool or an integer, also as a NumPy scalar or a 0-d array.
 BoolLike: TypeAlias = bool | SupportsIndex | _Scalar[int]
+#: A string or a path.
 StrLike: TypeAlias = str | os.PathLike[str] | UserString
+#: A buffer of bytes.
 BytesLike: TypeAlias = bytes | bytearray | memoryview
+#: An array of any library that has DLPack, or a typed buffer.
 TensorLike: TypeAlias = Tensor | _DLPackArray | _NumPyArray | _FrameworkTensor | _TypedBuffer
+#: A dtype's name, or a dtype of Tether, NumPy or torch.
 DTypeLike: TypeAlias = str | _NumPyDType | type[_NumPyScalar] | _TorchDType | _DLPackDType
+#: A `Device`, a name such as "cuda:0", or a device of torch or DLPack.
 DeviceLike: TypeAlias = Device | str | _TorchDevice | _DLPackDevice
+#: A pointer, a CUDA stream, or None.
 PointerLike: TypeAlias = ctypes.c_void_p | _CudaStream | _OpaquePointer | None
+#: A sequence or a 1-d array of integers.
 ShapeLike: TypeAlias = Sequence[IntLike] | _IntArray
+#: A native error or a Python exception.
 ErrorLike: TypeAlias = Error | BaseException
+#: Whatever arrives in C++ as an object, or None.
 ObjectLike: TypeAlias = (
     CObject
     | BaseException
@@ -138,7 +150,6 @@ ObjectLike: TypeAlias = (
 if TYPE_CHECKING:
     import typing_extensions as _extensions
 
-    # A function that is given a torch tensor returns torch tensors.
     TensorT = _extensions.TypeVar("TensorT", bound=_FrameworkTensor | Tensor, default=Tensor)
     _Items = _extensions.TypeVarTuple("_Items")
 
@@ -146,5 +157,6 @@ if TYPE_CHECKING:
         """What a C++ tuple comes back as: an Array, which a checker unpacks like a tuple."""
 
 else:
+    #: The class of a tensor argument: a function that is given torch's tensors returns them too.
     TensorT = TypeVar("TensorT")
     ArrayTuple = Array

@@ -1,7 +1,8 @@
 """Dataclasses whose fields live in native objects, where C++ can read them too.
 
 `py_class` defines a native type from Python, `c_class` binds one that C++ defines, and the Enum
-classes do either.
+classes do either. `KW_ONLY` is the standard module's marker for keyword-only fields, and `MISSING`
+stands for a default that was not given.
 """
 
 import sys as _sys

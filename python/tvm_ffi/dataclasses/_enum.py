@@ -32,7 +32,7 @@ _added: set[int] = set()
 
 @register_object("ffi.EnumState")
 class EnumState(Object):
-    """The members of one enum: in order, by either index, and their attributes by name."""
+    """One enum's members: `entries` in order, `indexes` by name or number, and their `attrs`."""
 
     entries: List[Any]
     indexes: Dict[int | str, Any]
@@ -271,14 +271,14 @@ class Enum(Object, metaclass=EnumMeta):
 
 @register_object("ffi.IntEnum", init=False)
 class IntEnum(LikeAnInt, Enum):
-    """An enum whose members are declared by their numbers, and behave as those do."""
+    """An enum whose members are declared by an integer `value`, and behave as that does."""
 
     value: int
 
 
 @register_object("ffi.StrEnum", init=False)
 class StrEnum(LikeItsValue, Enum):
-    """An enum whose members are declared by their strings, and compare as those do."""
+    """An enum whose members are declared by a string `value`, and compare as that does."""
 
     value: str
 

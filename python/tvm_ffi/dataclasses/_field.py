@@ -39,7 +39,11 @@ def identity(value: Any) -> Any:
 
 @standard.dataclass(eq=False)
 class Field:
-    """One field of a dataclass. `field` makes it; `fields` gives it with `name` and `type`."""
+    """One field of a dataclass. `field` makes it; `fields` gives it with `name` and `type`.
+
+    `frozen`, `init`, `repr`, `hash`, `compare`, `kw_only`, `structural_eq` and `doc` are the
+    options that were given to `field`.
+    """
 
     name: str = ""
     type: Any = None
