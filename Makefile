@@ -19,13 +19,13 @@ PYTEST := python -m pytest -q -n auto --dist loadfile
 needs = $(if $(SETUP),$(addprefix $(VENV)/.has-,$(1)))
 CXX_FILES = $(shell git ls-files '*.h' '*.c' '*.cc' '*.cu')
 
-.PHONY: setup build core demo test test-slow bench snapshot format clean
+.PHONY: setup build core demo docs test test-slow bench snapshot format clean
 .PHONY: lint lint-style lint-layers lint-types lint-tidy
 
 build: $(call needs,build)
 	python tools/native_build.py
 
-setup: $(call needs,build test $(TORCH) reference lint bench)
+setup: $(call needs,build test $(TORCH) reference lint bench docs)
 
 core: $(call needs,build)
 	python tools/native_build.py --core-only
@@ -38,6 +38,9 @@ test: build $(call needs,test $(TORCH) reference)
 
 test-slow: build $(call needs,test $(TORCH) reference)
 	$(PYTEST) -m slow $(ARGS)
+
+docs: build $(call needs,docs)
+	python tools/build_docs.py
 
 # Adds what is new in the public interface to tests/api. Refuses if anything is gone or changed.
 snapshot: build $(call needs,test)

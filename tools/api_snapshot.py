@@ -104,7 +104,7 @@ def _exports(path: str) -> list[str]:
     return list(names.get("__all__", own))
 
 
-def _public_names() -> Iterator[str]:
+def public_names() -> Iterator[str]:
     found = pkgutil.walk_packages([str(PACKAGE)], "tvm_ffi.")
     classes: dict[type, str] = {}
     for path in ["tvm_ffi", *(entry.name for entry in found if "._" not in entry.name)]:
@@ -119,7 +119,7 @@ def _public_names() -> Iterator[str]:
 def python_interface(*also: str) -> Interface:
     """The public names, and those of `also` that exist."""
     interface = {}
-    for name in {*_public_names(), *CLIENTS_USE, *also}:
+    for name in {*public_names(), *CLIENTS_USE, *also}:
         try:
             interface[name] = _parameters(pkgutil.resolve_name(name))
         except (AttributeError, ImportError):
