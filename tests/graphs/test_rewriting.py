@@ -42,6 +42,11 @@ class Scope(Object):
         return LookupError(f"{error.kind} in scope {root.note}")
 
 
+@py_class("rewriting_tests.Plain")
+class Plain(Object):
+    number: int
+
+
 def test_a_walk_leaves_keys_out_when_asked():
     for map_keys, expected in (True, [1, 2, 3, 4]), (False, [2, 4]):
         seen = []
@@ -198,6 +203,11 @@ def test_what_cannot_be_rewritten_is_named():
         structural_map([ir.Handle(1)])
     with pytest.raises(TypeError, match=r"field `op` of `gir\.Call`"):
         structural_map(ir.Call("f", []), (str, len))
+    with pytest.raises(OverflowError, match=r"field `narrow` of `gir\.Const`"):
+        structural_map(ir.Const(0, 0, 0.0, False, "int8"), (int, lambda _: 2**40))
+    with pytest.raises(TypeError, match=r"Plain\.number") as caught:
+        structural_map(Plain(0), (int, lambda _: 2**70))
+    assert isinstance(caught.value, OverflowError)
 
 
 @pytest.mark.parametrize("order", ["pre", "post"])
@@ -217,3 +227,16 @@ def test_the_roots_type_may_reword_an_error(driver):
         driver(Scope(None, Scope(None, 0.5, note=2), note=1), failing)
     with pytest.raises(ZeroDivisionError):
         driver(Scope(None, 0.5, note=-1), failing)
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt(), SystemExit(3)])
+@pytest.mark.parametrize(
+    "driver", [structural_walk, structural_visit, structural_map, structural_mutate]
+)
+def test_what_ends_the_program_is_not_reworded(driver, stop):
+    def callback(*_):
+        raise stop
+
+    with pytest.raises(type(stop)) as caught:
+        driver(Scope(None, 0.5), (float, callback))
+    assert caught.value is stop

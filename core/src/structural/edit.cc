@@ -56,9 +56,12 @@ void Edit::Put(Any result) {
   try {
     field.Write(copy_, result);
   } catch (const Error& error) {
-    if (error.kind() != "TypeError") throw;
-    TVM_FFI_THROW(TypeError) << "The replacement does not fit field `" << field.name << "` of `"
-                             << plan_->key << "`: " << error.message();
+    // A host's setter names the field itself, and its overflow is a TypeError too, which must last.
+    const bool is_native = (field.info.flags & kTVMFFIFieldFlagBitSetterIsFunctionObj) == 0;
+    if (error.kind() != "TypeError" && !(is_native && error.kind() == "OverflowError")) throw;
+    throw details::ErrorOfKind(error.kind().c_str(),
+                               {"The replacement does not fit field `", field.name, "` of `",
+                                plan_->key, "`: ", error.message()});
   }
 }
 

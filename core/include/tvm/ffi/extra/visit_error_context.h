@@ -55,6 +55,8 @@ class VisitErrorContext : public ObjectRef {
     if (hook.type_index() != kTVMFFIFunction || !TryGetFromError(error).has_value()) return error;
     // The host has an exception waiting, and could not run a hook.
     if (error.kind() == "EnvErrorAlreadySet") return error;
+    // These are no fault of the graph, and reworded they would no longer end the program.
+    if (error.kind() == "KeyboardInterrupt" || error.kind() == "SystemExit") return error;
     try {
       return hook.cast<Function>()(error, root).cast<Error>();
     } catch (const Error&) {
