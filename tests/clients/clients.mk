@@ -6,7 +6,7 @@ CLIENTS := $(addprefix clients-,releases addons tilelang tvm xgrammar)
 clients: $(CLIENTS) clients-flashinfer
 
 $(CLIENTS): clients-%: build $(call needs,test torch reference clients)
-	python -m pytest -q -rP tests/clients/test_$*.py $(ARGS)
+	python -m pytest -q -rP $(wildcard tests/clients/test_$**.py) $(ARGS)
 
 # Installs the wheel, the sdist and the last commit into new environments outside the checkout.
 test-dist: core $(call needs,test dist)
