@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+from typing import Any
 
 import pytest
 
@@ -82,6 +83,42 @@ def test_hooks_edit_fields_options_and_the_class_bases_first():
     assert repr(Node(1)) == "hooked"
     with pytest.raises(AttributeError):
         Node(1).a = 2
+
+
+def test_a_static_method_is_a_hook_wherever_its_mark_is():
+    seen = []
+
+    @py_class
+    class Node(Object):
+        inner = staticmethod(on_fields(lambda info, own: seen.append("inner")))
+        outer = on_fields(staticmethod(lambda info, own: seen.append("outer")))
+
+    assert seen == ["inner", "outer"]
+
+
+@pytest.mark.parametrize("number", [2**63, 2**64 - 1, 3**90, -(3**90)])
+def test_only_the_low_64_bits_of_a_hooks_hash_count(number):
+    @py_class(unsafe_hash=True)
+    class Node(Object):
+        number: Any
+
+        def __any_hash__(self):
+            return self.number
+
+        def __any_equal__(self, other):
+            return (self.number - other.number) % 2**64 == 0
+
+        def __ffi_hash__(self, fn):
+            return self.number
+
+        def __s_hash__(self, seed, fold):
+            return fold(1, self.number, 0) + 2**64
+
+    low = (number + 2**63) % 2**64 - 2**63
+    assert tvm_ffi.Map({Node(number + n): n for n in range(20)})[Node(low)] == 0
+    assert hash(Node(number)) == hash(Node(low)) != hash(Node(number + 1))
+    hashes = [tvm_ffi.structural_hash(Node(each)) for each in (number, low, number + 1)]
+    assert hashes[0] == hashes[1] != hashes[2]
 
 
 def test_a_hook_waits_for_names_and_can_change_the_structural_kind():

@@ -3,6 +3,7 @@
 // Two cyclic values are equal when they unfold alike, wherever their cycles close. So a child from
 // which a cycle can be reached counts as one constant, and the rest counts in full.
 #include "runtime/builtin.h"
+#include "structural/big_int.h"
 #include "structural/children.h"
 #include "structural/reentry.h"
 #include "structural/table.h"
@@ -100,7 +101,7 @@ class FieldHasher {
     const int32_t type = self.type_index();
     uint64_t hash = 0;
     if (const AnyView hook = hooks_.hash[type]; hook != nullptr) {
-      hash = static_cast<uint64_t>(reentry_.CallHook(this, hook, self).cast<int64_t>());
+      hash = HashFromHook(reentry_.CallHook(this, hook, self));
     } else if (hooks_.eq[type] != nullptr || hooks_.compare[type] != nullptr) {
       // Only the type is sure to be the same in two objects that such a hook finds equal.
     } else if (type == kTVMFFITensor) {

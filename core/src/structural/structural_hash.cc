@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "runtime/builtin.h"
+#include "structural/big_int.h"
 #include "structural/children.h"
 #include "structural/reentry.h"
 #include "structural/table.h"
@@ -186,11 +187,11 @@ class Hasher {
     frame.children.SkipFields();
     const AnyView node = frame.children.node();
     const Any hash = reentry_.CallHook(this, hook, node, static_cast<int64_t>(frame.hash));
-    stack_.back().hash = static_cast<uint64_t>(hash.cast<int64_t>());
+    stack_.back().hash = HashFromHook(hash);
   }
 
   Any HashForHook(const AnyView* args) {
-    const auto seed = static_cast<uint64_t>(args[1].cast<int64_t>());
+    const uint64_t seed = HashFromHook(args[1]);
     const Region region = details::NestedRegion(stack_.back().inner, ReadRegion(args[2]));
     return static_cast<int64_t>(Combine(seed, Hash(args[0], region)));
   }

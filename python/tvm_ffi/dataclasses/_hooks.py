@@ -67,12 +67,18 @@ def type_attributes(cls: type, body: Mapping[str, object], parent: TypeInfo) -> 
     return found
 
 
+def _is_marked(member: object) -> bool:
+    return getattr(member, "__ffi_on_fields_resolved__", False) is True
+
+
 def field_hooks(cls: type) -> list[FieldHook]:
-    """The marked callables in the bodies of the class and its bases, bases first."""
+    """The marked callables in the bodies of the class and its bases, bases first.
+
+    The mark of a static method may be on it or on its function.
+    """
     return [
         member
         for base in reversed(cls.__mro__[:-1])
         for member in vars(base).values()
-        if callable(member)
-        and getattr(getattr(member, "__func__", member), "__ffi_on_fields_resolved__", 0) is True
+        if callable(member) and (_is_marked(member) or _is_marked(getattr(member, "__func__", 0)))
     ]

@@ -7,6 +7,7 @@ an equal layout can thus keep the type, and a layout can be sent to another proc
 
 from __future__ import annotations
 
+import ctypes
 import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -100,6 +101,12 @@ def _member(info: TypeInfo, name: str) -> Callable[..., Any]:
     return lambda *args: getattr(state["defined_by"], name)(*args)
 
 
+def _key_hash(info: TypeInfo) -> Callable[[Any], int]:
+    """Libraries' inline code takes only an int64, which `structural_hash` often exceeds."""
+    state = vars(info)
+    return lambda key: ctypes.c_int64(state["defined_by"].__any_hash__(key)).value
+
+
 def _virtual(name: str) -> Callable[..., Any]:
     """A native call of a method reaches a subclass's override, as a Python call does."""
     return lambda self, *args: getattr(self, name)(*args)
@@ -154,6 +161,8 @@ def register(info: TypeInfo, layout: Layout) -> None:
         target = _member(info, name) if is_static else _virtual(name)
         core._register_method(info, name, target, is_static, doc, metadata)
     hooks = {name: _member(info, name) for name in layout.hooks}
+    if "__any_hash__" in hooks:
+        hooks["__any_hash__"] = _key_hash(info)
     for name, value in {**layout.values, **hooks, "__ffi_type_final__": False}.items():
         core._register_attr(info.type_index, name, value)
     size = _round_up(end, 8)
