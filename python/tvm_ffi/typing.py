@@ -23,6 +23,7 @@ __all__ = [
     "ErrorLike",
     "FloatLike",
     "IntLike",
+    "NumberArray",
     "ObjectLike",
     "PointerLike",
     "ShapeLike",
@@ -75,6 +76,13 @@ class _IntArray(Protocol):
     @property
     def shape(self) -> tuple[int]: ...
     def item(self) -> int: ...
+
+
+class NumberArray(Protocol[_T_co]):
+    """An array whose numbers fill a sequence. To a checker it is no `Sequence` itself."""
+
+    def __len__(self) -> int: ...
+    def item(self) -> _T_co: ...
 
 
 class _NumPyDType(Protocol):

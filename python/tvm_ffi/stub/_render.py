@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterable, Sequence
 
 from .._signature.prototype import REQUIRED, Parameter, Prototype
-from ..schema import Schema
+from ..schema import Schema, union
 from ._names import report_renamed
-from ._scope import REAL_TUPLE, WIDTH, Scope
+from ._scope import NUMBER_ARRAY, REAL_TUPLE, WIDTH, Scope
 
 INDENT = "    "
 HINTS = "tvm_ffi.stub.hints."
@@ -73,6 +73,10 @@ def function(
     """A `def`, or one for each overload. `margin` is how far the caller will indent them."""
     for parameter in (each for overload in overloads for each in overload.parameters):
         report_renamed(parameter.native_name, parameter.name, f"{title or name}()")
+    if wide and len(overloads) == 1:
+        # Among overloads, a checker would give an array to the first that can convert it.
+        widened = (p._replace(schema=_with_arrays(p.schema)) for p in overloads[0].parameters)
+        overloads = [overloads[0]._replace(parameters=tuple(widened))]
     # C++ types that differ may be one type in Python.
     variants = dict.fromkeys(
         tuple(_definition(scope, name, overload, carrier, wide, margin))
@@ -101,6 +105,18 @@ def module_function(scope: Scope, name: str, overloads: Sequence[Prototype]) -> 
         "",
         f"{name}: {own}",
     ]
+
+
+def _with_arrays(schema: Schema) -> Schema:
+    """A sequence of numbers, however nested, also takes an array of them."""
+    arrays = []
+    for choice in schema.alternatives():
+        item = choice
+        while item.origin in ("Array", "List", "Set"):
+            item = item.args[0]
+        if item is not choice and item.origin in ("int", "float", "bool"):
+            arrays.append(Schema(NUMBER_ARRAY, (item,)))
+    return union([schema, *arrays]) if arrays else schema
 
 
 def _holds_tensor(schema: Schema) -> bool:

@@ -18,6 +18,8 @@ from ._files import note
 WIDTH = 100
 # Results that no schema has.
 SELF, REAL_TUPLE = Schema("Self"), "builtins.tuple"
+# A parameter that no schema has.
+NUMBER_ARRAY = "tvm_ffi.typing.NumberArray"
 # What C++ allows and a checker would hold against the stub: mypy's codes and pyright's rules.
 _EXCUSES: dict[str, tuple[list[str], list[str]]] = {
     "overloads": (["overload-cannot-match", "overload-overlap"], ["reportOverlappingOverload"]),
@@ -31,6 +33,7 @@ _EXCUSES: dict[str, tuple[list[str], list[str]]] = {
 
 
 class Scope(Speller):
+    ACCEPTED: ClassVar[dict[str, str]] = {**Speller.ACCEPTED, NUMBER_ARRAY: NUMBER_ARRAY}
     RETURNED: ClassVar[dict[str, str]] = {
         **Speller.RETURNED,
         SELF.origin: "typing_extensions.Self",

@@ -32,6 +32,7 @@ from tvm_ffi.typing import (
     ErrorLike,
     FloatLike,
     IntLike,
+    NumberArray,
     ObjectLike,
     PointerLike,
     ShapeLike,
@@ -194,7 +195,7 @@ def apply(f: Callable[[int], FloatLike], n: IntLike = 3) -> float:
     """Call f with n."""
 
 @native
-def array(value: Sequence[FloatLike]) -> Array[float]: ...
+def array(value: Sequence[FloatLike] | NumberArray[FloatLike]) -> Array[float]: ...
 
 @native
 def attempt(arg0: BoolLike, /) -> int | Error: ...
@@ -225,7 +226,7 @@ def callback(
 def code(status: Status) -> int: ...
 
 @native
-def consume(arg0: Sequence[IntLike], /) -> Array[int]: ...
+def consume(arg0: Sequence[IntLike] | NumberArray[IntLike], /) -> Array[int]: ...
 
 @native
 def count(*args: object) -> Any: ...
@@ -242,7 +243,7 @@ def defaults(
     data: BytesLike = b'\x00\xff',
     dtype: DTypeLike = "float16",
     device: DeviceLike = "cpu:0",
-    axes: Sequence[IntLike] = (0, -1),
+    axes: Sequence[IntLike] | NumberArray[IntLike] = (0, -1),
 ) -> Array[Any]: ...
 
 @native
@@ -278,7 +279,7 @@ def lambda_(from_: IntLike = 1, in_: IntLike = 10) -> int:
     """
 
 @native
-def list(value: Sequence[FloatLike]) -> List[float]: ...
+def list(value: Sequence[FloatLike] | NumberArray[FloatLike]) -> List[float]: ...
 
 @native
 def masked(mask: Annotated[TensorLike | None, "bool"] = None) -> bool: ...

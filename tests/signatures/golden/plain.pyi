@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, overload
 from tvm_ffi import Array, List, Map, Module, Object
 from tvm_ffi.stub.hints import native
-from tvm_ffi.typing import DTypeLike, FloatLike, IntLike, StrLike, TensorLike
+from tvm_ffi.typing import DTypeLike, FloatLike, IntLike, NumberArray, StrLike, TensorLike
 
 __all__ = [
     "Box",
@@ -68,7 +68,11 @@ def lengths(arg0: Sequence[StrLike], /) -> Map[str, int]: ...
 def ndim(arg0: TensorLike, /) -> int: ...
 
 @native
-def push(arg0: Sequence[IntLike], arg1: DTypeLike | None, /) -> List[int]: ...
+def push(
+    arg0: Sequence[IntLike] | NumberArray[IntLike],
+    arg1: DTypeLike | None,
+    /,
+) -> List[int]: ...
 
 @native
 def rank(arg0: TensorLike, /) -> int:

@@ -11,7 +11,7 @@ from typing import Any, overload
 from typing_extensions import Self
 from tvm_ffi import Array, List, Map, Module
 from tvm_ffi.stub.hints import ClosedIntEnum, member, native
-from tvm_ffi.typing import DTypeLike, FloatLike, IntLike, StrLike, TensorLike
+from tvm_ffi.typing import DTypeLike, FloatLike, IntLike, NumberArray, StrLike, TensorLike
 
 LIB: Module
 
@@ -74,7 +74,11 @@ def lengths(arg0: Sequence[StrLike], /) -> Map[str, int]: ...
 def ndim(arg0: TensorLike, /) -> int: ...
 
 @native
-def push(arg0: Sequence[IntLike], arg1: DTypeLike | None, /) -> List[int]: ...
+def push(
+    arg0: Sequence[IntLike] | NumberArray[IntLike],
+    arg1: DTypeLike | None,
+    /,
+) -> List[int]: ...
 
 @native
 def rank(arg0: TensorLike, /) -> int:
