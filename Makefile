@@ -36,7 +36,7 @@ demo: build
 test: build $(call needs,test $(TORCH) reference)
 	$(PYTEST) $(ARGS)
 
-test-slow: build $(call needs,test $(TORCH) reference)
+test-slow: build $(call needs,test $(TORCH) reference docs)
 	$(PYTEST) -m slow $(ARGS)
 
 docs: build $(call needs,docs)

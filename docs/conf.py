@@ -8,6 +8,7 @@ import os
 import pkgutil
 from typing import Any
 
+from docutils import nodes
 from pygments.lexers.python import PythonLexer
 from sphinx.application import Sphinx
 from sphinx.util import logging
@@ -15,12 +16,13 @@ from sphinx.util import logging
 project = html_title = "Tether"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 html_theme = "furo"
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 html_show_copyright = html_copy_source = False
 myst_heading_anchors = 3
 smartquotes = False  # It would turn --flag into a dash.
 
 default_role = "code"
-add_module_names = True
 toc_object_entries_show_parents = "hide"
 python_maximum_signature_line_length = 90
 autodoc_default_options = {"undoc-members": True}
@@ -29,21 +31,30 @@ autodoc_preserve_defaults = True
 os.environ["SPHINX_AUTODOC_IGNORE_NATIVE_MODULE_TYPE_STUBS"] = "1"
 
 
-def require_docstring(
+def drop_docstring_of_type(
     app: Sphinx, what: str, name: str, value: Any, options: Any, lines: list[str]
 ) -> None:
+    """Autodoc would describe a constant by its class's docstring, which says nothing of it."""
+    if what in ("attribute", "data") and "\n".join(lines).strip() == inspect.getdoc(type(value)):
+        lines.clear()
+
+
+def require_description(app: Sphinx, domain: str, kind: str, content: nodes.Element) -> None:
     """A value may be described by its class or module instead. An enum's members need no words."""
-    is_value = what in ("attribute", "data")
-    if is_value:
-        owner, _, attribute = name.rpartition(".")
-        described = f"`{attribute}`" in (inspect.getdoc(pkgutil.resolve_name(owner)) or "")
-        if described or isinstance(value, enum.Enum):
+    if any(isinstance(child, nodes.paragraph) for child in content.children):
+        return
+    signature = content.parent[0]
+    name = f"{signature['module']}.{signature['fullname']}"
+    if kind in ("attribute", "data"):
+        path, _, last = name.rpartition(".")
+        owner = pkgutil.resolve_name(path)
+        is_member = isinstance(owner, enum.EnumMeta) and last in owner.__members__
+        if is_member or f"`{last}`" in (inspect.getdoc(owner) or ""):
             return
-    text = "\n".join(lines).strip()
-    if not text or (is_value and text == inspect.getdoc(type(value))):
-        logging.getLogger(__name__).warning(f"{name} is public, and has no docstring")
+    logging.getLogger(__name__).warning(f"{name} is public, and has no docstring")
 
 
 def setup(app: Sphinx) -> None:
     app.add_lexer("pyi", PythonLexer)
-    app.connect("autodoc-process-docstring", require_docstring)
+    app.connect("autodoc-process-docstring", drop_docstring_of_type)
+    app.connect("object-description-transform", require_description)

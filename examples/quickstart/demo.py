@@ -15,7 +15,8 @@ HERE = Path(__file__).resolve().parent
 OUT = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE.parents[1] / "build" / "demo"
 
 OUT.mkdir(parents=True, exist_ok=True)
-library = shutil.copy(tvm_ffi.cpp.build("libkernels", sources=HERE / "kernels.cc"), OUT)
+built = tvm_ffi.cpp.build("kernels", sources=HERE / "kernels.cc")
+library = shutil.copy(built, OUT / "libkernels.so")
 stubgen = [sys.executable, "-m", "tvm_ffi.stub.cli"]
 subprocess.run([*stubgen, "--library", library, "--name", "kernels", "-o", OUT], check=True)
 sys.path.insert(0, str(OUT))

@@ -32,10 +32,10 @@ def save_files(page, folder):
                 file.write(code)
 
 
-def check_session(text, folder):
+def check_session(text, folder, env=None):
     (folder / "session.txt").write_text(text)
     check = "import doctest; print(doctest.testfile('session.txt', module_relative=False).failed)"
-    assert run_python(check, cwd=folder) == "0\n"
+    assert run_python(check, cwd=folder, env=env) == "0\n"
 
 
 @pytest.fixture(scope="module")
@@ -119,9 +119,11 @@ def test_the_demo_runs_the_readmes_kernel_and_writes_its_stub(tmp_path, environm
     runner = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
     output = run_python(runner, demo, tmp_path, env=environment, timeout=300)
     assert re.search(r"One call .*: \d+ ns", output)
-    assert snippets(README, "cpp")[0] in demo.with_name("kernels.cc").read_text()
+    (source,) = snippets(README, "cpp")
+    assert source == demo.with_name("kernels.cc").read_text()
+    (tmp_path / "kernels.cc").write_text(source)
     assert snippets(ROOT / "docs/stubs.md", "pyi")[1] in (tmp_path / "kernels.pyi").read_text()
-    check_session(snippets(README, "pycon")[0], tmp_path)
+    check_session(snippets(README, "pycon")[0], tmp_path, environment)
     on_a_gpu = """
         import kernels, numpy as np, pytest
         from support.device_arrays import DeviceArray
