@@ -91,6 +91,12 @@ def test_parts_of_the_search_can_be_switched_off(tmp_path, monkeypatch):
             libinfo._find_library_by_basename("absent", target, **{keyword: False})
 
 
+def test_the_core_is_found_under_the_name_of_the_distribution_that_tether_replaces():
+    strictly = {"use_fallback_build_path": False, "use_env_path": False}
+    found = libinfo._find_library_by_basename("apache-tvm-ffi", "tvm_ffi", **strictly)
+    assert found.samefile(libinfo.find_libtvm_ffi())
+
+
 def test_library_loads_through_ctypes(tmp_path):
     folder = place_library(tmp_path / "lib", 1)
     library = libinfo.load_lib_ctypes("absent", "k", "RTLD_LOCAL", [folder])

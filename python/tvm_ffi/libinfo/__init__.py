@@ -116,6 +116,9 @@ def _in_package_folders(package: str, filename: str) -> Iterator[Path]:
     from pathlib import Path
 
     names = [package.replace("-", "_"), package.replace("-", "_").lower()]
+    # Tether has that distribution's files. The placeholder of that name lists none.
+    if names[-1] == "apache_tvm_ffi":
+        names.append("tvm_ffi")
     for distribution in metadata.distributions(name=package):
         names += (distribution.read_text("top_level.txt") or "").split()
     for name in dict.fromkeys(names):
