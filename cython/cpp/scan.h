@@ -85,19 +85,24 @@ class Scan {
   // Other code has run, so what was read is out of date.
   void Refresh() { memory_->Forget(); }
 
-  // Whether the node has the edges that it had, and `own` references more than it had holders.
+  // Whether the node has `own` references more than it had holders, and the edges to shadows that
+  // it had. Its own thread may well have changed the others.
   bool IsUnchanged(const Node& node, uint32_t own) try {
     TVMFFIObject header;
     if (!memory_->Read(node.object, &header, sizeof(header)) ||
         static_cast<uint32_t>(header.combined_ref_count) != node.holders + own) {
       return false;
     }
-    uint32_t edge = node.first_edge;
+    const auto first_from = [&](uint32_t edge) {
+      while (edge < node.end_edge && nodes[edges[edge]].shadow == nullptr) ++edge;
+      return edge;
+    };
+    uint32_t edge = first_from(node.first_edge);
     if (edge == node.end_edge) return true;
     steps_left_ = kMostSteps;
     Walk(node, [&](TVMFFIObject* child, const TVMFFIObject& /*header*/) {
       const Node* known = Find(child);
-      if (known != nullptr && edge < node.end_edge && known == &nodes[edges[edge]]) ++edge;
+      if (edge < node.end_edge && known == &nodes[edges[edge]]) edge = first_from(edge + 1);
       return known != nullptr;
     });
     return edge == node.end_edge;
