@@ -41,7 +41,8 @@ def drop_docstring_of_type(
 
 def require_description(app: Sphinx, domain: str, kind: str, content: nodes.Element) -> None:
     """A value may be described by its class or module instead. An enum's members need no words."""
-    if any(isinstance(child, nodes.paragraph) for child in content.children):
+    paragraphs = [each.astext() for each in content.children if isinstance(each, nodes.paragraph)]
+    if any(not text.startswith("alias of ") for text in paragraphs):  # Autodoc adds those.
         return
     signature = content.parent[0]
     name = f"{signature['module']}.{signature['fullname']}"

@@ -82,7 +82,8 @@ class NumberArray(Protocol[_T_co]):
     """An array whose numbers fill a sequence. To a checker it is no `Sequence` itself."""
 
     def __len__(self) -> int: ...
-    def item(self) -> _T_co: ...
+    def item(self) -> _T_co:
+        """Tells a checker the type of the numbers."""
 
 
 class _NumPyDType(Protocol):

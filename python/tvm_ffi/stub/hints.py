@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
     _P = ParamSpec("_P")
     _R_co = TypeVar("_R_co", covariant=True)
+    #: The class of the caller's arrays, which a function's results have too.
     ArrayT = TypeVar("ArrayT", default=Tensor)
 
     class NativeFunction(Function, Generic[_P, _R_co]):
