@@ -240,7 +240,7 @@ cdef inline bint pack_plain_wrapper(Wrapper* wrapper, TVMFFIAny* out) noexcept:
 
 cdef inline bint pack_with_one_loan "pack_with_one_loan"(
         PyObject* value, TVMFFIAny* out, TVMFFIObject** loan) noexcept:
-    """For an ASCII string or a Python function. All but a short string need `loan[0]`."""
+    """For an ASCII string, a function or an enum. A long string or a function needs `loan[0]`."""
     cdef Py_ssize_t size
     cdef const char* data
     if Py_TYPE(value) == &PyUnicode_Type and PyUnicode_IS_COMPACT_ASCII(value):
@@ -256,7 +256,8 @@ cdef inline bint pack_with_one_loan "pack_with_one_loan"(
         loan[0] = <TVMFFIObject*>LendSpareCallback(value)
         SetValue(out, kTVMFFIFunction, <uintptr_t>loan[0])
     else:
-        return False
+        return <PyObject*>Py_TYPE(<PyObject*>Py_TYPE(value)) == <PyObject*>enum_metaclass and (
+            pack_member(value, out))
     return loan[0] != NULL
 
 

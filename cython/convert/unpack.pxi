@@ -95,10 +95,15 @@ cdef inline object unpack(const TVMFFIAny* value, PyObject* framework):
 
 
 cdef object unpack_and_release(const TVMFFIAny* value, PyObject* framework):
+    cdef void* member
     if value.type_index >= first_wrapped_index and likely(value.v_obj != NULL):
         return wrap_owned(value.v_obj)
     if value.type_index == kTVMFFIFloat:
         return value.v_float64
+    if value.type_index == enum_value_type and value.v_obj != NULL and (
+            member := enum_partner(value.v_obj)) != NULL:
+        ReleaseValue(value)
+        return <object>member
     try:
         return unpack_other(value, framework)
     finally:

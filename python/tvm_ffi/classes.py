@@ -7,6 +7,7 @@ import contextlib
 import enum
 import importlib
 import itertools
+import sys
 import threading
 from types import ModuleType
 from typing import Any
@@ -57,7 +58,11 @@ def _make_enum(info: TypeInfo, declared: DeclaredEnum) -> type[enum.Enum]:
     key = info.type_key
     module, _, name = key.rpartition(".")
     members = list(zip(python_names(declared.members), declared.members.values(), strict=True))
-    cls: Any = getattr(enum, declared.base)(name, members, module=module, qualname=name)
+    options: dict[str, Any] = {"module": module, "qualname": name}
+    # A strict Flag that has a member such as `ALL = -1` refuses every combination.
+    if sys.version_info >= (3, 11) and declared.base == "Flag" and any(n < 0 for _, n in members):
+        options["boundary"] = enum.KEEP
+    cls: Any = getattr(enum, declared.base)(name, members, **options)
     cls.__doc__ = info.doc or None
     cls.__reduce_ex__ = lambda self, _: (_construct, (key, cls.__module__, self._value_))
     natives = {value: core._enum_value(key, value) for value in declared.members.values()}
@@ -66,7 +71,8 @@ def _make_enum(info: TypeInfo, declared: DeclaredEnum) -> type[enum.Enum]:
         # A member answers without running Python code. Only a combination of flags needs the above.
         for value, native in natives.items():
             cls(value).__tvm_ffi_object__ = itertools.repeat(native).__next__
-    core._enum_members.update({each.__chandle__(): cls(value) for value, each in natives.items()})
+    for value, native in natives.items():
+        core._tie_member(cls(value), native)
     return cls  # type: ignore[no-any-return]
 
 

@@ -23,10 +23,18 @@ struct EnumValue : Object {
 };
 
 struct DeclaredEnumValues {
-  bool Has(int64_t value) const {
-    return is_flag ? (value & ~bits) == 0 : members.count(value) != 0;
+  // Null if no member has the value.
+  Object* Member(int64_t value) const {
+    if (static_cast<uint64_t>(value) < std::size(small_members)) return small_members[value];
+    const auto found = members.find(value);
+    return found != members.end() ? const_cast<Object*>(found->second.get()) : nullptr;
   }
 
+  bool Has(int64_t value) const {
+    return is_flag ? (value & ~bits) == 0 : Member(value) != nullptr;
+  }
+
+  Object* small_members[64] = {};
   std::unordered_map<int64_t, ObjectRef> members;
   int64_t bits = 0;
   bool is_flag = false;
@@ -76,7 +84,10 @@ void DefineEnum(PackedArgs args, Any* /*result*/) {
       TVM_FFI_THROW(ValueError) << "`" << key << "` has two members named `" << name << "`";
     }
     members.Set(name, value);
-    values->members.emplace(value, NewEnumValue(key, value));
+    ObjectRef& member = values->members.emplace(value, NewEnumValue(key, value)).first->second;
+    if (static_cast<uint64_t>(value) < std::size(values->small_members)) {
+      values->small_members[value] = ObjectUnsafe::Slot(member);
+    }
     values->bits |= value;
   }
   DefineDeclaredType(args, kDeclaredEnum, members);
@@ -88,30 +99,35 @@ const DeclaredEnumValues* ValuesOf(const ClassRecord* cls) {
 }
 
 // An enum that is not registered yet takes any value, as a default may name one.
-int MakeEnumValue(const ClassRecord* cls, int64_t value, Object** out) {
+TVM_FFI_NO_INLINE int MakeOtherEnumValue(const ClassRecord* cls, int64_t value, ObjectRef* out) {
   TVM_FFI_SAFE_CALL_BEGIN();
   const DeclaredEnumValues* values = ValuesOf(cls);
   if (values != nullptr && !values->Has(value)) {
     TVM_FFI_THROW(ValueError) << value << " is not a value of `" << cls->key << "`";
   }
-  const bool is_member = values != nullptr && values->members.count(value) != 0;
-  ObjectRef made = is_member ? values->members.at(value) : NewEnumValue(cls->key, value);
-  *out = std::exchange(ObjectUnsafe::Slot(made), nullptr);
+  *out = NewEnumValue(cls->key, value);
   TVM_FFI_SAFE_CALL_END();
+}
+
+Object* MakeEnumValue(const ClassInfo* info, int64_t value) {
+  const auto* cls = static_cast<const ClassRecord*>(info);
+  const DeclaredEnumValues* values = ValuesOf(cls);
+  Object* member = values != nullptr ? values->Member(value) : nullptr;
+  if (member != nullptr) return RetainStrong(HeaderOf(member)), member;
+  ObjectRef made;
+  MakeOtherEnumValue(cls, value, &made);
+  return std::exchange(ObjectUnsafe::Slot(made), nullptr);
 }
 
 bool ReadEnumValue(const TVMFFIAny* source, const ClassInfo* info, int64_t* out) {
   const auto* cls = static_cast<const ClassRecord*>(info);
-  if (const auto* named = AnyView::CopyFromTVMFFIAny(*source).as<EnumValue>()) {
-    if (named->key.view() != cls->key) return false;
-    *out = named->value;
-  } else if (source->type_index == kTVMFFIInt) {
-    *out = source->v_int64;
-  } else {
-    return false;
-  }
   const DeclaredEnumValues* values = ValuesOf(cls);
-  return values != nullptr && values->Has(*out);
+  if (values == nullptr) return false;
+  if (source->type_index == kTVMFFIInt) return values->Has(*out = source->v_int64);
+  const auto* named = AnyView::CopyFromTVMFFIAny(*source).as<EnumValue>();
+  if (named == nullptr) return false;
+  *out = named->value;
+  return values->Member(*out) == named || (named->key.view() == cls->key && values->Has(*out));
 }
 
 struct AttributeGetter {
@@ -223,11 +239,7 @@ int DefineFromArguments(void* list, const char* builtin) {
 }  // namespace
 
 void AddEnumFunctions(ClassAPI* api) {
-  api->enum_value = [](const ClassInfo* cls, int64_t value) {
-    Object* made = nullptr;
-    MakeEnumValue(static_cast<const ClassRecord*>(cls), value, &made);
-    return made;
-  };
+  api->enum_value = MakeEnumValue;
   api->read_enum = ReadEnumValue;
   api->collect = CollectArgument;
   api->define_from = DefineFromArguments;
@@ -248,9 +260,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   DefBuiltinPacked("ffi._DefineError", DefineError);
   // A new reference, as an address: the object itself would reach a host as its member.
   DefBuiltin("ffi._EnumValue", [](const String& key, int64_t value) {
-    Object* made = nullptr;
-    TVM_FFI_CHECK_SAFE_CALL(MakeEnumValue(DeclareClass(key.view()), value, &made));
-    return static_cast<void*>(made);
+    return static_cast<void*>(Classes::Checked(MakeEnumValue(DeclareClass(key.view()), value)));
   });
   DefBuiltin("ffi._TranslateException", TranslateException);
   DefBuiltin("ffi._KeepDefault", KeepDefault);
