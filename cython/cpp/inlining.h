@@ -15,6 +15,7 @@ struct Cleanup;
 TETHER_ALWAYS tether::Wrapper* allocate(PyTypeObject*);
 TETHER_ALWAYS tether::Wrapper* find_wrapper(TVMFFIObject*);
 TETHER_ALWAYS PyObject* wrap_owned(TVMFFIObject*);
+TETHER_ALWAYS void note_tied(tether::Wrapper*);
 TETHER_ALWAYS int adopt(tether::Wrapper*, TVMFFIObject*);
 TETHER_ALWAYS int attach(tether::Wrapper*, TVMFFIObject*);
 TETHER_ALWAYS int pack_scalar(PyObject*, TVMFFIAny*);

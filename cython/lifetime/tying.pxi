@@ -61,7 +61,7 @@ cdef inline void untrack(Wrapper* wrapper) noexcept:
         PyObject_GC_UnTrack(wrapper)
 
 
-cdef inline void note_tied(Wrapper* wrapper) noexcept:
+cdef inline void note_tied "note_tied"(Wrapper* wrapper) noexcept:
     """Needs the lock."""
     wrapper.flags |= TIED
     roster.Add(&wrapper.place, kWrapper)

@@ -94,7 +94,7 @@ struct TypeEntry : TVMFFITypeInfo {
 // Empty until the first call of a function that registers or looks up a type.
 extern GrowingArray<TypeEntry*> types_by_index;
 
-inline TypeEntry* FindType(int32_t index) {
+[[gnu::always_inline]] inline TypeEntry* FindType(int32_t index) {
   if (index < 0 || index >= types_by_index.size()) return nullptr;
   return __atomic_load_n(&types_by_index.data()[index], __ATOMIC_ACQUIRE);
 }
