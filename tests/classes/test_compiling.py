@@ -5,10 +5,11 @@ import subprocess
 import pytest
 
 import tvm_ffi
-from support.native import PACKAGE, build_library
+from support.native import PACKAGE, TESTS, build_library, run_tool
 from support.process import run_python
 
 MISTAKES = """
+#include <tvm/ffi/extra/stl.h>
 #include <tvm/ffi/reflection/class.h>
 struct Inner {};
 struct Outer {
@@ -17,10 +18,19 @@ struct Outer {
 };
 TVM_FFI_DECLARE_CLASS(Inner, "t.Inner");
 TVM_FFI_DECLARE_CLASS(Outer, "t.Outer");
+struct Source {
+  virtual std::vector<Inner*> All();
+};
+struct PySource : Source {
+  std::vector<Inner*> All() override { TVM_FFI_OVERRIDE(Source, All, "all"); }
+};
+std::array<Inner*, 2> Ends(Outer& outer);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(ends, Ends);
 void Define() {
   namespace refl = tvm::ffi::reflection;
   refl::Class<Outer>().def("get", &Outer::Get).def_rw("text", &Outer::text);
   refl::GlobalDef().def("t.f", [](Outer&) {}, refl::keep_alive<1, 2>());
+  refl::GlobalDef().def("t.g", [](std::function<Inner*()>) {});
 }
 """
 
@@ -28,7 +38,9 @@ void Define() {
 def test_an_unsafe_binding_is_refused_by_name():
     command = ["c++", "-std=c++17", "-fsyntax-only", f"-I{PACKAGE / 'include'}", "-xc++", "-"]
     errors = subprocess.run(command, input=MISTAKES, capture_output=True, text=True).stderr
-    for reason in ("needs a policy", "nothing would own its target", "does not have"):
+    reasons = ["or pointer needs a policy", "nothing would own its target", "does not have"]
+    reasons += ["A callback must return", "An overridable method must return", "only a `def`"]
+    for reason in reasons:
         assert any("static assertion" in line and reason in line for line in errors.splitlines())
 
 
@@ -48,6 +60,24 @@ def test_a_binding_may_have_another_std_string_than_the_core():
     """
     label, refusal = run_python(code, library).splitlines()
     assert label == "a circle that is round" and "No matching overload" in refusal
+
+
+@pytest.mark.slow
+def test_a_library_with_later_records_is_refused(tmp_path):
+    header = "tvm/ffi/reflection/details/member_shape.h"
+    (tmp_path / header).parent.mkdir(parents=True)
+    text = (PACKAGE / "include" / header).read_text()
+    (tmp_path / header).write_text(text.replace("kRecordVersion = ", "kRecordVersion = 1 + "))
+    library = tmp_path / "later.so"
+    command = ["c++", "-std=c++17", "-fPIC", "-shared", f"-I{tmp_path}", f"-I{PACKAGE / 'include'}"]
+    run_tool([*command, TESTS / "classes/bags.cc", "-o", library])
+    with pytest.raises(RuntimeError, match="at least as new as the headers"):
+        tvm_ffi.load_module(library)
+
+
+def test_the_core_offers_its_class_functions_only_for_records_that_it_can_read():
+    find = tvm_ffi.get_global_func("ffi._ClassAPI")
+    assert [find(*version) is None for version in [(), (1,), (2,)]] == [True, False, True]
 
 
 def test_a_library_can_hold_the_gil_by_default():

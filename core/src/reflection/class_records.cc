@@ -13,6 +13,13 @@
 namespace tvm::ffi::details {
 namespace {
 
+// Released libraries have these compiled in. A change to one needs a new kRecordVersion.
+static_assert(kRecordVersion == 1 && sizeof(ClassAPI) == 136 && sizeof(ClassSpec) == 40 &&
+              sizeof(ClassInfo) == 8 && sizeof(InstanceCell) == 16 && sizeof(Holding) == 56 &&
+              sizeof(Claim) == 24 && sizeof(HostLink) == 16 && sizeof(Member) == 40 &&
+              sizeof(MemberShape) == 72 && sizeof(ExtraText) == 48 && sizeof(BoundCall) == 48 &&
+              sizeof(CallPolicy) == 12 && sizeof(TypeQuestion) == 24 && sizeof(TypeReader) == 16);
+
 // Under the TableLock.
 struct ClassRecords {
   std::map<std::string, ClassRecord, std::less<>> by_key;
@@ -63,10 +70,11 @@ void DefineRecord(ClassInfo* info, const ClassSpec* spec) {
 
 void* BeginClass(ClassInfo* cls, const ClassSpec* spec, TVMFFIByteArray doc, Gil gil) {
   void* builder = nullptr;
-  tether::Guarded([&] {
+  [&] {
+    TVM_FFI_SAFE_CALL_BEGIN();
     builder = new TypeBuilder(DefineClass(cls, *spec), ToStringView(doc), false, gil, cls);
-    return 0;
-  });
+    TVM_FFI_SAFE_CALL_END();
+  }();
   return builder;
 }
 
@@ -86,6 +94,25 @@ int FinishClass(void* builder, bool is_complete) {
 
 const ClassRecord* FirstChild(const ClassRecord* cls) {
   return __atomic_load_n(&cls->first_child, __ATOMIC_ACQUIRE);
+}
+
+struct Downcast {
+  const ClassRecord* cls;
+  void* object;
+  int depth;
+};
+
+// With virtual bases, an object can belong to several children of one class.
+Downcast Deepest(const Downcast& from) {
+  Downcast best = from;
+  for (const ClassRecord* child = FirstChild(from.cls); child != nullptr;
+       child = child->next_sibling) {
+    void* object = child->spec.from_base(from.object);
+    if (object == nullptr) continue;
+    const Downcast found = Deepest({child, object, from.depth + 1});
+    if (found.depth > best.depth) best = found;
+  }
+  return best;
 }
 
 }  // namespace
@@ -134,16 +161,9 @@ const ClassRecord* MostDerived(const ClassRecord* cls, const Holding& holding, v
       return exact->second;
     }
   }
-  for (const ClassRecord* child = FirstChild(cls); child != nullptr;) {
-    if (void* derived = child->spec.from_base(*object)) {
-      *object = derived;
-      cls = child;
-      child = FirstChild(cls);
-    } else {
-      child = child->next_sibling;
-    }
-  }
-  return cls;
+  const Downcast deepest = Deepest({cls, *object, 0});
+  *object = deepest.object;
+  return deepest.cls;
 }
 
 TVM_FFI_STATIC_INIT_BLOCK() {
@@ -164,7 +184,11 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   api.finish = FinishClass;
   AddInstanceFunctions(&api);
   AddEnumFunctions(&api);
-  DefBuiltin("ffi._ClassAPI", [] { return static_cast<void*>(&api); });
+  DefBuiltinPacked("ffi._ClassAPI", [](PackedArgs args, Any* result) {
+    if (args.size() == 1 && args[0].as<int64_t>() == kRecordVersion) {
+      *result = static_cast<void*>(&api);
+    }
+  });
 }
 
 }  // namespace tvm::ffi::details

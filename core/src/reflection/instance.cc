@@ -42,14 +42,16 @@ class InstanceTable {
   }
 
   // A new reference to an instance of `cls` for the object. A view may have outlived what it showed
-  // without being told, so an owner comes first.
-  Instance* Find(const ClassRecord* cls, void* object) {
+  // without being told, so an owner comes first. A trampoline tells of its end, so it need only be
+  // a `known`, whatever other class the object was found to have.
+  Instance* Find(const ClassRecord* cls, const ClassInfo* known, void* object) {
     const void* address = cls->Upcast(object, cls->root);
     Instance* found = nullptr;
     for (Instance *each = *Bucket(address), *next = nullptr; each != nullptr; each = next) {
       next = each->next;
-      if (each->address != address || !each->cls->IsA(cls) || each->use_count() == 0) continue;
-      if (each->Problem() != nullptr) {
+      if (each->address != address || each->use_count() == 0) continue;
+      if (!each->cls->IsA(each->link != nullptr ? known : cls)) continue;
+      if (each->Problem(false) != nullptr) {
         Remove(each);
       } else if (found == nullptr || each->standing < found->standing) {
         found = each;
@@ -108,7 +110,7 @@ void TakeHolding(Instance* instance, const Holding& holding) {
   SetStanding(instance, static_cast<Standing>(holding.tenure));
 }
 
-void DestroyInstance(void* header, int flags) {
+TVM_FFI_NO_INLINE void DestroyInstance(void* header, int flags) {
   auto* instance = static_cast<Instance*>(static_cast<Object*>(header));
   if (flags & kTVMFFIObjectDeleterFlagBitMaskStrong) {
     if (instance->was_listed) {
@@ -127,16 +129,22 @@ void DeleteInstance(void* header, int flags) {
   const auto* instance = static_cast<Instance*>(static_cast<Object*>(header));
   const bool can_nest = (flags & kTVMFFIObjectDeleterFlagBitMaskStrong) != 0 &&
                         (instance->destroy != nullptr || instance->kept.defined());
+  if (flags == kTVMFFIObjectDeleterFlagBitMaskBoth && !can_nest && !instance->was_listed &&
+      !instance->owner.defined()) {
+    return std::free(header);
+  }
   return can_nest ? BoundedDeleter<DestroyInstance>(header, flags) : DestroyInstance(header, flags);
+}
+
+TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE Object* RefuseUnregistered(const ClassRecord* cls) {
+  tether::Raise("TypeError", {"`", cls->key, "` is declared, but no Class has registered it"});
+  return nullptr;
 }
 
 Object* AllocateInstance(const ClassInfo* info, size_t size, size_t room) {
   const auto* cls = static_cast<const ClassRecord*>(info);
   const int32_t index = __atomic_load_n(&cls->type_index, __ATOMIC_ACQUIRE);
-  if (TVM_FFI_PREDICT_FALSE(index < 0)) {
-    tether::Raise("TypeError", {"`", cls->key, "` is declared, but no Class has registered it"});
-    return nullptr;
-  }
+  if (TVM_FFI_PREDICT_FALSE(index < 0)) return RefuseUnregistered(cls);
   void* block = std::malloc(std::max(size, sizeof(Instance) + room));
   if (TVM_FFI_PREDICT_FALSE(block == nullptr)) return tether::RaiseOutOfMemory(), nullptr;
   auto* instance = ::new (block) Instance(cls);
@@ -146,6 +154,11 @@ Object* AllocateInstance(const ClassInfo* info, size_t size, size_t room) {
   return instance;
 }
 
+TVM_FFI_NO_INLINE void ListInstance(Instance* instance) {
+  const InstanceLock lock;
+  instance_table.Add(instance);
+}
+
 void CompleteInstance(Object* object, const Holding* holding) {
   auto* instance = static_cast<Instance*>(object);
   instance->pointer = holding->pointer;
@@ -153,10 +166,7 @@ void CompleteInstance(Object* object, const Holding* holding) {
   instance->link = holding->link;
   if (holding->link != nullptr) holding->link->linked_instance = instance;
   TakeHolding(instance, *holding);
-  if (HasUse(instance->cls, kFoundByAddress)) {
-    const InstanceLock lock;
-    instance_table.Add(instance);
-  }
+  if (HasUse(instance->cls, kFoundByAddress)) ListInstance(instance);
 }
 
 // An instance that only referred to its object comes to own it. False if it has no use for that.
@@ -188,7 +198,7 @@ Object* WrapInstance(const ClassInfo* info, const Holding* holding) {
   ObjectRef to_drop;
   {
     const InstanceLock lock;
-    found = instance_table.Find(cls, object);
+    found = instance_table.Find(cls, info, object);
     if (found == nullptr) {
       auto* instance = static_cast<Instance*>(std::exchange(ObjectUnsafe::Slot(fresh), nullptr));
       instance->pointer = object;
@@ -197,6 +207,8 @@ Object* WrapInstance(const ClassInfo* info, const Holding* holding) {
       return instance;
     }
     is_taken = TakeOwnership(found, *holding, &to_drop);
+    // It was suspended, but C++ has just vouched for its object.
+    if (found->Problem() != nullptr) to_drop = found->BecomeViewOf(found->Root());
   }
   if (!is_taken && holding->tenure == Tenure::kShared) holding->destroy(holding->held);
   return found;
@@ -348,12 +360,14 @@ Instance* Instance::Root() {
   return root;
 }
 
-const char* Instance::Problem() const {
+const char* Instance::Problem(bool for_now) const {
   constexpr const char* kStale = "is a view whose owner has changed; get it from the owner again";
   const Instance* each = this;
   while (each->standing == Standing::kView) {
     const auto* above = static_cast<const Instance*>(each->owner.get());
-    if (each->viewed_at < std::max(above->invalidated_at, each->cls->root->invalidated_at)) {
+    const ClassRecord* family = each->cls->root;
+    if (each->viewed_at < std::max(above->invalidated_at, family->invalidated_at) ||
+        (for_now && each->viewed_at < std::max(above->changing_since, family->changing_since))) {
       return kStale;
     }
     each = above;
@@ -380,6 +394,13 @@ void Instance::InvalidateViews() {
   }
 }
 
+void Instance::SuspendViews() {
+  changing_since = ++invalidation_clock;
+  if (standing == Standing::kLent || standing == Standing::kLoose) {
+    cls->root->changing_since = invalidation_clock;
+  }
+}
+
 void Instance::Expire(Standing why) {
   instance_table.Remove(this);
   SetStanding(this, why);
@@ -390,7 +411,7 @@ ObjectRef ProxyFor(const Object* object, bool make) {
   auto* address = const_cast<Object*>(object);
   auto fresh = ObjectUnsafe::Adopt<ObjectRef>(Classes::Checked(AllocateInstance(cls, 0, 0)));
   const InstanceLock lock;
-  Instance* found = instance_table.Find(cls, address);
+  Instance* found = instance_table.Find(cls, cls, address);
   if (found != nullptr || !make) return ObjectUnsafe::Adopt<ObjectRef>(found);
   auto* proxy = static_cast<Instance*>(ObjectUnsafe::Slot(fresh));
   RetainStrong(HeaderOf(object));

@@ -17,7 +17,7 @@ namespace tvm::ffi::details {
 
 struct DeclaredEnumValues;
 
-// Only `uses`, `children` and `invalidated_at` change after the class is registered.
+// Only `uses`, `children` and the two times change after the class is registered.
 struct ClassRecord : ClassInfo {
   std::string key;
   ClassSpec spec{};
@@ -26,8 +26,9 @@ struct ClassRecord : ClassInfo {
   // A list that grows at its front, so it can be read without a lock.
   const ClassRecord* first_child = nullptr;
   const ClassRecord* next_sibling = nullptr;
-  // Of a root: when a view of these classes was last invalidated in an owner that is not known.
-  uint64_t invalidated_at = 0;
+  // Of a root: when a view of these classes was last invalidated in an owner that is not known,
+  // and when a call began that is to do so.
+  uint64_t invalidated_at = 0, changing_since = 0;
   const DeclaredEnumValues* values = nullptr;  // if it is an enum
 
   bool IsA(const ClassInfo* other) const {
@@ -96,12 +97,14 @@ struct alignas(std::max_align_t) Instance : Object, InstanceCell {
 
   // What this is a view of, through any number of views; or itself.
   Instance* Root();
-  // Why the object cannot be used, or null if it can.
-  const char* Problem() const;
+  // Why the object cannot be used, or null if it can. Without `for_now`, only a lasting reason.
+  const char* Problem(bool for_now = true) const;
   // Makes this a valid view of `root`. Returns the earlier owner, to be dropped after the lock.
   [[nodiscard]] ObjectRef BecomeViewOf(Instance* root);
   // Ends all views of what this is a view of, or of this.
   void InvalidateViews();
+  // Of a root: suspends its views, by advancing `changing_since`. The caller puts that back.
+  void SuspendViews();
   void Expire(Standing why);
 
   ObjectRef owner;  // an Instance, if this is a view
@@ -114,7 +117,7 @@ struct alignas(std::max_align_t) Instance : Object, InstanceCell {
   const void* address = nullptr;
   Instance* next = nullptr;
   // Times on a clock that counts invalidations.
-  uint64_t viewed_at = 0, invalidated_at = 0;
+  uint64_t viewed_at = 0, invalidated_at = 0, changing_since = 0;
   // The shared_ptrs, nurses, loans and counted calls that have it; -1 while a unique_ptr is about
   // to.
   int32_t users = 0;

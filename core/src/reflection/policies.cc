@@ -1,6 +1,8 @@
 // Applies the policies of reflection/policy.h around a call, and steps the iterators of iterator.h.
 #include <tvm/ffi/reflection/class.h>
 
+#include <unordered_set>
+
 #include "reflection/instance.h"
 #include "runtime/builtin.h"
 
@@ -31,6 +33,33 @@ ObjectRef InstanceOrProxy(const TVMFFIAny& value, bool make) {
 
 Instance* AsInstance(ObjectRef& object) {
   return static_cast<Instance*>(ObjectUnsafe::Slot(object));
+}
+
+// Adds the instances that are the value or lie in its containers, which the caller may have nested
+// to any depth, or in a cycle.
+void CollectInstances(const TVMFFIAny& value, std::vector<ObjectRef>* found) {
+  if (const Instance* instance = Instance::In(value))
+    return found->push_back(GetRef<ObjectRef>(instance));
+  if (AsSeq(&value) == nullptr && AsMap(&value) == nullptr) return;
+  std::vector<TVMFFIAny> waiting{value};
+  std::unordered_set<const void*> seen{value.v_obj};
+  const auto look_at = [&](const Any& item) {
+    const TVMFFIAny* raw = AnyUnsafe::Raw(&item);
+    if (const Instance* instance = Instance::In(*raw)) {
+      found->push_back(GetRef<ObjectRef>(instance));
+    } else if ((AsSeq(raw) != nullptr || AsMap(raw) != nullptr) && seen.insert(raw->v_obj).second) {
+      waiting.push_back(*raw);
+    }
+  };
+  while (!waiting.empty()) {
+    const TVMFFIAny container = waiting.back();
+    waiting.pop_back();
+    if (const SeqBaseObj* items = AsSeq(&container)) {
+      for (const Any& item : *items) look_at(item);
+    } else {
+      for (const auto& entry : *AsMap(&container)) look_at(entry.first), look_at(entry.second);
+    }
+  }
 }
 
 bool IsOwnerUnknown(const Instance* root) {
@@ -74,23 +103,73 @@ void Invalidate(const TVMFFIAny& argument, bool itself_too) {
   }
 }
 
-void KeepAlive(const TVMFFIAny& nurse, const TVMFFIAny& patient) {
-  if (nurse.type_index == kTVMFFINone || patient.type_index < kTVMFFIObject) return;
-  Instance* instance = Instance::In(nurse);
-  if (instance == nullptr) {
-    TVM_FFI_THROW(TypeError) << "keep_alive needs an object of a Class as its nurse, not `"
-                             << TypeIndexToTypeKey(nurse.type_index) << "`";
+// An owner's views cannot be used during a call that invalidates them, since its body may free
+// their objects and then run Python code. Those that the call is given are excepted.
+class Suspension {
+ public:
+  Suspension() = default;
+  Suspension(const Suspension&) = delete;
+  Suspension& operator=(const Suspension&) = delete;
+
+  ~Suspension() {
+    if (changes_.empty()) return;
+    const InstanceLock lock;
+    for (auto change = changes_.rbegin(); change != changes_.rend(); ++change) {
+      Instance* root = AsInstance(change->root);
+      if (root->changing_since == change->at) root->changing_since = change->before;
+      uint64_t& of_class = root->cls->root->changing_since;
+      if (of_class == change->at) of_class = change->of_class_before;
+    }
   }
+
+  void Add(const TVMFFIAny& argument, const TVMFFIAny* args, int32_t count) {
+    ObjectRef changed = InstanceOrProxy(argument, false);
+    if (!changed.defined()) return;
+    std::vector<ObjectRef> given, earlier_owners;
+    for (int32_t i = 0; i < count; ++i) CollectInstances(args[i], &given);
+    changes_.reserve(changes_.size() + 1);
+    earlier_owners.reserve(given.size());
+    const InstanceLock lock;
+    const auto others = std::partition(given.begin(), given.end(), [](ObjectRef& each) {
+      return AsInstance(each)->standing == Standing::kView &&
+             AsInstance(each)->Problem() == nullptr;
+    });
+    Instance* root = AsInstance(changed)->Root();
+    changes_.push_back(
+        {GetRef<ObjectRef>(root), root->changing_since, root->cls->root->changing_since, 0});
+    root->SuspendViews();
+    changes_.back().at = root->changing_since;
+    for (auto view = given.begin(); view != others; ++view) {
+      earlier_owners.push_back(AsInstance(*view)->BecomeViewOf(AsInstance(*view)->Root()));
+    }
+  }
+
+ private:
+  struct Change {
+    ObjectRef root;
+    uint64_t before, of_class_before, at;
+  };
+
+  std::vector<Change> changes_;
+};
+
+// Assigning a few objects by turns must not make the chain grow, nor a long chain make that slow.
+bool WasKeptLately(const Instance* root, const ObjectRef& patient) {
+  const auto* link = root->kept.as<Kept>();
+  for (int i = 0; i < 16 && link != nullptr; ++i, link = link->earlier.as<Kept>()) {
+    if (link == patient.get() || link->patient.same_as(patient)) return true;
+  }
+  return false;
+}
+
+void Keep(Instance* nurse, ObjectRef patient) {
   ObjectPtr<Kept> kept = make_object<Kept>();
-  kept->patient = GetRef<ObjectRef>(ObjectOf(&patient));
+  kept->patient = std::move(patient);
   const InstanceLock lock;
-  Instance* root = instance->Root();
-  const auto* latest = root->kept.as<Kept>();
-  if (kept->patient.get() == root ||
-      (latest != nullptr && latest->patient.same_as(kept->patient))) {
-    return;
-  }
-  Instance* owner = Instance::In(patient) != nullptr ? Instance::In(patient)->Root() : nullptr;
+  Instance* root = nurse->Root();
+  if (kept->patient.get() == root || WasKeptLately(root, kept->patient)) return;
+  Instance* owner = Instance::In(AnyView(kept->patient).CopyToTVMFFIAny());
+  if (owner != nullptr) owner = owner->Root();
   if (owner != nullptr && owner != root && owner->standing == Standing::kHeap &&
       owner->users >= 0) {
     ++owner->users;
@@ -103,6 +182,39 @@ void KeepAlive(const TVMFFIAny& nurse, const TVMFFIAny& patient) {
   }
   kept->earlier = root->kept;
   root->kept = ObjectRef(std::move(kept));
+}
+
+void KeepAlive(const TVMFFIAny& nurse, const TVMFFIAny& patient) {
+  if (nurse.type_index == kTVMFFINone || patient.type_index < kTVMFFIObject) return;
+  Instance* instance = Instance::In(nurse);
+  if (instance == nullptr) {
+    TVM_FFI_THROW(TypeError) << "keep_alive needs an object of a Class as its nurse, not `"
+                             << TypeIndexToTypeKey(nurse.type_index) << "`";
+  }
+  Keep(instance, GetRef<ObjectRef>(ObjectOf(&patient)));
+  if (Instance::In(patient) != nullptr) return;
+  // A container does not stop its items from being removed, or given to a unique_ptr.
+  std::vector<ObjectRef> items;
+  CollectInstances(patient, &items);
+  for (ObjectRef& item : items) Keep(instance, std::move(item));
+}
+
+// Either may be a container.
+void KeepSame(const TVMFFIAny& copy, const TVMFFIAny& source) {
+  const auto chain_of = [](Instance* instance) {
+    const InstanceLock lock;
+    return instance->Root()->kept;
+  };
+  Instance* only = Instance::In(source);
+  if (only != nullptr && !chain_of(only).defined()) return;
+  std::vector<ObjectRef> copies, sources;
+  CollectInstances(copy, &copies);
+  CollectInstances(source, &sources);
+  for (ObjectRef& each : sources) {
+    const ObjectRef chain = chain_of(AsInstance(each));
+    for (size_t i = 0; chain.defined() && i < copies.size(); ++i)
+      Keep(AsInstance(copies[i]), chain);
+  }
 }
 
 // Whether the raised error says that this very call was refused, and so did nothing.
@@ -146,6 +258,10 @@ class GovernedFunction : public FunctionObj {
     Any made;
     const Call call{args, count, self->is_constructor_ ? 2 : 1, AnyUnsafe::Raw(&made)};
     const bool is_doomed = self->HasSideEffects() && HasUnusableInstance(args, count);
+    Suspension suspension;
+    for (const CallPolicy& policy : self->policies_) {
+      if (Invalidates(policy) && !is_doomed) suspension.Add(call.At(policy.first), args, count);
+    }
     const int status = callee->safe_call(HeaderOf(callee), args, count, AnyUnsafe::Raw(&made));
     if (status != 0 && (is_doomed || !self->HasSideEffects() || WasRefused(args))) return status;
     // A body that failed may have had its effects.
@@ -165,13 +281,24 @@ class GovernedFunction : public FunctionObj {
     });
   }
 
-  bool HasSideEffects() const { return policies_.front().kind >= CallPolicy::kInvalidateViews; }
+  static bool Invalidates(const CallPolicy& policy) {
+    return policy.kind == CallPolicy::kInvalidateViews ||
+           policy.kind == CallPolicy::kInvalidateSelf;
+  }
+
+  bool HasSideEffects() const {
+    return std::any_of(policies_.begin(), policies_.end(), [](const CallPolicy& policy) {
+      return Invalidates(policy) || policy.kind == CallPolicy::kKeepAlive;
+    });
+  }
 
   void Apply(const Call& call) const {
     for (const CallPolicy& policy : policies_) {
       if (policy.kind == CallPolicy::kKeepAlive) {
         KeepAlive(call.At(policy.first), call.At(policy.second));
-      } else if (policy.kind >= CallPolicy::kInvalidateViews) {
+      } else if (policy.kind == CallPolicy::kKeepSame) {
+        KeepSame(call.At(policy.first), call.At(policy.second));
+      } else if (Invalidates(policy)) {
         Invalidate(call.At(policy.first), policy.kind == CallPolicy::kInvalidateSelf);
       } else if (policy.kind == CallPolicy::kStatic) {
         MakeStatic(*call.result);
@@ -185,13 +312,21 @@ class GovernedFunction : public FunctionObj {
 
   Function function_;
   bool is_constructor_;
-  std::vector<CallPolicy> policies_;  // those with side effects first, so that the result is valid
+  std::vector<CallPolicy> policies_;
 };
 
-Function Govern(Function function, bool is_constructor, void* list, size_t count) {
+Function Govern(int32_t version, Function function, bool is_constructor, void* list, size_t count) {
+  if (version != kRecordVersion) {
+    TVM_FFI_THROW(RuntimeError) << "This policy needs a Tether at least as new as the headers that "
+                                   "the library was built with";
+  }
   const auto* first = static_cast<const CallPolicy*>(list);
   std::vector<CallPolicy> policies;
-  for (int32_t kind = CallPolicy::kKeepAlive; kind > CallPolicy::kNone; --kind) {
+  // A result is known to be static before anything is done to it, and becomes a view only after the
+  // others have ended.
+  for (const auto kind :
+       {CallPolicy::kStatic, CallPolicy::kKeepSame, CallPolicy::kKeepAlive,
+        CallPolicy::kInvalidateSelf, CallPolicy::kInvalidateViews, CallPolicy::kView}) {
     std::copy_if(first, first + count, std::back_inserter(policies),
                  [kind](const CallPolicy& policy) { return policy.kind == kind; });
   }

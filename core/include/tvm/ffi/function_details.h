@@ -33,6 +33,9 @@ TVM_FFI_COLD_FUNC std::string FormatSignature(std::initializer_list<TextMaker> p
 // reflection/policy.h has the cases.
 template <typename T>
 inline constexpr bool has_references_v = false;
+// The same for one that has such an object in any form.
+template <typename T, typename = void>
+inline constexpr bool has_class_v = false;
 
 // What an error says about the function being called.
 struct Callee {
@@ -194,6 +197,8 @@ struct Prototype {
   using ArgType = std::tuple<A...>;
   using FType = R(A...);
   static constexpr size_t num_args = sizeof...(A);
+  // Most existing classes are not safe to share, so such a function holds the GIL.
+  static constexpr bool takes_class = (has_class_v<RemoveCVRef<A>> || ...);
 
   TVM_FFI_COLD_CODE static std::string Sig() {
     return FormatSignature({Type2Str<RemoveCVRef<A>>::v...}, Type2Str<RemoveCVRef<R>>::v);
@@ -215,6 +220,8 @@ struct Prototype {
       parameters.template Apply<R>(f);
     } else {
       static_assert(TraitsOf<RemoveCVRef<R>>::convert_enabled, "The result type has no TypeTraits");
+      static_assert(!has_references_v<RemoveCVRef<R>>,
+                    "A returned pointer needs a policy, which only a `def` can give");
       TraitsOf<RemoveCVRef<R>>::MoveToAny(parameters.template Apply<R>(f), result);
     }
   }

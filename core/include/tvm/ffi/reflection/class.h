@@ -96,8 +96,10 @@ class TVM_FFI_LOCAL Class
   template <typename Field, typename Owner, typename... Extras>
   Class& def_ro(const char* name, Field Owner::* member, const Extras&... extras) {
     static_assert(!std::is_function_v<Field>, "This is a method; register it with def_prop_ro");
+    using Copied =
+        std::conditional_t<ffi::details::is_declared_class_v<Field>, void, std::remove_cv_t<Field>>;
     return this->def_prop_ro(name, ffi::details::FieldReader<Holder<Owner>, Field>{member},
-                             extras...);
+                             ffi::details::KeepSameFor<Copied, 0, 1>(), extras...);
   }
 
   template <typename Field, typename Owner, typename... Extras>
@@ -115,6 +117,7 @@ class TVM_FFI_LOCAL Class
     return this->template Add<ffi::details::Role::kSet>(
         name, ffi::details::FieldWriter<Holder<Owner>, Field>{member},
         std::conditional_t<kIsReference, keep_alive<1, 2>, std::false_type>(),
+        ffi::details::KeepSameFor<Field, 1, 2>(),
         std::conditional_t<kFrees, invalidates_views, std::false_type>());
   }
 

@@ -8,6 +8,7 @@
 
 #include <tvm/ffi/reflection/details/member_shape.h>
 
+#include <array>
 #include <memory>
 #include <type_traits>
 
@@ -67,8 +68,38 @@ inline constexpr bool has_references_v<T*> = is_declared_class_v<T>;
 template <template <typename...> class Container, typename... T>
 inline constexpr bool has_references_v<Container<T...>> =
     !is_declared_class_v<Container<T...>> && (has_references_v<T> || ...);
+template <typename T, size_t kSize>
+inline constexpr bool has_references_v<std::array<T, kSize>> = has_references_v<T>;
 template <typename T>
 inline constexpr bool has_references_v<reflection::Iterator<T>> = true;
+
+template <typename R>
+inline constexpr bool is_smart_pointer_v = false;
+template <typename T>
+inline constexpr bool is_smart_pointer_v<std::unique_ptr<T>> = true;
+template <typename T>
+inline constexpr bool is_smart_pointer_v<std::shared_ptr<T>> = true;
+
+// Whether a value has objects of a declared class: by value or, with kOrOwns, by a smart pointer.
+template <typename T, bool kOrOwns>
+inline constexpr bool contains_class_v = is_declared_class_v<T>;
+template <template <typename...> class Container, typename... T, bool kOrOwns>
+inline constexpr bool contains_class_v<Container<T...>, kOrOwns> =
+    is_declared_class_v<Container<T...>> ||
+    ((kOrOwns || !is_smart_pointer_v<Container<T...>>) && (contains_class_v<T, kOrOwns> || ...));
+template <typename T, size_t kSize, bool kOrOwns>
+inline constexpr bool contains_class_v<std::array<T, kSize>, kOrOwns> =
+    contains_class_v<T, kOrOwns>;
+
+template <typename T>
+inline constexpr bool
+    has_class_v<T, std::enable_if_t<contains_class_v<T, true> || has_references_v<T>>> = true;
+
+// The extra for a function that copies a T from argument `kSource` to `kCopy`, with its pointers.
+template <typename T, int32_t kCopy, int32_t kSource>
+using KeepSameFor =
+    std::conditional_t<contains_class_v<T, false>,
+                       PolicyExtra<CallPolicy::kKeepSame, kCopy, kSource>, std::false_type>;
 
 // What results convert as, under a policy. details/class_traits.h has their traits.
 template <typename T, bool kNullable>

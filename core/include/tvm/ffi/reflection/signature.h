@@ -266,7 +266,8 @@ TVM_FFI_COLD_CODE Signature DescribeSignature(const Extras&... extras) {
     signature.AddKey("kw_only_from", details::IntLiteral(Names::kKeywordOnlyFrom));
   }
   if constexpr (details::has_extra_v<hold_gil, Extras...> ||
-                (TVM_FFI_HOLD_GIL_BY_DEFAULT && !details::has_extra_v<release_gil, Extras...>)) {
+                ((TVM_FFI_HOLD_GIL_BY_DEFAULT || Proto::takes_class) &&
+                 !details::has_extra_v<release_gil, Extras...>)) {
     signature.AddKey("hold_gil", "true");
   }
   if constexpr ((details::is_docstring_v<Extras> || ...))

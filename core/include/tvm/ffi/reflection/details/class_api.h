@@ -2,7 +2,7 @@
 //
 // An *instance* is an object of the ABI, made by the core, that stands for one C++ object. The core
 // keeps track of who owns that, and the library only makes, casts and destroys it. The table of
-// functions is found by name, and may only grow at its end.
+// functions is found by name and by kRecordVersion.
 #ifndef TVM_FFI_REFLECTION_DETAILS_CLASS_API_H_
 #define TVM_FFI_REFLECTION_DETAILS_CLASS_API_H_
 
@@ -107,9 +107,11 @@ struct ClassAPI {
   int (*define_from)(void* list, const char* builtin);
 };
 
-// Null under another runtime.
+// Null under another runtime, or one that cannot read these records.
 TVM_FFI_COLD_FUNC const ClassAPI* FindClassAPI() {
-  return static_cast<const ClassAPI*>(CallCoreIfItCan("ffi._ClassAPI", nullptr, 0).v_ptr);
+  TVMFFIAny version;
+  SetValue(&version, kTVMFFIInt, kRecordVersion);
+  return static_cast<const ClassAPI*>(CallCoreIfItCan("ffi._ClassAPI", &version, 1).v_ptr);
 }
 
 struct TVM_FFI_LOCAL Classes {
@@ -146,7 +148,9 @@ struct TVM_FFI_LOCAL Classes {
   TVM_FFI_COLD_CODE TVM_FFI_NO_INLINE static const ClassAPI* Find() {
     const ClassAPI* found = FindClassAPI();
     if (found == nullptr) {
-      throw ErrorOfKind("RuntimeError", {"A declared class or enum needs Tether's runtime"});
+      throw ErrorOfKind("RuntimeError",
+                        {"A declared class or enum needs Tether's runtime, at least as new as the "
+                         "headers that the library was built with"});
     }
     __atomic_store_n(&api, found, __ATOMIC_RELAXED);
     return found;

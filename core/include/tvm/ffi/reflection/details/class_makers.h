@@ -102,13 +102,6 @@ TVM_FFI_INLINE ObjectRef NewInstance(size_t size, const Make& make) {
   return instance;
 }
 
-template <typename R>
-inline constexpr bool is_smart_pointer_v = false;
-template <typename T>
-inline constexpr bool is_smart_pointer_v<std::unique_ptr<T>> = true;
-template <typename T>
-inline constexpr bool is_smart_pointer_v<std::shared_ptr<T>> = true;
-
 class CoreBuilder;
 template <typename T>
 struct SharedEntry;

@@ -43,7 +43,7 @@ class TVM_FFI_LOCAL GlobalBuilder {
       record.AddKey("property", "\"constant\"");
       return SetGlobal(record, overload.function, false);
     }
-    record.SetDefaultGil(gil_);
+    record.SetDefaultGil(shape->takes_class ? Gil::kHeld : gil_);
     const std::optional<Function> current = Function::GetGlobal(record.name);
     // What another library has registered is never replaced.
     for (size_t i = 0; current && i < groups_.size(); ++i) {
@@ -69,6 +69,12 @@ class TVM_FFI_LOCAL GlobalBuilder {
       if (!each.doc.empty()) all.doc.append(all.doc.empty() ? "" : "\n\n").append(each.doc);
       holds_gil = holds_gil && each.gil == Gil::kHeld;
     }
+    bool takes_class = false, has_exception = false;
+    for (const Overload& each : group->overloads) {
+      takes_class = takes_class || each.shape->takes_class;
+      has_exception = has_exception || each.shape->gil == Gil::kReleased;
+    }
+    holds_gil = holds_gil || (takes_class && !has_exception);
     all.AddKey("overloads", JoinText({"[", list, "]"}));
     // Sends a host to the overloads for theirs.
     all.AddKey("arg_defaults", "{}");

@@ -29,9 +29,13 @@ struct StaticReader {
 
 template <typename T>
 struct StaticWriter {
-  static_assert(!std::is_pointer_v<T>,
+  static_assert(!std::is_pointer_v<T> && !has_references_v<T>,
                 "A pointer cannot be assigned: nothing would own its target");
-  void operator()(T value) const { *variable = std::move(value); }
+  // An object of a declared class is returned, so that policies can name it.
+  decltype(auto) operator()(T value) const {
+    *variable = std::move(value);
+    if constexpr (is_declared_class_v<T>) return *variable;
+  }
   T* variable;
 };
 
@@ -97,7 +101,14 @@ class TVM_FFI_LOCAL MemberDef {
   template <typename T, typename... Extras>
   Def& def_rw_static(const char* name, T* variable, const Extras&... extras) {
     def_ro_static(name, variable, extras...);
-    return Add<Role::kStaticSet>(name, StaticWriter<T>{variable}, reflection::hold_gil());
+    if constexpr (is_declared_class_v<T>) {
+      return Add<Role::kStaticSet>(
+          name, StaticWriter<T>{variable}, reflection::hold_gil(), reflection::view_of_static(),
+          KeepSameFor<T, 0, 1>(),
+          Unless<std::is_trivially_copyable_v<T>>(reflection::invalidates_views_of<0>()));
+    } else {
+      return Add<Role::kStaticSet>(name, StaticWriter<T>{variable}, reflection::hold_gil());
+    }
   }
 
   template <typename T, typename... Extras>
@@ -109,12 +120,14 @@ class TVM_FFI_LOCAL MemberDef {
   // After any of the next four, an object is copied and pickled only in the ways that they give.
 
   // By the copy constructor.
-  Def& def_copy() { return Add<Role::kStateAttr>(state_attr::kClone, Kit::Copy); }
+  Def& def_copy() {
+    return Add<Role::kStateAttr>(state_attr::kClone, Kit::Copy, KeepSameFor<Cls, 0, 1>());
+  }
 
   // `f` is a factory that takes the original.
   template <typename F>
   Def& def_copy(F f) {
-    return AddRemaker(state_attr::kClone, state_attr::kSubclassClone, f);
+    return AddRemaker(state_attr::kClone, state_attr::kSubclassClone, f, KeepSameFor<Cls, 0, 1>());
   }
 
   // `get` is a method that returns the state, and `restore` a factory that takes it.
@@ -180,11 +193,13 @@ class TVM_FFI_LOCAL MemberDef {
     return Self();
   }
 
-  template <typename F>
-  Def& AddRemaker(const char* attr, [[maybe_unused]] const char* subclass_attr, const F& f) {
-    AddMaker<Role::kStateAttr>(attr, Factory<Cls, F>{f}, PrototypeFor<F>());
+  template <typename F, typename... Extras>
+  Def& AddRemaker(const char* attr, [[maybe_unused]] const char* subclass_attr, const F& f,
+                  const Extras&... extras) {
+    AddMaker<Role::kStateAttr>(attr, Factory<Cls, F>{f}, PrototypeFor<F>(), extras...);
     if constexpr (!std::is_same_v<Cls, Trampoline>) {
-      AddMaker<Role::kStateAttr>(subclass_attr, Factory<Trampoline, F>{f}, PrototypeFor<F>());
+      AddMaker<Role::kStateAttr>(subclass_attr, Factory<Trampoline, F>{f}, PrototypeFor<F>(),
+                                 extras...);
     }
     return Self();
   }

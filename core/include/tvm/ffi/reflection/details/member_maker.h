@@ -73,7 +73,8 @@ struct TVM_FFI_LOCAL Invoker {
     Parameters<Indices, A...> parameters({call->callee, nullptr}, args);
     if constexpr (std::is_void_v<R>) {
       Apply(parameters, f, first);
-    } else if constexpr (kInline || std::is_arithmetic_v<RemoveCVRef<R>>) {
+    } else if constexpr (kInline || std::is_arithmetic_v<RemoveCVRef<R>> ||
+                         std::is_same_v<R, ObjectRef>) {
       TraitsOf<RemoveCVRef<R>>::MoveToAny(Apply(parameters, f, first), result);
     } else {
       StoreResult(Apply(parameters, f, first), result);
@@ -217,7 +218,8 @@ struct TVM_FFI_LOCAL MemberShapeOf<Style, kRole, F, Lead, Prototype<R, A...>, Ex
                                      kRole,
                                      GilOf<Extras...>(),
                                      Names::kAddSelf,
-                                     Entry::kClaimsSelf};
+                                     Entry::kClaimsSelf,
+                                     Prototype<R, A...>::takes_class};
 };
 
 // Gives `builder` the callable, under the shape that MemberShapeOf has for it.

@@ -107,8 +107,8 @@ TVM_FFI_COLD_FUNC Overload MakeOverload(const Member& member, std::string_view n
   if (shape.policy_count != 0) {
     const bool is_constructor = shape.role == Role::kInit || shape.role == Role::kSubclassInit;
     void* list = const_cast<CallPolicy*>(shape.policies);
-    function = Function::GetGlobalRequired("ffi._WithPolicies")(function, is_constructor, list,
-                                                                shape.policy_count)
+    function = Function::GetGlobalRequired("ffi._WithPolicies")(
+                   kRecordVersion, function, is_constructor, list, shape.policy_count)
                    .cast<Function>();
   }
   return {std::move(function), &shape, text};

@@ -12,11 +12,24 @@
 
 namespace tvm::ffi::details {
 
+// The version of the records here and in class_api.h. A library gives it to the core before any of
+// them, and is refused unless the core can read that version. Once it is released, raise it with
+// any change to them, and let the core go on reading the earlier ones.
+constexpr int32_t kRecordVersion = 1;
+
 struct ClassInfo;
 struct TypeRecord;  // type_record.h; only its own library reads one
 
 struct CallPolicy {
-  enum Kind : int32_t { kNone, kView, kStatic, kInvalidateViews, kInvalidateSelf, kKeepAlive };
+  enum Kind : int32_t {
+    kNone,
+    kView,
+    kStatic,
+    kInvalidateViews,
+    kInvalidateSelf,
+    kKeepAlive,
+    kKeepSame,  // the first is a copy of the second, so it keeps alive whatever that does
+  };
   Kind kind;
   int32_t first, second;
 };
@@ -82,7 +95,7 @@ struct MemberShape {
   int32_t keyword_only_from;  // or -1
   Role role;
   Gil gil;
-  bool names_self, claims_self;
+  bool names_self, claims_self, takes_class;
 };
 
 // What one of a function's extras says at run time.

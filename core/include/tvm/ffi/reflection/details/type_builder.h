@@ -95,7 +95,7 @@ class TVM_FFI_LOCAL TypeBuilder {
       return SetTypeAttr(layout_.type_index, name, overload.function);
     }
     MethodRecord record = DescribeMember(member);
-    record.SetDefaultGil(gil_);
+    record.SetDefaultGil(shape->takes_class && declared_ == nullptr ? Gil::kHeld : gil_);
     if (role != Role::kMethod && role != Role::kGet && role != Role::kSet) {
       record.flags |= kTVMFFIFieldFlagBitMaskIsStaticMethod;
     }
