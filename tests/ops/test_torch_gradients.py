@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import tvm_ffi
-from support.kernels import declared
+from support.kernels import declared, layer_ops
 
 torch = pytest.importorskip("torch")
 close = torch.testing.assert_close
@@ -70,6 +70,13 @@ def test_write_under_vmap_has_a_gradient_for_each_input():
         gradients(lambda a, b, c: torch.vmap(add_product)(a, b, c * 2), *shapes),
         gradients(lambda a, b, c: a * b + c * 2, *shapes),
     )
+
+
+def test_backward_may_overwrite_a_gradient_that_is_the_same_for_each_sample():
+    rotary, (x, angles) = layer_ops().rotary, inputs((4, 3, 2), (4, 3, 1))
+    gradient = torch.func.grad(lambda x, angles: rotary(x * 1, angles, angles.cos()).sum())
+    samples = x.detach(), angles.detach()
+    close(torch.vmap(gradient)(*samples), torch.stack(list(map(gradient, *samples))))
 
 
 def test_write_to_a_tensor_that_the_backward_needs_is_an_error():

@@ -1,6 +1,7 @@
 """A declared kernel is a native op of torch: autograd, compile, export, vmap and autocast."""
 
 import copy
+import inspect
 import io
 import pickle
 import sys
@@ -253,6 +254,8 @@ def test_errors_keep_their_class_eagerly_and_when_tracing(ops):
             top_k(x, 5)
     with pytest.raises(ValueError, match="d is 4 in argument 'x'"):
         ops.rms_norm(x.to("meta"), random(3).to("meta"))
+    with pytest.raises(ValueError, match="'w' is on meta, but argument 'x' is on cpu"):
+        ops.rms_norm(x, random(4).to("meta"))
     with pytest.raises(TypeError, match="only the bare kernel takes it"):
         ops.top_k(x, 1, values=x)
     with pytest.raises(TypeError, match="is missing the argument 'k'"):
@@ -279,6 +282,10 @@ def test_one_op_serves_numpy_and_survives_copies(ops):
     assert ops.top_k(x, k=1)[0].tolist() == [[1]]
     assert layer_ops().top_k is copy.deepcopy(ops.top_k) is ops.top_k
     assert pickle.loads(pickle.dumps(ops.top_k)) is ops.top_k
+
+
+def test_signature_has_only_the_inputs(ops):
+    assert list(inspect.signature(ops.rms_norm).parameters) == ["x", "w", "eps"]
 
 
 def test_what_cannot_be_an_op_says_why():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import importlib
+import inspect
 import itertools
 import sys
 import threading
@@ -81,6 +82,11 @@ class Op:
     def torch_op(self) -> Any:
         """The overload in `torch.ops`, as `opcheck` takes it. It returns only the outputs."""
         return self._serve("torch").op
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        parameters = inspect.signature(self.kernel).parameters
+        return inspect.Signature([parameters[slot.parameter.name] for slot in self._kernel.inputs])
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -213,10 +213,17 @@ class Served:
         layouts = {
             i: Layout(tuple(each.shape), name_of_dtype(each.dtype)) for i, each in tensors.items()
         }
-        first = next(iter(tensors.values()))
+        # One meta tensor is enough to lead here, and the others would get outputs without values.
+        (lead, first), kernel = next(iter(tensors.items())), self._kernel
+        for index, each in tensors.items():
+            if each.device != first.device:
+                raise ValueError(
+                    f"{kernel.name}(): argument {kernel.inputs[index].name!r} is on {each.device}, "
+                    f"but argument {kernel.inputs[lead].name!r} is on {first.device}"
+                )
         outputs = [
             first.new_empty(shape, dtype=dtype_named(dtype))
-            for shape, dtype in self._kernel.infer(values, layouts, torch._check_value)
+            for shape, dtype in kernel.infer(values, layouts, torch._check_value)
         ]
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
@@ -291,6 +298,14 @@ class Served:
         return tuple(torch.stack(column) for column in zip(*rows, strict=True))
 
 
+def _writable_copy(gradient: Any, others: _Values) -> Any:
+    """Under vmap, what is written must be batched if any other argument is."""
+    if torch._C._are_functorch_transforms_active():
+        tensors = [each for each in others if isinstance(each, torch.Tensor)]
+        gradient = gradient + sum(each.new_zeros((), dtype=gradient.dtype) for each in tensors)
+    return gradient.clone(memory_format=torch.contiguous_format)
+
+
 def _functions(served: Served, kernel: Kernel, backward: Backward) -> tuple[Any, Any]:
     """Two autograd.Functions. The form that torch.func needs costs three times as much to apply."""
     first_output, first_gradient = len(kernel.inputs), backward.first_gradient
@@ -331,7 +346,7 @@ def _functions(served: Served, kernel: Kernel, backward: Backward) -> tuple[Any,
             elif gradient is not None and not taken[index]:
                 backward.refuse_ignored(index)
         for index in backward.overwritten:
-            offered[index] = offered[index].clone(memory_format=torch.contiguous_format)
+            offered[index] = _writable_copy(offered[index], offered)
         return tuple(backward.run(offered, ctx.needs_input_grad))
 
     def vmap(info: Any, dims: _Values, *values: Any) -> Any:
