@@ -44,9 +44,11 @@ script() {
   printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${@:2}")" > "$1"
   chmod +x "$1"
 }
+$triple-gcc -shared -fPIC -O2 tests/platforms/read_memory.c -o "$root/usr/lib/libread_memory.so"
 # The interpreter takes this script for its own executable, so its children are emulated too.
 python=$root/usr/bin/python
-script "$python" qemu-aarch64 -cpu neoverse-n1 -L "$root" -0 "$python" "$interpreter"
+script "$python" qemu-aarch64 -cpu neoverse-n1 -L "$root" "$root/lib/ld-linux-aarch64.so.1" \
+  --preload /usr/lib/libread_memory.so --argv0 "$python" "$interpreter"
 # The tests call compilers by their usual names.
 mkdir -p "$work/bin"
 for name in cc gcc; do script "$work/bin/$name" $triple-gcc; done
@@ -56,13 +58,12 @@ for name in clang clang++; do
   if path=$(command -v $name); then script "$work/bin/$name" "$path" --target=$triple; fi
 done
 
-$triple-gcc -shared -fPIC -O2 tests/platforms/read_memory.c -o "$root/usr/lib/libread_memory.so"
-echo /usr/lib/libread_memory.so > "$root/etc/ld.so.preload"
-
 enter_copy "$work/tree"
 TETHER_PYTHON=$(python -c 'import sys; print(sys.executable)')
 export TETHER_PYTHON TETHER_CXXFLAGS=${TETHER_CXXFLAGS:--O0} PYTHONPATH=$PWD/python
 export PATH=$work/bin:$PATH OPENBLAS_NUM_THREADS=1
 unset CC CXX
 CXX="$triple-g++ -idirafter $(printf %q "$root/usr/include")" "$python" tools/native_build.py
-exec "$python" -m pytest -q "$@"
+# The emulator ignores limits on memory, uses some itself, and maps upward where Linux goes down.
+exec "$python" -m pytest -q -m "not slow and not unsanitized" \
+  --deselect=tests/orcjit/test_orcjit.py::test_{code_runs_however_far_away,memory_stays_flat} "$@"
