@@ -25,6 +25,11 @@ def probe():
     probe.keep(None)
 
 
+def test_lazy_sign_is_refused_whatever_the_strides():
+    with pytest.raises(BufferError, match="resolve_neg"):
+        declared().copy(torch.ones(2, 2, dtype=torch.complex64).conj().imag.as_strided([2], [1]))
+
+
 def some_view(tensor, rng):
     if tensor.ndim == 0:
         return tensor[None]

@@ -12,10 +12,6 @@ cdef class Framework:
     cdef bint is_tracked  # see calls/tracked.pxi
     cdef bint is_read_directly  # only torch can be; see torch_direct.pxi
 
-    cdef bint check_view(self, value, const DLTensor* view) except -1:
-        """Raise if the table's export misrepresents `value`. True if that ran Python code."""
-        return False
-
     cdef str details(self, value):
         """What an error adds to the class's name."""
         return ""

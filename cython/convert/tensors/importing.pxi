@@ -47,15 +47,11 @@ cdef int refuse_export(object value, Framework framework) except -1:
     return refuse_exchange(problem)
 
 
-cdef int check_exchanged(object value, Framework framework, DLTensor* view) except -1:
+cdef int check_exchanged(object value, DLTensor* view) except -1:
     if view.ndim < 0 or view.ndim > 0 and view.shape == NULL:
         raise BufferError(f"this {name_of_class(type(value))} exported an invalid shape")
     if view.data == NULL and 0 not in tuple_of(view.shape, view.ndim):
         raise BufferError(f"this {name_of_class(type(value))} has no memory")
-    # The view points into the tensor, which Python code may have changed.
-    if framework.check_view(value, view) and framework.table.dltensor_from_py_object_no_sync(
-            <void*>value, view) != 0:
-        refuse_export(value, framework)
     return 0
 
 
@@ -83,11 +79,8 @@ cdef TensorLoan* lend_through_table(PyObject* value, Framework framework, Frame*
     cdef int64_t row_major = 1
     if unlikely(framework.table.dltensor_from_py_object_no_sync(value, &view) != 0):
         refuse_export(<object>value, framework)
-    # Real numbers in adjacent elements need no check.
-    if unlikely(view.data == NULL or view.ndim <= 0 or view.shape == NULL or view.strides == NULL
-                or view.strides[view.ndim - 1] != 1 or view.shape[view.ndim - 1] == 1
-                or view.dtype.code == kDLComplex):
-        check_exchanged(<object>value, framework, &view)
+    if unlikely(view.data == NULL or view.ndim <= 0 or view.shape == NULL):
+        check_exchanged(<object>value, &view)
     cdef TensorLoan* loan = LendTensor(value, view.ndim, False)
     loan.framework, loan.storage = <PyObject*>framework, NULL
     loan.next, frame.exchanged = frame.exchanged, loan

@@ -2,12 +2,6 @@
 
 @cython.final
 cdef class TorchFramework(Framework):
-    cdef bint check_view(self, value, const DLTensor* view) except -1:
-        if not may_have_lazy_sign(view):
-            return False
-        refuse_lazy_torch(value)
-        return True
-
     cdef str details(self, value):
         return f" ({value.dtype}, {value.layout}, on {value.device})"
 
@@ -36,11 +30,11 @@ cdef class TorchFramework(Framework):
         return <TVMFFIObject*>loan
 
     cdef object lendable(self, value):
+        refuse_lazy_torch(value)
         return self.hooks.alias(value)
 
     cdef object exportable(self, value):
-        refuse_lazy_torch(value)
-        return self.hooks.alias(value)
+        return self.lendable(value)
 
     cdef object empty(self, DLTensor* like):
         if self.is_read_directly and CanAllocate(like[0]):
@@ -73,17 +67,6 @@ cdef int refuse_lazy_torch(object value) except -1:
             raise BufferError(f"the memory of this torch.Tensor holds other values than it "
                               f"shows; pass tensor.{cure}()")
     return 0
-
-
-cdef bint may_have_lazy_sign(const DLTensor* view) noexcept:
-    """Only a complex tensor can, or a part of one, which steps over the other part."""
-    cdef int32_t axis
-    if view.dtype.code != kDLFloat:
-        return view.dtype.code == kDLComplex
-    for axis in range(view.ndim if view.strides != NULL else 0):
-        if view.shape[axis] > 1 and view.strides[axis] & 1:
-            return False
-    return True
 
 
 cdef object refuse_fake_tensor(value):
