@@ -91,7 +91,7 @@ class Scene {
   void Clear() { *this = Scene(); }
 
   Scene() = default;
-  Scene(Scene&&) = default;
+  Scene(Scene&&) = default;  // NOLINT(performance-noexcept-move-constructor): a deque allocates.
   Scene& operator=(Scene&&) = default;
 
   Point origin;

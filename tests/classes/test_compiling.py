@@ -1,11 +1,12 @@
-"""What a binding must not compile, and what the library-wide default for the GIL does."""
+"""What a binding must not compile, and libraries that are built with other headers or options."""
 
+import copy
 import subprocess
 
 import pytest
 
 import tvm_ffi
-from support.native import PACKAGE, TESTS, build_library, run_tool
+from support.native import PACKAGE, ROOT, TESTS, build_library, run_tool
 from support.process import run_python
 
 MISTAKES = """
@@ -73,6 +74,28 @@ def test_a_library_with_later_records_is_refused(tmp_path):
     run_tool([*command, TESTS / "classes/bags.cc", "-o", library])
     with pytest.raises(RuntimeError, match="at least as new as the headers"):
         tvm_ffi.load_module(library)
+
+
+@pytest.mark.slow
+def test_a_class_built_with_the_released_headers_can_be_subclassed(tmp_path):
+    archive = run_tool(["git", "-C", ROOT, "archive", "640a583:core", "include"])
+    subprocess.run(["tar", "-xC", tmp_path], input=archive, check=True)
+    tvm_ffi.load_module(build_library("classes/released.cc", headers=tmp_path))
+    cost = tvm_ffi.get_class("released.Cost")
+
+    class Mine(cost):
+        def of(self, n):
+            return super().of(n) + 100
+
+        def reset(self):
+            self.rate = 0
+
+    mine = Mine(rate=2)
+    assert (mine.ask(5), copy.copy(mine).ask(1), cost(2).ask(5), cost(2).of()) == (110, 102, 10, 6)
+    mine.ask()
+    assert mine.rate == 0
+    with pytest.raises(NotImplementedError, match="pure virtual"):
+        cost(2).ask()
 
 
 def test_the_core_offers_its_class_functions_only_for_records_that_it_can_read():

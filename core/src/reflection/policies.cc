@@ -14,6 +14,7 @@ struct Kept : Object {
   Kept() = default;
   Kept(const Kept&) = delete;
   Kept& operator=(const Kept&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the core has the API.
   ~Kept() {
     if (in_use.defined())
       Classes::API().release(std::exchange(ObjectUnsafe::Slot(in_use), nullptr));

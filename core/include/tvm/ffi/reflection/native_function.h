@@ -24,6 +24,7 @@ class NativeCallable {
   // `Fn` returns an Expected<R>, or returns an R and may throw.
   template <auto Fn>
   static Self FromNative() noexcept {
+    // NOLINTNEXTLINE(bugprone-casting-through-void): AnyView is constructed, not cast to.
     return Self(UnsafeInit{}, AnyView(reinterpret_cast<void*>(ABIType{Enter<Fn>})));
   }
 
