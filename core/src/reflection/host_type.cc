@@ -221,6 +221,7 @@ const HostType* DefineHostType(const TVMFFITypeInfo* info, int64_t total_size) {
   for (int32_t i = 0; i < info->num_fields; ++i) AddField(type.get(), info->fields[i], total_size);
   type->size = (total_size + 7) / 8 * 8;
   tether::TableLock lock(tether::TableMutex());
+  tether::FindType(index)->is_host = true;
   host_types.GrowTo(index + 1);
   tether::Publish<const HostType*>(&host_types.data()[index], type.get());
   return type.release();

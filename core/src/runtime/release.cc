@@ -178,7 +178,10 @@ void Destroy(TVMFFIObject* object, uint64_t counts, ThreadState* thread) {
 }  // namespace
 
 bool MayShareWithThread(int32_t type_index) {
-  return TraitsOf(type_index) == kIsSlow && FindType(type_index)->has_links;
+  if (TraitsOf(type_index) != kIsSlow) return false;
+  const TypeEntry* type = FindType(type_index);
+  while (type->is_host) type = &AncestorAt(type, type->type_depth - 1);
+  return type->has_links && TraitsOf(type->type_index) == kIsSlow;
 }
 
 TVM_FFI_STATIC_INIT_BLOCK() {

@@ -80,7 +80,8 @@ enum class KeyHookForm : uint8_t { kUnknown, kPlain, kValue };
 struct TypeEntry : TVMFFITypeInfo {
   int32_t next_child, children_end;  // the unused part of the reserved range
   bool can_overflow;
-  std::atomic<bool> has_links;  // its own or an ancestor's
+  std::atomic<bool> has_links;       // its own or an ancestor's
+  std::atomic<bool> is_host{false};  // the host defined it, so C++ does not know its fields
   std::atomic<KeyHookForm> key_hook_form{KeyHookForm::kUnknown};
   std::atomic<uint8_t> release_traits{0};  // for release.cc; 0 until an instance has died
   std::vector<const TVMFFITypeInfo*> ancestors;
