@@ -67,6 +67,8 @@ cdef dict adapters = {
 cdef object tensor_route(object cls):
     if is_numpy_array_class(cls):
         return AS_NUMPY, None
+    if is_numpy_scalar_class(cls):
+        return None  # In later releases of NumPy it has `__dlpack__`, but it is still a number.
     if is_fake_torch_tensor(cls):
         return "fake tensor"
     cdef Framework framework = framework_of(

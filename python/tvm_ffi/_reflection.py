@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 from . import core
@@ -11,6 +12,12 @@ from .core import CObject, TypeField, TypeInfo
 def own_info(cls: object) -> TypeInfo | None:
     """The type that `cls` itself is registered for. None for a plain subclass."""
     return vars(cls).get("__tvm_ffi_type_info__") if isinstance(cls, type) else None
+
+
+def is_tensor_class(cls: Any) -> bool:
+    """Whether it has `__dlpack__`, and is not one of NumPy's scalars, which may have that too."""
+    scalars = getattr(sys.modules.get("numpy"), "generic", ())
+    return hasattr(cls, "__dlpack__") and not issubclass(cls, scalars)
 
 
 def find_type(key: str) -> TypeInfo | None:

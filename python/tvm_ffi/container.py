@@ -19,6 +19,7 @@ from collections.abc import (
 from itertools import chain
 
 from . import core
+from ._reflection import is_tensor_class
 from .core import MISSING, Object, _call_builtin, _edit_dict, _edit_list, _initialize_container
 from .registry import register_object
 
@@ -143,7 +144,7 @@ def _hash_as_tuple(sequence: _Sequence[Any], depth: int, known: dict[tuple[int, 
             return _Hashed(known[key])
         if isinstance(item, (float, complex)):
             return item if item == item else None
-        is_native = isinstance(item, core.CObject) or hasattr(item, "__dlpack__")
+        is_native = isinstance(item, core.CObject) or is_tensor_class(type(item))
         if not is_native or hasattr(type(item), "_int_index"):
             try:
                 return _Hashed(hash(item))

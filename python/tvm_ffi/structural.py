@@ -11,6 +11,7 @@ from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
 
 from . import core
+from ._reflection import is_tensor_class
 from .access_path import AccessPath
 from .container import Array, Dict, List
 from .core import Object, _call_builtin
@@ -219,7 +220,7 @@ def _type_index(annotation: Any) -> int:
     cls = _CLASS_OF_BUILTIN.get(cls, cls)
     if cls in _STATIC_INDEX:
         return _STATIC_INDEX[cls]
-    if hasattr(cls, "__dlpack__"):
+    if is_tensor_class(cls):
         cls = core.Tensor
     info = getattr(cls, "__dict__", {}).get("__tvm_ffi_type_info__")
     if info is None:

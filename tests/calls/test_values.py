@@ -47,6 +47,8 @@ def test_plain_values_come_back_equal_and_of_their_exact_type(calls, value):
         (np.float32(0.5), 0.5),
         (np.float64(0.25), 0.25),
         (np.str_("text"), "text"),
+        # All scalars have this method in NumPy 2.6.
+        (type("Exporting", (np.float32,), {"__dlpack__": None})(1.5), 1.5),
         (Colour.RED, 3),
         (fractions.Fraction(1, 4), 0.25),
         (bytearray(b"mutable bytes"), b"mutable bytes"),

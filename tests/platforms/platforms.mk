@@ -2,7 +2,7 @@
 .PHONY: test-pythons test-arm wheels
 
 BINDING_TESTS := $(addprefix tests/objects/test_,$(addsuffix .py,objects lifetimes collector threads)) \
-  $(addprefix tests/calls/test_,$(addsuffix .py,functions errors conversions containers))
+  $(addprefix tests/calls/test_,$(addsuffix .py,functions errors values containers))
 
 # The libraries that are built with other headers are the same on every interpreter.
 test-pythons: $(call needs,build)

@@ -10,7 +10,7 @@ import typing
 from typing import Any, get_args, get_origin
 
 from .. import core
-from .._reflection import own_info
+from .._reflection import is_tensor_class, own_info
 from ..container import Array, Dict, List, Map
 from ..schema import ANY, NONE, Schema, union
 from ._coercion import Choice, stored_as
@@ -120,7 +120,7 @@ class Translator:
         if cls in self._keys:
             return self._keys[cls]
         info = own_info(cls)
-        if hasattr(cls, "__dlpack__") and (info is None or issubclass(cls, core.Tensor)):
+        if is_tensor_class(cls) and (info is None or issubclass(cls, core.Tensor)):
             return "Tensor"
         if info is None or not issubclass(cls, core.CObject):
             raise _unsupported(cls)
