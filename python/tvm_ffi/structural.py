@@ -278,6 +278,10 @@ def _takes_mode(callback: Callable[..., Any]) -> bool:
         signature = inspect.signature(callback)
     except (TypeError, ValueError):
         return False
+    # A native function whose parameters are unknown shows *args, which promises nothing.
+    kinds = {each.kind for each in signature.parameters.values()}
+    if isinstance(callback, core.Function) and inspect.Parameter.VAR_POSITIONAL in kinds:
+        return False
     for count in (3, 2):
         with suppress(TypeError):
             signature.bind(*range(count))

@@ -181,6 +181,13 @@ def test_only_a_root_that_is_moved_in_may_be_edited():
         structural_mutate([1], lambda value: value)
 
 
+def test_a_native_callback_with_unknown_parameters_gets_no_mode():
+    pack = tvm_ffi.get_global_func("ffi.Array")
+    assert len(structural_mutate(1, pack)) == 2
+    assert structural_mutate(1, lambda *args: len(args)) == 3
+    assert structural_mutate(1, tvm_ffi.convert(lambda value, mutator, mode: mode)) == 0
+
+
 def test_a_value_that_a_callback_keeps_is_not_edited():
     kept = []
     callbacks = [(List, lambda items: kept.append(items) or items), (int, lambda n: -n)]
