@@ -116,12 +116,20 @@ def public_names() -> Iterator[str]:
         yield from (f"{name}.{member}" for member in _members(cls, set(classes) - {cls}))
 
 
+def _resolve(name: str) -> Any:
+    """An attribute comes before a submodule of the same name, as in `from ... import`."""
+    parent, _, last = name.rpartition(".")
+    if parent and hasattr(owner := _resolve(parent), last):
+        return getattr(owner, last)
+    return importlib.import_module(name)
+
+
 def python_interface(*also: str) -> Interface:
     """The public names, and those of `also` that exist."""
     interface = {}
     for name in {*public_names(), *CLIENTS_USE, *also}:
         try:
-            interface[name] = _parameters(pkgutil.resolve_name(name))
+            interface[name] = _parameters(_resolve(name))
         except (AttributeError, ImportError):
             continue
     return interface

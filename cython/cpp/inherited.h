@@ -64,7 +64,8 @@ class InheritedNotes {
     }
     TVMFFIObject* object = ObjectOf(wrapper);
     InheritedMethods* note = Find(object);
-    if (note == nullptr && (note = Allot(object)) == nullptr) return;
+    if (note == nullptr) note = Allot(object);
+    if (note == nullptr) return;
     PyTypeObject* cls = Py_TYPE(wrapper);
     if (!note->IsCurrentFor(object) || note->class_version.seen != version) {
       for (uint8_t& methods : note->methods) Store<uint8_t>(&methods, 0);

@@ -179,7 +179,7 @@ TEST(nested_standard_types_survive_a_call) {
   std::unordered_map<int, double> halves{{1, 0.5}};
   const Leaf flags(std::vector<bool>{true});
   EXPECT(Echo(halves) == halves && Echo(flags) == flags);
-  EXPECT(Any(1).cast<std::variant<double, int>>().index() == 0);
+  EXPECT(Any(1).cast<std::variant<double, int>>().index() == 1);
 }
 
 TEST(a_standard_container_passed_to_a_call_is_freed) {

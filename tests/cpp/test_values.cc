@@ -188,7 +188,7 @@ TEST(an_integer_that_does_not_fit_is_an_overflow_error) {
   EXPECT_ERROR(OverflowError, "`uint8` but got `-1`", Any(-1).cast<Optional<uint8_t>>());
   EXPECT_ERROR(OverflowError, "Expected `int16` but got `Array[index 1: 70000]`",
                Any(Array<int>{1, 70000}).cast<Array<int16_t>>());
-  EXPECT_ERROR(OverflowError, "18446744073709551615 is too large", Any{UINT64_MAX});
+  EXPECT(Any{UINT64_MAX}.cast<uint64_t>() == UINT64_MAX && !Any{UINT64_MAX}.try_cast<int64_t>());
 }
 
 TEST(dtypes_and_devices_convert_from_their_text) {

@@ -121,10 +121,12 @@ class BigInt {
   BigInt operator++(int) { return std::exchange(*this, *this + 1); }
   BigInt operator--(int) { return std::exchange(*this, *this - 1); }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is an operator.
 #define TVM_FFI_ASSIGNING_(op) \
   BigInt& operator op## = (const BigInt& other) { return *this = *this op other; }
 #define TVM_FFI_COMPARING_(op) \
   friend bool operator op(const BigInt& a, const BigInt& b) { return Compare(a, b) op 0; }
+  // NOLINTEND(bugprone-macro-parentheses)
   // clang-format off
   TVM_FFI_ASSIGNING_(+) TVM_FFI_ASSIGNING_(-) TVM_FFI_ASSIGNING_(*) TVM_FFI_ASSIGNING_(/)
   TVM_FFI_ASSIGNING_(%) TVM_FFI_ASSIGNING_(&) TVM_FFI_ASSIGNING_(|) TVM_FFI_ASSIGNING_(^)

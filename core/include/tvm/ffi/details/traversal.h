@@ -153,11 +153,15 @@ class IndexedCallbacks {
 
   IndexedCallbacks() = default;
   explicit IndexedCallbacks(const CallbackEntries& plain, const CallbackEntries& with_last = {}) {
-    for (const auto& [type, function] : plain) Add({type, function, false});
-    for (const auto& [type, function] : with_last) Add({type, function, true});
+    AddAll(plain, false);
+    AddAll(with_last, true);
   }
 
   void Add(Entry entry) { entries_.push_back(std::move(entry)); }
+  // nvcc 13 fails on a structured binding here.
+  void AddAll(const CallbackEntries& entries, bool takes_last) {
+    for (const auto& each : entries) Add({each.get<0>(), each.get<1>(), takes_last});
+  }
 
   /// The first entry for that type, an ancestor of it, or all types.
   const Entry* Find(int32_t type) const {

@@ -79,10 +79,10 @@ struct DurationTraits : BoxedTraits<Box> {
   }
   template <typename Count>
   static Nanos Scale(Count count, Nanos times, Nanos per) {
-    const long double product = static_cast<long double>(count) * times;
+    const long double product = static_cast<long double>(count) * static_cast<long double>(times);
     if (!(std::fabs(product) < 1e37L)) ThrowOutOfRange();
     if constexpr (std::is_floating_point_v<Count>) {
-      return static_cast<Nanos>(std::round(product / per));
+      return static_cast<Nanos>(std::round(product / static_cast<long double>(per)));
     } else {
       return count * times / per;
     }

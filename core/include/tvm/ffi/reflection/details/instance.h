@@ -63,7 +63,7 @@ struct ClassLayout {
   ObjectRef (*make_copy)(const Object* source, size_t size);
 };
 
-class TypeBuilder;
+class TVM_FFI_LOCAL TypeBuilder;
 
 template <typename Cls, typename Trampoline>
 class TVM_FFI_LOCAL ObjectKit {
