@@ -119,6 +119,7 @@ void DefineOwners() {
           "all_marks",
           [](Scene& s) {
             std::vector<Point*> all;
+            all.reserve(s.marks.size());
             for (Point& p : s.marks) all.push_back(&p);
             return all;
           },
@@ -139,6 +140,7 @@ void DefineOwners() {
 void DefineFunctions() {
   refl::Exception<ParseError>("geo.ParseError", "ValueError", "Bad text.")
       .def_ro("line", &ParseError::line);
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it declares the class.
   refl::Exception<EndOfInput>("geo.EndOfInput", "geo.ParseError");
   refl::Exception<Legacy>("geo.Legacy").message(&Legacy::Text).def_ro("code", &Legacy::code);
   refl::GlobalDef(refl::hold_gil())
@@ -182,7 +184,7 @@ void DefineFunctions() {
       .def("geo.fail", [](int which) {
         if (which == 0) throw ParseError("bad", 3);
         if (which == 1) throw EndOfInput("short", 9);
-        throw Legacy{which};
+        throw Legacy{which};  // NOLINT(bugprone-std-exception-baseclass)
       });
 }
 

@@ -232,7 +232,8 @@ TEST(typed_keys_read_and_write_attributes) {
 TEST(big_integers_convert_exactly) {
   BigInt most = UINT64_MAX;
   EXPECT(most.as<uint64_t>() == UINT64_MAX && !most.as<int64_t>() && !BigInt(-1).as<uint8_t>());
-  EXPECT(++most == BigInt(1) << 64 && max(most, 0) == most && (most >> most) == 0);
+  EXPECT(++most == BigInt(1) << 64);
+  EXPECT(max(most, 0) == most && (most >> most) == 0);
   const BigInt moved = std::move(most);
   EXPECT(most == 0 && Any(moved).type_index() == kTVMFFIBigInt);  // NOLINT(*-move)
   EXPECT(Any(moved - moved).type_index() == kTVMFFIInt && Any(true).cast<BigInt>() == 1);

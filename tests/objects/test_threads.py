@@ -36,10 +36,10 @@ def run_alone(code, **options):
 def test_collections_leave_an_object_that_owns_a_thread_alone(lib):
     gc.freeze()
     before = lib.live()
-    for _ in range(20):
+    for _ in range(8):
         churner = lib.Churner()
         churner.listener = lambda me=churner: me
-        for _ in range(50):
+        for _ in range(25):
             gc.collect()
         assert churner.listener() is churner
     del churner

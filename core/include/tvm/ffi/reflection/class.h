@@ -49,16 +49,20 @@ template <typename T>
 inline constexpr bool lends_nothing_v<std::optional<T>> =
     std::is_trivially_copyable_v<T> || lends_nothing_v<T>;
 
+// nvcc writes a member of this type with parentheses that GCC warns of.
+template <typename T, typename Field>
+using FieldPointer = Field T::*;
+
 template <typename T, typename Field>
 struct FieldReader {
   const Field& operator()(const T* self) const { return self->*member; }
-  Field T::* member;
+  FieldPointer<T, Field> member;
 };
 
 template <typename T, typename Field>
 struct FieldWriter {
   void operator()(T* self, Field value) const { self->*member = std::move(value); }
-  Field T::* member;
+  FieldPointer<T, Field> member;
 };
 
 }  // namespace details
