@@ -91,8 +91,9 @@ cdef int install_own_members(TypeInfo info, object cls, bint is_ancestor) except
                 not hasattr(cls, method.name) if is_ancestor else is_reflected(cls, method.name)):
             install(cls, method.name, member_for(method, methods))
             installed.add(method.name)
-    # As in a class statement: objects that are equal must not hash by their addresses.
-    if "__eq__" in installed and "__hash__" not in vars(cls):
+    # As in a class statement: objects that are equal must not hash by their addresses. Programs
+    # already use other objects as keys, so those go on doing it.
+    if "__eq__" in installed and info.holds_instance and "__hash__" not in vars(cls):
         install(cls, "__hash__", None)
     if _lookup_type_attr(info.type_index, "__ffi_own_state__"):
         for name, member in own_state_methods().items():

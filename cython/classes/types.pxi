@@ -58,6 +58,11 @@ cdef class TypeInfo:
         return next(each for each in self.lineage if not each.is_host)
 
     @property
+    def holds_instance(self):
+        """Whether `Class` has bound it."""
+        return any([each.type_key == "ffi.Instance" for each in self.lineage])
+
+    @property
     def doc(self):
         """The type's documentation."""
         return "" if self.native.metadata == NULL else text_of(self.native.metadata.doc)

@@ -481,6 +481,8 @@ class TypeInfo:
     def lineage(self) -> tuple[TypeInfo, ...]:
         """The type and its ancestors, nearest first."""
     @property
+    def holds_instance(self) -> bool: ...
+    @property
     def native_base(self) -> TypeInfo:
         """The type itself or its nearest ancestor that Python did not define."""
     @property

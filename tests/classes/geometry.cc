@@ -254,7 +254,10 @@ void DefineObjects() {
       .def("__repr__", [](const Number* /*n*/) { return "<number>"; })
       .def("__copy__", [make](const Number* n) { return make(n->value + 100); })
       .def_pickle([](const Number* n) { return n->value; }, make);
-  refl::ObjectDef<Cursor>().def_ro("text", &Cursor::text).refuse_copy_and_pickle();
+  refl::ObjectDef<Cursor>()
+      .def_ro("text", &Cursor::text)
+      .def("__eq__", [](const Cursor* a, const Cursor* b) { return a->text == b->text; })
+      .refuse_copy_and_pickle();
   refl::ObjectDef<Style>().def_ro("fill", &Style::fill);
 }
 

@@ -48,6 +48,12 @@ def test_cpp_operators_are_special_methods(geo):
         hash(a)
 
 
+def test_an_object_with_eq_and_no_hash_is_still_a_key(obj):
+    cursor = obj.Cursor("text")
+    assert cursor == obj.Cursor("text")
+    assert {cursor: 1}[cursor] == 1
+
+
 def test_the_special_methods_of_an_object_run(obj):
     one, two = obj.Number(1), obj.Number(2)
     assert one + one == two and one < two and len({one, obj.Number(1)}) == 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .._reflection import DeclaredEnum
 from .._signature.names import python_name, python_names
 from .._signature.prototype import REQUIRED, Parameter, Prototype
-from ..core import BINARY_OPERATORS, IN_PLACE_OPERATORS
+from ..core import BINARY_OPERATORS, IN_PLACE_OPERATORS, _lookup_type_info
 from ..schema import ANY, NONE, Schema, union
 from . import _reflect
 from ._names import report_renamed
@@ -69,7 +69,8 @@ def methods(cls: Class, names: Mapping[str, str], written: Container[str]) -> It
 
 
 def is_unhashable(cls: Class, names: Container[str], written: Container[str]) -> bool:
-    return "__eq__" in names and "__hash__" not in cls.methods and "__hash__" not in written
+    lacks_hash = "__eq__" in names and "__hash__" not in cls.methods and "__hash__" not in written
+    return lacks_hash and _lookup_type_info(cls.key).holds_instance
 
 
 def closed_base(scope: Scope, cls: Class, names: Container[str]) -> str | None:

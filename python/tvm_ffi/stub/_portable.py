@@ -60,7 +60,7 @@ def _overloads(declarations: Iterable[Declaration], title: str) -> list[dict[str
 
 def _methods(cls: Class, names: dict[str, str]) -> dict[str, Any]:
     info = core._lookup_type_info(cls.key)
-    if cls.declared or _reflect.INSTANCE in _reflect.lineage(cls.key):
+    if cls.declared or info.holds_instance:
         raise _refuse(cls.key, "is bound with Class, EnumOf or Exception")
     if len(cls.fields) > len(info.fields):
         raise _refuse(cls.key, "has properties or static fields")

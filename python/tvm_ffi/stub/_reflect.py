@@ -26,7 +26,6 @@ from ..schema import ANY, Schema, from_metadata, parse, unknown_keys
 from ._files import note
 
 INIT = "__ffi_init__"
-INSTANCE = "ffi.Instance"
 # Python has classes of its own for these.
 _WITHOUT_CLASS = {"ffi.DeclaredEnum", "ffi.DeclaredError", "ffi.Iterator"}
 
