@@ -58,7 +58,7 @@ ROWS = [
     Row("dict of 4 ints, summed", "r = total_values(options)", "r == 10", 1.1),
     Row("container indexing", "r = numbers[50]", "r == 50"),
     Row("container iteration, per item", "for r in numbers: pass", "r == 99", operations=100),
-    Row("C++ calls a Python override", "r = total_cost(cost, 100)", "r == 100", 1.1, operations=100),
+    Row("C++ calls a Python override", "r = total_cost(cost, 99)", "r == 99", 1.1, operations=99),
     Row("py_class construction", "r = Point(1, 2)", "r.b == 2", peer="reference"),
 ]
 # Tether releases the GIL unless it is told not to, and nanobind holds it.

@@ -83,7 +83,9 @@ def main():
     bare = statistics.median(answer["bare"] for answer in ours)
     print(f"{name}: a bare launch takes {bare:.0f} ns, and torch.add", end=" ")
     print(f"{above_bare(ours, 'torch.add'):.0f} ns more.\n")
-    print("| Above a bare launch | Tether | Reference | Ratio | Target |\n|---|---|---|---|---|")
+    print(
+        "| Above a bare launch | Tether | Apache TVM FFI | Ratio | Target |\n|---|---|---|---|---|"
+    )
     for key in [key for key in ("torch", "CuPy") if key in ours[0]]:
         a, compared = above_bare(ours, key), "not installed |"
         for theirs in others:

@@ -85,13 +85,15 @@ def main():
     def milliseconds(name, rounds):
         return [min(answer[name] for answer in side[rounds]) * 1e3 for side in sides]
 
-    print(f"| {NODES:,} nodes | Tether | Reference | Ratio | Target |\n|---|---|---|---|---|")
+    print(f"| {NODES:,} nodes | Tether | Apache TVM FFI | Ratio | Target |\n|---|---|---|---|---|")
     for name in sides[0][0]:
         ours, theirs = milliseconds(name, slice(ROUNDS))
         target = TARGETS.get(name, "")
         print(f"| {name} | {ours:.1f} ms | {theirs:.1f} ms | {ours / theirs:.2f} | {target} |")
 
-    print("\n| Ten times the nodes | Time | Reference | Peak memory | Reference | Target |")
+    print(
+        "\n| Ten times the nodes | Time | Apache TVM FFI | Peak memory | Apache TVM FFI | Target |"
+    )
     print("|---|---|---|---|---|---|")
     for name in TARGETS:
         small, large = (milliseconds(name, part) for part in (slice(ROUNDS), slice(ROUNDS, -1)))

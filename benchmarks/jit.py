@@ -36,7 +36,7 @@ def measure(number):
 
 def main():
     sides = alternate(__file__, ROUNDS)
-    print("| `load_inline` of | Tether | Reference | Ratio | Target |\n|---|---|---|---|---|")
+    print("| `load_inline` of | Tether | Apache TVM FFI | Ratio | Target |\n|---|---|---|---|---|")
     for label, key, rounds, target in [
         ("an edited kernel", "edited", slice(1, None), "0.5"),
         ("a kernel with another macro", "tuned", slice(1, None), ""),

@@ -24,7 +24,7 @@ def _native_attributes(exception: BaseException) -> dict[str, Any]:
 
 
 class _Attribute:
-    """An attribute of a declared exception. One that Python raises has it only if it is assigned."""
+    """An attribute of a declared exception. One that Python raises has it only if assigned."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -228,6 +228,7 @@ def test_a_call_that_holds_the_gil_can_join_a_thread_that_drops_an_imported_tens
     assert alive() is None
 
 
+@pytest.mark.unsanitized  # greenlet copies stacks, with the guard bytes that the sanitizer watches.
 def test_a_finalizer_may_switch_greenlets():
     pytest.importorskip("greenlet")
     code = """
