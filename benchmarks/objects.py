@@ -69,7 +69,7 @@ def measure(contender, expression, count):
     for number in range(count):
         live[number] = make(number % 256)
     found = {"bytes": (resident_bytes() - before) / count}
-    if count > MILLION:
+    if count != MILLION:
         return {**found, "allocate": best(allocate)}
     found["collect"] = best(gc.collect)
     gc.freeze()
@@ -108,6 +108,9 @@ def main():
     ours, plain = (ask(c, KINDS["C++ object"], 10 * MILLION) for c in ("tether", "python"))
     label = "allocating lists beside ten million C++ objects"
     row(label, 1e3 * ours["allocate"], 1e3 * plain["allocate"], "ms", "Python", 1.1)
+    # Many tracked objects make Python's full collections rare, which speeds the lists up.
+    alone = ask("python", KINDS["C++ object"], 1)
+    row("the same", 1e3 * ours["allocate"], 1e3 * alone["allocate"], "ms", "beside nothing", 1.1)
 
 
 if __name__ == "__main__":
