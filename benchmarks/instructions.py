@@ -60,6 +60,7 @@ def main():
     if not shutil.which("valgrind"):
         raise SystemExit("This needs valgrind")
     PROFILES.mkdir(parents=True, exist_ok=True)
+    os.environ["PYTHONHASHSEED"] = "0"
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads would be counted.
     names, counts = ["tether", *options.beside], {row: {} for row in rows}
     for name in names:

@@ -197,6 +197,7 @@ TETHER_INLINE TensorLoan* LendTensor(PyObject* owner, int32_t ndim, bool read_on
   if (TETHER_UNLIKELY(loan == nullptr)) {
     loan = NewObject<TensorLoan>(kTVMFFITensor, 2 * sizeof(int64_t) * room);
     if (loan == nullptr) return nullptr;
+    spare_tensors.EmptyAtThreadExit();
     loan->exported = nullptr;
     loan->held.place = 0;
   }
