@@ -13,7 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from . import core
-from ._reflection import DeclaredEnum, DeclaredError, declared_enum, declared_error, find_type
+from ._declared import DeclaredEnum, DeclaredError, declared_enum, declared_error
+from ._reflection import find_type
 from ._signature.names import python_name, python_names
 from ._state.provided import METHODS
 from .core import Object, TypeInfo

@@ -38,7 +38,8 @@ class _Attribute:
 
 
 def _add_attributes(kind: str, cls: type) -> None:
-    from ._reflection import declared_error, find_type
+    from ._declared import declared_error
+    from ._reflection import find_type
 
     declared = (info := find_type(kind)) and declared_error(info)
     for name in declared.attributes if declared else ():

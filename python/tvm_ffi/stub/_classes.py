@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 from inspect import Parameter as Kinds
 from typing import NamedTuple
 
-from .._reflection import DeclaredEnum
+from .._declared import DeclaredEnum
 from .._signature.names import python_name, python_names
 from .._signature.prototype import REQUIRED, Parameter, Prototype
 from ..core import BINARY_OPERATORS, IN_PLACE_OPERATORS, _lookup_type_info

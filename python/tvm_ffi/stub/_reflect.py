@@ -10,12 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import classes, core, registry
+from .._declared import DeclaredEnum, DeclaredError, declared_enum, declared_error
 from .._reflection import (
-    DeclaredEnum,
-    DeclaredError,
     abstract_methods,
-    declared_enum,
-    declared_error,
     find_type,
     is_enum,
     own_info,
