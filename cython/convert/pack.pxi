@@ -116,8 +116,21 @@ cdef int pack_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     return 0
 
 
+cdef Wrapper* offered_wrapper(PyObject* offer) noexcept:
+    return <Wrapper*>(<ObjectRValueRef>offer).obj
+
+
+cdef TVMFFIObject* take_offered(Wrapper* wrapper) noexcept:
+    """The reference of a wrapper that `_move()` offers. NULL if it must stay whole."""
+    # After `copy = Copy(self)`, code that is written for a new wrapper at each crossing moves
+    # `copy` and goes on using `self`. The offer and the moved variable make two references.
+    if wrapper.came_back and Py_REFCNT(<PyObject*>wrapper) > 2:
+        return NULL
+    return detach(wrapper)
+
+
 cdef TVMFFIObject* take_or_share(Wrapper* wrapper) except NULL:
-    cdef TVMFFIObject* handle = detach(wrapper)
+    cdef TVMFFIObject* handle = take_offered(wrapper)
     return handle if handle != NULL else share(wrapper)
 
 
@@ -149,7 +162,7 @@ cdef TVMFFIObject* pack_object(PyObject* value, Route* route, Frame* frame) exce
     if route.kind == AS_BUFFER:
         return import_buffer(<object>value, frame)
     if route.kind == AS_MOVED:
-        return take_or_share(as_wrapper((<ObjectRValueRef>value).obj))
+        return take_or_share(offered_wrapper(value))
     if route.kind == AS_CALLBACK or route.kind == AS_CLASS:
         return new_callback(value, NULL)
     if route.kind == AS_ERROR:
@@ -276,7 +289,7 @@ cdef int lend_wrapper(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
 
 cdef int lend_moved(Wrapper* wrapper, TVMFFIAny* out, Frame* frame) except -1:
     """The wrapper is empty during the call, and gets its object back unless the callee takes it."""
-    cdef TVMFFIObject* handle = detach(wrapper)
+    cdef TVMFFIObject* handle = take_offered(wrapper)
     frame.next_cleanup.moved = handle if handle != NULL else share(wrapper)
     SetValue(out, kTVMFFIObjectRValueRef, <uintptr_t>&frame.next_cleanup.moved)
     add_cleanup(frame, MOVED_WRAPPER, wrapper if handle != NULL else NULL)
@@ -320,7 +333,7 @@ cdef int pack_rarer_argument(PyObject* value, Route* route, TVMFFIAny* out, Fram
     if route.kind == AS_WRAPPER:
         return lend_wrapper(<Wrapper*>value, out, frame)
     if route.kind == AS_MOVED:
-        return lend_moved(as_wrapper((<ObjectRValueRef>value).obj), out, frame)
+        return lend_moved(offered_wrapper(value), out, frame)
     if Py_TYPE(value) == &PyBytes_Type:
         return lend_text(value, TVMFFIByteArray(PyBytes_AS_STRING(value), Py_SIZE(value)),
                          kTVMFFISmallBytes, kTVMFFIBytes, out, frame)

@@ -30,7 +30,9 @@ cdef object tag_container(TVMFFIObject* handle, PyObject* framework):
     cdef Wrapper* wrapper = <Wrapper*>container
     # A container that the caller already has must go on behaving as it did.
     if Py_REFCNT(<PyObject*>container) == 1 and wrapper.framework == 0:
+        LockWrappers()
         wrapper.framework = (<Framework>framework).number
+        UnlockWrappers()
     return container
 
 

@@ -32,7 +32,9 @@ struct Tie {
   Place place;
   uint16_t pins;  // running calls that use `handle`
   uint8_t flags;
-  uint8_t framework;  // of a container: the number of the Framework whose tensors it yields, or 0
+  // These two are written under the lock.
+  uint8_t framework : 7;  // of a container: the number of the Framework whose tensors it yields
+  bool came_back : 1;     // native code has handed out its object while Python had this wrapper
 };
 
 // CObject, for code that must not touch its reference count.

@@ -107,6 +107,7 @@ cdef extern from "wrapper.h" namespace "tether":
         TVMFFIObject* handle
         Place place
         uint8_t flags, framework
+        bint came_back
         PyObject* dict
         PyObject* weak_references
 

@@ -188,6 +188,7 @@ class Object(CObject, metaclass=ObjectMeta):
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class ObjectRValueRef:
     """The result of `obj._move()`."""
 

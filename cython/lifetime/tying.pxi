@@ -133,7 +133,7 @@ cdef bint park_if_worthwhile(Wrapper* wrapper) noexcept:
     if wrapper.flags & IS_MODULE:
         # Its cached functions hold the module, which would then never be released.
         functions = take_functions(<CModule>wrapper)
-    wrapper.framework = 0
+    wrapper.framework = wrapper.came_back = 0
     wrapper.flags |= IS_HOOKED
     untrack(wrapper)
     SetParked(wrapper, True)
@@ -193,7 +193,9 @@ cdef inline Wrapper* find_wrapper "find_wrapper"(TVMFFIObject* handle) noexcept:
     if wrapper != NULL:
         if unlikely(IsParked(wrapper)):
             unpark(wrapper)
-        elif unlikely(not TryIncRef(<PyObject*>wrapper)):
+        elif likely(TryIncRef(<PyObject*>wrapper)):
+            wrapper.came_back = True
+        else:
             UnlockWrappers()
             return outwait_dying_wrapper(handle)
     UnlockWrappers()
@@ -423,7 +425,7 @@ cdef void destroy_wrapper(PyObject* self) noexcept:
     # The collector's header remembers whether a finalizer has run.
     if not FREE_THREADED and is_plain and spare_count < SPARE_WRAPPERS and cls.tp_finalize == NULL:
         wrapper.handle = NULL
-        wrapper.flags = wrapper.framework = 0
+        wrapper.flags = wrapper.framework = wrapper.came_back = 0
         spare_wrappers[spare_count] = self
         spare_count += 1
         MarkUsable(self, sizeof(Wrapper), False)

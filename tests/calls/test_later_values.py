@@ -100,7 +100,7 @@ def test_a_class_must_derive_from_object_to_be_registered():
         tvm_ffi.register_object("ffi.VisitInterrupt")(type("Plain", (), {}))
 
 
-def test_moving_an_object_empties_every_variable_that_names_it():
+def test_moving_a_result_empties_the_one_variable_that_names_it():
     named = tvm_ffi.List([1])
     box = tvm_ffi.List([named])
     moved = tvm_ffi.structural_map(box[0]._move())

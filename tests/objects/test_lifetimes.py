@@ -121,6 +121,31 @@ def test_move_empties_the_wrapper_only_if_the_callee_takes_the_object(objects, c
     assert fresh.__chandle__() == 0
 
 
+@pytest.mark.parametrize("inside", [lambda offer: offer, lambda offer: [offer]])
+def test_moving_what_came_back_leaves_the_other_variable_whole(objects, calls, inside):
+    def with_attr(self, copy_of):
+        copy = copy_of(self)
+        return calls.echo(inside(copy._move()))
+
+    for copy_of in (calls.echo, lambda value: Array([value])[0]):
+        pair = objects.Pair(1, 2)
+        assert with_attr(pair, copy_of) in (pair, [pair], (pair,))
+        assert pair.a == 1
+        # Now one variable names it again.
+        count = calls.consume(pair._move())
+        assert (count, pair.__chandle__()) == (1, 0)
+
+
+def test_a_function_can_move_its_callers_object(objects, calls):
+    def consume(pair):
+        return calls.consume(pair._move())
+
+    # A wrapper's memory is used again, and must remember nothing.
+    calls.echo(objects.Pair(1, 2))
+    pair = objects.Pair(1, 2)
+    assert (consume(pair), pair.__chandle__()) == (1, 0)
+
+
 def through_callback(sub, other):
     sub.callback = sub.method
 

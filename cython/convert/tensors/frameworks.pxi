@@ -59,8 +59,8 @@ cdef dict tags = {}
 cdef uint8_t tag_for(Framework framework, Device device) except 0:
     with cython.critical_section(edit_lock):
         if (framework, device) not in tags:
-            if len(numbered_frameworks) > 255:
-                raise OverflowError("a process can use 255 pairs of an array library and a device")
+            if len(numbered_frameworks) > 127:
+                raise OverflowError("a process can use 127 pairs of an array library and a device")
             tags[framework, device] = len(numbered_frameworks)
             numbered_frameworks.append(framework)
             numbered_devices.append(device)
