@@ -1,4 +1,5 @@
 // Makes and reflects the boxed values, so that graphs can hold them like any other.
+#include <tvm/ffi/details/big_words.h>
 #include <tvm/ffi/details/boxed.h>
 #include <tvm/ffi/reflection/registry.h>
 
@@ -19,13 +20,7 @@ void DefBox(const char* maker, const char* first_name, Part Box::* first, const 
   });
 }
 
-Any UnsignedFromBits(int64_t bits) {
-  const int64_t words[] = {bits, 0};
-  const TVMFFIByteArray content{reinterpret_cast<const char*>(words), sizeof(words)};
-  Any number;
-  TVM_FFI_CHECK_SAFE_CALL(TVMFFIBigIntFromByteArray(&content, AnyUnsafe::Raw(&number)));
-  return number;
-}
+Any UnsignedFromBits(int64_t bits) { return big::Store({static_cast<uint64_t>(bits), 0}); }
 
 }  // namespace
 

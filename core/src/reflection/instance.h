@@ -17,7 +17,7 @@ namespace tvm::ffi::details {
 
 struct DeclaredEnumValues;
 
-// Only `uses`, `children` and the two times change after the class is registered.
+// Only `uses`, `first_child` and the two times change after the class is registered.
 struct ClassRecord : ClassInfo {
   std::string key;
   ClassSpec spec{};

@@ -29,13 +29,12 @@ std::string FloatText(double value) {
 }
 
 std::string BytesText(std::string_view bytes) {
-  constexpr char kHex[] = "0123456789abcdef";
   std::string text = "b\"";
   for (const unsigned char byte : bytes) {
     if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\') {
       text += static_cast<char>(byte);
     } else {
-      text += {'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
+      text += {'\\', 'x', details::kHexDigits[byte / 16], details::kHexDigits[byte % 16]};
     }
   }
   return text + '"';

@@ -13,6 +13,8 @@
 #include <limits>
 #include <string_view>
 
+#include "runtime/owned.h"
+
 namespace tvm::ffi::graph {
 
 inline const TVMFFIAny& Raw(const Any& value) { return *details::RawElement(value); }
@@ -50,16 +52,13 @@ inline Any Scalar(int32_t type_index, uint64_t payload) {
 inline bool IsShared(const Any& child) { return As<Object>(child)->use_count() > 2; }
 
 /// The type index, with both forms of strings and of bytes counted as one.
-inline int32_t TypeOf(const Any& value) {
-  const int32_t index = value.type_index();
-  return index == kTVMFFISmallStr ? kTVMFFIStr : index == kTVMFFISmallBytes ? kTVMFFIBytes : index;
-}
+inline int32_t TypeOf(const Any& value) { return details::KeyTypeIndex(value.type_index()); }
 
 inline bool IsText(int32_t type) { return type == kTVMFFIStr || type == kTVMFFIBytes; }
 /// Strings, bytes and big integers: objects that are nothing but a run of bytes.
 inline bool IsByContent(int32_t type) { return IsText(type) || type == kTVMFFIBigInt; }
-inline bool IsSequence(int32_t type) { return type == kTVMFFIArray || type == kTVMFFIList; }
-inline bool IsMapping(int32_t type) { return type == kTVMFFIMap || type == kTVMFFIDict; }
+using tether::IsMapping;
+using tether::IsSequence;
 inline bool IsContainer(int32_t type) { return IsSequence(type) || IsMapping(type); }
 
 /// Numbers, strings, bytes and shapes: whatever has no identity and no children.

@@ -128,8 +128,8 @@ class TVM_FFI_LOCAL TypeBuilder {
       OfferAttr(state_attr::kIsOwn, true);
       CallCore("ffi._ForgetCreator");
     }
-    OfferAttr("__ffi_type_final__", layout_.is_final);
-    OfferAttr("__ffi_type_mutable__", layout_.is_mutable);
+    OfferAttr(reflection::type_attr::kTypeFinal, layout_.is_final);
+    OfferAttr(reflection::type_attr::kTypeMutable, layout_.is_mutable);
   }
 
  private:
