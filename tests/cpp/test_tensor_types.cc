@@ -7,6 +7,12 @@
 
 #include "check.h"
 
+struct Byte {
+  uint8_t bits;
+};
+template <>
+struct tvm::ffi::dtype_trait<Byte> : tvm::ffi::dtype_trait<uint8_t> {};
+
 using namespace tvm::ffi;
 
 namespace {
@@ -187,6 +193,11 @@ TEST(a_standard_container_passed_to_a_call_is_freed) {
   Function last_size =
       Function::FromTyped([](const std::vector<TensorView>& views) { return views[1].size(0); });
   EXPECT(last_size(tensors).cast<int>() == 3 && tensors[0].unique());
+}
+
+TEST(an_element_type_may_be_declared_under_the_later_name_of_dtype_trait) {
+  EXPECT(TypeTraits<TensorOf<const Byte>>::TensorConstraint() ==
+         R"({"dtype":"uint8","writable":false})");
 }
 
 TEST(a_standard_function_crosses_as_a_function) {

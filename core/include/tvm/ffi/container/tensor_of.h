@@ -53,7 +53,7 @@ constexpr DLDataType ElementType() {
   } else if constexpr (is_complex_v<T> || is_native_half_v<T>) {
     return {is_complex_v<T> ? kDLComplex : kDLFloat, sizeof(T) * 8, 1};
   } else {
-    return ::tvm_ffi::dtype_trait<T>::value;
+    return dtype_trait<T>::value;
   }
 }
 
