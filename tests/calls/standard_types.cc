@@ -38,6 +38,13 @@ struct Record : Object {
   TVM_FFI_DECLARE_OBJECT_INFO("std.Record", Record, Object);
 };
 
+struct Label : Object {
+  std::string_view text = "fixed";
+
+  static constexpr bool _type_mutable = true;
+  TVM_FFI_DECLARE_OBJECT_INFO("std.Label", Label, Object);
+};
+
 struct Picker : Object {
   explicit Picker(int64_t given) : size(given) {}
   int64_t size;
@@ -75,6 +82,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_rw("mask", &Record::mask, refl::default_value(0))
       .def_rw("weights", &Record::weights, refl::default_value(Array<double>()))
       .def_rw("phase", &Record::phase, refl::default_value(0));
+  refl::ObjectDef<Label>().def(refl::init<>()).def_rw("text", &Label::text);
   refl::ObjectDef<Picker>()
       .def(refl::init<int64_t>())
       .def_ro("size", &Picker::size)
@@ -128,6 +136,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
                                   int64_t) { return value.index(); })
       .def("std.which_items",
            [](const vector<std::variant<std::string, DLDataType>>& all) { return all[0].index(); })
+      .def("std.count_dtypes", [](const Array<DLDataType>& all) { return all.size(); })
+      .def("std.count_dtypes", [](int64_t count) { return count; })
       .def("std.take", [](const Any&, int64_t) {})
       .def("std.rethrow",
            [](const Error& error, double, List<int64_t> runs) {

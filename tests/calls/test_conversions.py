@@ -244,3 +244,16 @@ def test_a_standard_exception_is_also_a_runtime_error(what, error):
 def test_a_nested_exception_keeps_its_cause():
     with pytest.raises(ValueError, match="cannot save\nCaused by: the disk is full"):
         call("throw", "nested")
+
+
+def test_an_overload_says_why_an_item_did_not_convert():
+    assert call("count_dtypes", ["int8", "float32"]) == 2
+    with pytest.raises(TypeError, match=r"(?s)No matching overload.*#0: unknown dtype `bogus`"):
+        call("count_dtypes", ["bogus"])
+
+
+def test_a_field_that_only_views_its_text_cannot_be_set():
+    label = class_of("Label")()
+    with pytest.raises(TypeError, match="nothing would own its text"):
+        label.text = "other"
+    assert label.text == copy.deepcopy(label).text == "fixed"

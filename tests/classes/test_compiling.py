@@ -45,6 +45,29 @@ def test_an_unsafe_binding_is_refused_by_name():
         assert any("static assertion" in line and reason in line for line in errors.splitlines())
 
 
+def test_a_view_of_text_that_would_dangle_does_not_compile():
+    source = """
+    #include <tvm/ffi/extra/stl.h>
+    #include <tvm/ffi/reflection/class.h>
+    using View = std::string_view;
+    struct Tagged { std::optional<View> tag; };
+    TVM_FFI_DECLARE_CLASS(Tagged, "t.Tagged");
+    View title;
+    void Define() {
+      namespace refl = tvm::ffi::reflection;
+      refl::Class<Tagged>().def_rw("tag", &Tagged::tag).def_rw_static("title", &title);
+      refl::GlobalDef().def("t.f", [](std::function<View()>) {});
+      refl::GlobalDef().def("t.g", [](std::function<std::array<View, 2>()>) {});
+      refl::GlobalDef().def("t.fine", [](std::function<std::string(View)>) { return title; });
+    }
+    """
+    command = ["c++", "-std=c++17", "-fsyntax-only", f"-I{PACKAGE / 'include'}", "-xc++", "-"]
+    errors = subprocess.run(command, input=source, capture_output=True, text=True).stderr
+    assert errors.count("error: ") == 4
+    assert errors.count("static assertion failed: A callback must return") == 2
+    assert errors.count("nothing would own its target") >= 2
+
+
 @pytest.mark.slow
 def test_a_binding_may_have_another_std_string_than_the_core():
     library = build_library("classes/geometry.cc", flags=["-D_GLIBCXX_USE_CXX11_ABI=0"])

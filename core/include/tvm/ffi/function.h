@@ -179,7 +179,7 @@ class TypedFunction<R(Args...)> {
     } else if constexpr (std::is_same_v<R, Any>) {
       return packed_(args...);
     } else {
-      static_assert(!details::has_references_v<R>,
+      static_assert(!details::has_references_v<R> && !details::has_text_view_v<R>,
                     "A callback must return a value that owns its content");
       return packed_(args...).template cast<R>();
     }

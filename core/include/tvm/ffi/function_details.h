@@ -37,6 +37,16 @@ inline constexpr bool has_references_v = false;
 template <typename T, typename = void>
 inline constexpr bool has_class_v = false;
 
+// Whether a T that was converted from a value points into that value's text, and so cannot be kept.
+template <typename T>
+inline constexpr bool has_text_view_v = false;
+template <template <typename...> class Container, typename... T>
+inline constexpr bool has_text_view_v<Container<T...>> =
+    std::is_same_v<Container<T...>, std::string_view> ||
+    (has_text_view_v<std::remove_cv_t<T>> || ...);
+template <template <typename, size_t> class Container, typename T, size_t kSize>
+inline constexpr bool has_text_view_v<Container<T, kSize>> = has_text_view_v<T>;
+
 // What an error says about the function being called.
 struct Callee {
   std::string Signature() const {

@@ -110,9 +110,8 @@ class TVM_FFI_LOCAL Class
   Class& def_rw(const char* name, Field Owner::* member, const Extras&... extras) {
     constexpr bool kIsReference = ffi::details::has_references_v<Field>;
     static_assert(!std::is_const_v<Field>, "def_rw needs a field that is not const");
-    static_assert(kIsReference ||
-                      !(std::is_pointer_v<Field> || std::is_same_v<Field, std::string_view>) ||
-                      std::is_same_v<Field, void*>,
+    static_assert(!ffi::details::has_text_view_v<Field> &&
+                      (kIsReference || !std::is_pointer_v<Field> || std::is_same_v<Field, void*>),
                   "This field cannot be assigned: nothing would own its target");
     // Assigning to an object or a container frees what lay in it.
     constexpr bool kFrees =

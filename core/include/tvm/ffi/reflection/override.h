@@ -115,7 +115,7 @@ class Override {
   std::remove_cv_t<R> Call(Args&&... args) const {
     using Result = std::remove_cv_t<R>;
     static_assert(!std::is_reference_v<R> && !std::is_same_v<Result, AnyView> &&
-                      !std::is_same_v<Result, std::string_view> && !has_references_v<Result> &&
+                      !has_text_view_v<Result> && !has_references_v<Result> &&
                       (!std::is_pointer_v<R> || std::is_same_v<Result, void*>),
                   "An overridable method must return a value that owns its content");
     if (!function_.defined()) Throw("NotImplementedError", "is pure virtual; override it");

@@ -29,8 +29,8 @@ struct StaticReader {
 
 template <typename T>
 struct StaticWriter {
-  static_assert(!std::is_pointer_v<T> && !has_references_v<T>,
-                "A pointer cannot be assigned: nothing would own its target");
+  static_assert(!std::is_pointer_v<T> && !has_references_v<T> && !has_text_view_v<T>,
+                "A pointer or a view cannot be assigned: nothing would own its target");
   // An object of a declared class is returned, so that policies can name it.
   decltype(auto) operator()(T value) const {
     *variable = std::move(value);

@@ -26,6 +26,9 @@ TVM_FFI_LOCAL int SetField(void* address, const TVMFFIAny* value) {
   const AnyView view = AnyView::CopyFromTVMFFIAny(*value);
   if constexpr (std::is_same_v<T, Any>) {
     *static_cast<Any*>(address) = view;
+  } else if constexpr (has_text_view_v<T>) {
+    throw ErrorOfKind("TypeError",
+                      {"A std::string_view cannot be set: nothing would own its text"});
   } else {
     *static_cast<T*>(address) = view.cast<T>();
   }

@@ -98,6 +98,8 @@ struct TVM_FFI_LOCAL OwnTypeReader {
   TVM_FFI_COLD_CODE static char* Ask(const TypeRecord* type, const TypeQuestion* question) {
     try {
       return strdup(AnswerFor(type, *question).c_str());
+    } catch (const Error& error) {
+      return strdup(error.what());  // Describing a container converts its items, as Test did.
     } catch (const std::exception&) {
       return nullptr;
     }
