@@ -79,6 +79,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(named_add, Add, arg("a"), arg("b"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC_DOC(named_add, "Documented apart.");
 TVM_FFI_DLL_EXPORT_TYPED_FUNC_DOC(plain_add, "Documented first.")
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(plain_add, &Add)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(inline_add, [](int a, int b) { return a + b; }, "A lambda.")
 }  // namespace kernels
 
 TVM_FFI_STATIC_INIT_BLOCK() { blocks_run = 1; }
@@ -298,6 +299,12 @@ TEST(an_export_describes_itself) {
   EXPECT(TextFrom(kernels::__tvm_ffi__doc_add) == "Adds.");
   EXPECT(TextFrom(kernels::__tvm_ffi__doc_named_add) == "Documented apart.");
   EXPECT(TextFrom(kernels::__tvm_ffi__doc_plain_add) == "Documented first.");
+}
+
+TEST(an_export_may_be_a_lambda) {
+  const auto add = Function::FromExternC(nullptr, kernels::__tvm_ffi_inline_add, nullptr);
+  EXPECT(add(1, 2).cast<int>() == 3);
+  EXPECT(TextFrom(kernels::__tvm_ffi__doc_inline_add) == "A lambda.");
 }
 
 TEST(metadata_lists_line_up_with_the_parameters) {

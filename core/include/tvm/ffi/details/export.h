@@ -6,7 +6,9 @@
 // The docstring may come from the extras or from the _DOC macro, and the preprocessor cannot tell
 // whether the extras have one. So the first macro defines the symbol as a friend of a class
 // template, which exists only if the compiler finds a string among them. A constant makes the
-// compiler emit it: nvcc fails on the second such class if a member function does.
+// compiler emit it: nvcc fails on the second such class if a member function does. The search
+// stands in a function that is never called, because `f` may be a lambda, which decltype cannot
+// hold.
 #ifndef TVM_FFI_DETAILS_EXPORT_H_
 #define TVM_FFI_DETAILS_EXPORT_H_
 
@@ -56,7 +58,10 @@ TVM_FFI_COLD_CODE reflection::Signature DescribeExport(F&& /*f*/, const Extras&.
 }
 
 template <typename F, typename... Extras>
-std::bool_constant<(is_docstring_v<Extras> || ...)> HasDocstring(F&&, const Extras&...);
+std::bool_constant<(is_docstring_v<Extras> || ...)> HasDocstring(F&& /*f*/,
+                                                                 const Extras&... /*extras*/) {
+  return {};
+}
 
 // The body of a metadata or doc function, kept in one place so that an export adds no handlers.
 TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), bool doc,
@@ -101,7 +106,10 @@ TVM_FFI_COLD_FUNC int ReturnDescription(reflection::Signature (*describe)(), boo
     }                                                                                         \
     __attribute__((used)) static constexpr TVMFFISafeCallType kEmitted = doc_symbol;          \
   };                                                                                          \
-  template struct Doc<decltype(::tvm::ffi::details::HasDocstring(__VA_ARGS__))>;              \
+  struct ExtrasOf##Doc {                                                                      \
+    static auto TVMFFIHasDoc() { return ::tvm::ffi::details::HasDocstring(__VA_ARGS__); }     \
+  };                                                                                          \
+  template struct Doc<decltype(ExtrasOf##Doc::TVMFFIHasDoc())>;                               \
   }                                                                                           \
   extern "C" TVM_FFI_DLL_EXPORT int metadata_symbol(void*, const TVMFFIAny*, int32_t,         \
                                                     TVMFFIAny* tvm_ffi_result) {              \
