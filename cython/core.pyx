@@ -33,6 +33,7 @@ include "convert/routes.pxi"
 include "convert/pack.pxi"
 include "convert/pack_containers.pxi"
 include "convert/enums.pxi"
+include "convert/standard.pxi"
 include "convert/unpack.pxi"
 
 include "calls/signature.pxi"

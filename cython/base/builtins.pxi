@@ -23,6 +23,13 @@ cdef TVMFFIObject* find_global(object name) except? NULL:
     return <TVMFFIObject*>function
 
 
+cdef int32_t find_type_index(object key) except? -1:
+    """Negative if no type has that key."""
+    cdef bytes encoded = utf8(key)
+    cdef TVMFFIByteArray view = view_of(encoded)
+    return TVMFFITypeGetOrAllocIndex(&view, -1, 0, 0, 0, -2)
+
+
 cdef int run_under_edit_lock(TVMFFIObject* handle, TVMFFIAny* values, int32_t count,
                              TVMFFIAny* result) noexcept:
     cdef int status

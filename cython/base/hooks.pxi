@@ -129,10 +129,7 @@ cdef object declared_member(value):
 
 cdef object declared_exception(str kind):
     """The class for a kind of error that is the key of a declared exception, or None."""
-    encoded = utf8(kind)
-    cdef TVMFFIByteArray key = view_of(encoded)
-    is_type = TVMFFITypeGetOrAllocIndex(&key, -1, 0, 0, 0, -2) >= 0
-    return late("classes")._exception_class(kind) if is_type else None
+    return late("classes")._exception_class(kind) if find_type_index(kind) >= 0 else None
 
 
 # Frameworks
@@ -144,6 +141,12 @@ cdef object framework_hooks(str name):
 
 cdef object check_tracked_call(signature, tuple args):
     return late("_frameworks.tracking").check_call(signature, args)
+
+
+cdef object refuse_traced(signature, tuple args):
+    """A tracer is no array, and deserves a better message than that."""
+    if not _sys.is_finalizing():
+        late("_frameworks.tracking").refuse_tracers(signature, args)
 
 
 cdef dict numpy_dtype_names():

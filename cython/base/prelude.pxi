@@ -40,15 +40,16 @@ ctypedef PyObject* (*RawVectorcall)(PyObject*, PyObject**, size_t, PyObject*) no
 cdef enum:
     # How many arguments a call takes without allocating.
     USUAL_COUNT = 16
+    OBJECT_LOCKS = 61
 
 # Without a GIL, whatever reads or edits a mutable native object holds this critical section.
 cdef object edit_lock = object()
 # And a method that asks for the GIL holds its object's. Objects share these, by address.
-cdef tuple object_locks = tuple([object() for _ in range(61 if FREE_THREADED else 1)])
+cdef tuple object_locks = tuple([object() for _ in range(OBJECT_LOCKS if FREE_THREADED else 1)])
 
 
 cdef inline object lock_of(const TVMFFIObject* handle):
-    return <object>items_of(object_locks)[<uintptr_t>handle % 61 if FREE_THREADED else 0]
+    return <object>items_of(object_locks)[<uintptr_t>handle % OBJECT_LOCKS if FREE_THREADED else 0]
 
 
 cdef object frame_at(bytes path, int line, bytes function):

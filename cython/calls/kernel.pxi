@@ -182,8 +182,3 @@ cdef object call_kernel(PyObject* function, PyObject** args, size_t flagged, PyO
             raise
     memcpy(ordered, items_of(<tuple>calls[0]), total * sizeof(PyObject*))
     return call_for_outputs(<CFunction>function, ordered, total, &has_run)
-
-
-cdef object refuse_traced(Signature signature, tuple args):
-    """A tracer is no array, and deserves a better message than that."""
-    return framework_hooks("tracking").refuse_tracers(signature, args)

@@ -4,7 +4,7 @@
 # declared writes. _frameworks/tracking.py decides everything else.
 
 cdef inline bint count_writes(PyObject** args, Py_ssize_t count, uint64_t written) noexcept:
-    """`written` has a bit for each position. False, with nothing done, if one is a container."""
+    """`written` has a bit for each position. False if one is a container, which is not read."""
     cdef uint64_t left = written if count >= 64 else written & ((<uint64_t>1 << count) - 1)
     cdef PyObject* value
     while left != 0:
@@ -32,7 +32,3 @@ cdef int check_tracked(PyObject* function, PyObject** args, Py_ssize_t count,
                 or not count_writes(args, count, written)):
         check_tracked_call(signature_of(<CFunction>function), positional(args, count))
     return 0
-
-
-cdef extern from *:
-    int lowest_wide_bit "__builtin_ctzll"(uint64_t)

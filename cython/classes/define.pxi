@@ -2,10 +2,10 @@
 
 def _allocate_type(key, TypeInfo parent_info not None):
     """The first phase: a new type, so far without members."""
+    if find_type_index(key) >= 0:
+        raise ValueError(f"the type key {key!r} is in use")
     encoded = utf8(key)
     cdef TVMFFIByteArray view = view_of(encoded)
-    if TVMFFITypeGetOrAllocIndex(&view, -1, 0, 0, 0, -2) >= 0:
-        raise ValueError(f"the type key {key!r} is in use")
     cdef int32_t index = TVMFFITypeGetOrAllocIndex(
         &view, -1, parent_info.native.type_depth + 1, 0, True, parent_info.type_index)
     check(-1 if index < 0 else 0)

@@ -183,12 +183,17 @@ cdef int construct_subclass(Constructor constructor, object obj, PyObject** args
     return 0
 
 
-cdef bint calls_post_init(object cls) except -1:
-    """As the `__init__` of a standard dataclass does, whose hook may be what has called us."""
-    for base in cls.__mro__:
-        code = getattr(vars(base).get(INIT), "__code__", None)
-        if code is not None and POST_INIT in code.co_names:
+cdef bint is_in_post_init(object obj) except -1:
+    """A standard dataclass runs the hook itself, and constructs its native base from there."""
+    cdef PyObject* caller = <PyObject*>PyEval_GetFrame()
+    if caller == NULL or not hasattr(type(obj), "__dataclass_fields__"):
+        return False
+    frame = <object>caller
+    while frame is not None:
+        if frame.f_code.co_name == POST_INIT and any(
+                [frame.f_locals.get(name) is obj for name in frame.f_code.co_varnames[:1]]):
             return True
+        frame = frame.f_back
     return False
 
 
@@ -204,7 +209,7 @@ cdef inline int construct(Constructor constructor, PyObject* obj, PyObject** arg
         Py_DECREF(hook)
         # A class with fields of its own runs the hook once those are set.
         if getattr(type(<object>obj), INFO_ATTRIBUTE) is constructor.info and (
-                not calls_post_init(type(<object>obj))):
+                not is_in_post_init(<object>obj)):
             (<object>obj).__post_init__()
     return 0
 
@@ -236,6 +241,8 @@ cdef int call_python_init(PyObject* init, PyObject* obj, PyObject** args, Py_ssi
     return 0
 
 
+ctypedef Wrapper* (*Allocator)(PyTypeObject*) noexcept
+
 # The constructors of classes whose call does nothing else, by version tag. None is ever freed.
 cdef PyObject* plain_constructors[64]
 
@@ -258,9 +265,6 @@ cdef PyObject* call_class(PyObject* callee, PyObject** args, size_t flagged,
         return NULL
     Py_DECREF(none)
     return <PyObject*>wrapper
-
-
-ctypedef Wrapper* (*Allocator)(PyTypeObject*) noexcept
 
 
 cdef void note_if_plain(PyTypeObject* cls, uint32_t version, Constructor constructor) noexcept:

@@ -4,12 +4,12 @@
 # alive, and each of them keeps the module loaded.
 
 cdef enum:
-    RECENT_FUNCTIONS = 16
+    RECENT_BITS = 4
 
 
 cdef class CModule(CObject):
     cdef PyObject* functions  # a dict of (name, function) by name, or NULL
-    cdef PyObject* recent[RECENT_FUNCTIONS]  # borrowed from that dict, by the address of the name
+    cdef PyObject* recent[1 << RECENT_BITS]  # borrowed from that dict, by the address of the name
 
     def __getattribute__(self, name):
         cdef PyObject* entry = self.recent[recent_slot(<PyObject*>name)]
@@ -20,7 +20,7 @@ cdef class CModule(CObject):
 
 
 cdef inline size_t recent_slot(PyObject* name) noexcept:
-    return (<uintptr_t>name >> 4) * <uint64_t>0x9E3779B97F4A7C15 >> 60
+    return (<uintptr_t>name >> 4) * <uint64_t>0x9E3779B97F4A7C15 >> (64 - RECENT_BITS)
 
 
 cdef object module_attribute "module_attribute"(PyObject* wrapper, object name):
@@ -41,6 +41,12 @@ cdef object module_attribute "module_attribute"(PyObject* wrapper, object name):
         entry = (<dict>module.functions).setdefault(name, (name, function))
     module.recent[recent_slot(<PyObject*>name)] = <PyObject*>entry
     return (<tuple>entry)[1]
+
+
+def _attribute_function(CModule module not None, name):
+    """The function that `module` has already given as that attribute, or None."""
+    entry = None if module.functions == NULL else (<dict>module.functions).get(name)
+    return None if entry is None else entry[1]
 
 
 cdef PyObject* take_functions(CModule module) noexcept:

@@ -143,13 +143,10 @@ cdef list read_methods(TypeInfo info):
 
 def _lookup_type_info(key_or_index):
     """The TypeInfo for a type key or index. ValueError if there is no such type."""
-    cdef TVMFFIByteArray key
     cdef int32_t index
     cdef TypeInfo info
     if isinstance(key_or_index, str):
-        encoded = utf8(key_or_index)
-        key = view_of(encoded)
-        index = TVMFFITypeGetOrAllocIndex(&key, -1, 0, 0, 0, -2)
+        index = find_type_index(key_or_index)
         if index < 0:
             raise ValueError(f"no native type has the key {key_or_index!r}; "
                              "load the library that defines it first")

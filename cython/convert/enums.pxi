@@ -1,11 +1,6 @@
 # A value of a declared enum arrives as the member of its Python class, and the other way round.
 
-cdef int32_t find_enum_value_type() noexcept:
-    cdef TVMFFIByteArray key = view_of(b"ffi.EnumValue")
-    return TVMFFITypeGetOrAllocIndex(&key, -1, 0, 0, 0, -2)
-
-
-cdef int32_t enum_value_type = find_enum_value_type()
+cdef int32_t enum_value_type = find_type_index("ffi.EnumValue")
 cdef object enum_metaclass = _import_module("enum").EnumMeta
 # From a member to its native value, and back. Neither is ever freed. Under the wrappers' lock.
 cdef AddressTable enum_partners

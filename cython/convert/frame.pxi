@@ -32,7 +32,7 @@ cdef struct Frame "Frame":
     int32_t depth  # of the containers being converted
     PyObject* framework
     TensorLoan* exchanged  # a list of loans that must become owners if they are kept
-    PyObject* converted  # a dict for shared containers, by address, and for frame_notes
+    PyObject* converted  # the dict of frame_notes, or NULL
     DLDevice device
     void* stream
 
@@ -41,6 +41,14 @@ cdef inline void open_frame(Frame* frame) noexcept:
     frame.flags = frame.depth = 0
     frame.framework = frame.converted = NULL
     frame.exchanged = NULL
+
+
+cdef dict frame_notes(Frame* frame):
+    """What the call holds until it is over. The addresses among the keys are containers'."""
+    if frame.converted == NULL:
+        notes = {}
+        frame.converted = Py_NewRef(<PyObject*>notes)
+    return <dict>frame.converted
 
 
 cdef inline void add_cleanup(Frame* frame, CleanupKind kind, void* what) noexcept:
@@ -132,13 +140,17 @@ cdef inline int note_stream(Frame* frame, DLDevice device, void* stream) except 
 cdef DLDevice device_in(Wrapper* container, Framework framework) except *:
     """The first that is not the CPU. The container's tag remembers it, which saves the walk."""
     cdef TVMFFIAny view, found
+    cdef uint8_t tag
     if (known := numbered_devices[container.framework]) is not None:
         return (<Device>known).value
     SetObject(&view, container.handle)
     call_builtin(device_finder, &view, 1, &found)
     # A short one that can change is looked through each time.
     if view.type_index not in (kTVMFFIList, kTVMFFIDict) or len(<object><PyObject*>container) > 64:
-        container.framework = tag_for(framework, device_of(found.v_device))
+        tag = tag_for(framework, device_of(found.v_device))
+        LockWrappers()
+        container.framework = tag
+        UnlockWrappers()
     return found.v_device
 
 

@@ -22,12 +22,6 @@ cdef inline bint pack_scalar "pack_scalar"(PyObject* value, TVMFFIAny* out) noex
     return True
 
 
-cdef extern from "tvm/ffi/c_api.h":
-    enum: kTVMFFIBigInt
-    int TVMFFIBigIntFromByteArray(const TVMFFIByteArray* words, TVMFFIAny* out)
-    TVMFFIByteArray TVMFFIBigIntGetContentByteArray(const TVMFFIAny* value)
-
-
 class _IntOverflow(OverflowError, TypeError):
     """An int beyond 64 bits where none fits. Natively, it is a value of another type."""
 

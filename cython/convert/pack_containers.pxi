@@ -170,10 +170,7 @@ cdef int pack_container(PyObject* value, bint is_dict, TVMFFIAny* out, Frame* fr
     # One reference is its container's, and one is fill_array's.
     if Py_REFCNT(value) <= 2:
         return convert_container(value, is_dict, out, frame)
-    if frame.converted == NULL:
-        converted = {}
-        frame.converted = Py_NewRef(<PyObject*>converted)
-    entry = (<dict>frame.converted).setdefault(<uintptr_t>value, [<object>value])
+    entry = frame_notes(frame).setdefault(<uintptr_t>value, [<object>value])
     if len(entry) == 1:
         entry.append(None)
         convert_container(value, is_dict, out, frame)

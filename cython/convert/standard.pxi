@@ -12,14 +12,9 @@ cdef extern from *:
         int64_t seconds, nanoseconds
 
 
-cdef int32_t index_of_key(bytes key) except -1:
-    cdef TVMFFIByteArray view = view_of(key)
-    return TVMFFITypeGetOrAllocIndex(&view, -1, 0, 0, 0, -2)
-
-
-cdef int32_t complex_index = index_of_key(b"ffi.Complex")
-cdef int32_t duration_index = index_of_key(b"ffi.Duration")
-cdef int32_t time_point_index = index_of_key(b"ffi.TimePoint")
+cdef int32_t complex_index = find_type_index("ffi.Complex")
+cdef int32_t duration_index = find_type_index("ffi.Duration")
+cdef int32_t time_point_index = find_type_index("ffi.TimePoint")
 # The core's types come first, so from here on every object simply has a wrapper.
 cdef int32_t first_wrapped_index = 1 + max(
     complex_index, duration_index, time_point_index, enum_value_type)

@@ -1,8 +1,5 @@
 # From native values to Python ones. `framework`, unless NULL, is the Framework that takes tensors.
 
-include "standard.pxi"
-
-
 cdef inline object decode(const char* data, size_t size):
     # Bytes that are not UTF-8 survive the way back, as they do in file names.
     return PyUnicode_DecodeUTF8(data, size, "surrogateescape")

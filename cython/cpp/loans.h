@@ -227,15 +227,6 @@ inline void NoteWrappedTensor(TVMFFIObject* tensor) {
   }
 }
 
-// For a tensor fresh from a DLPack capsule, whose producer's deleter may take the GIL. The core has
-// one deleter for each of the two kinds of capsule.
-template <bool kIsVersioned>
-void ReleaseImportWithGIL(void* tensor) {
-  static void (*const real)(void*, int) = static_cast<TVMFFIObject*>(tensor)->deleter;
-  auto* object = static_cast<TVMFFIObject*>(tensor);
-  if (object->deleter == real) object->deleter = DeleteWithGIL<&real>;
-}
-
 // Takes over `exported`, an export of the core's. A producer owns it even if the import fails,
 // and may hold it for a while yet. One that `may_leak` either deletes it at once or never, so the
 // deleter takes note.

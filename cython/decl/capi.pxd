@@ -11,7 +11,8 @@ cdef extern from "dlpack/dlpack.h" nogil:
     enum:
         kDLInt, kDLUInt, kDLFloat, kDLOpaqueHandle, kDLBfloat, kDLComplex, kDLBool
         kDLFloat8_e3m4, kDLFloat4_e2m1fn
-        DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION, DLPACK_FLAG_BITMASK_READ_ONLY
+        DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION
+        DLPACK_FLAG_BITMASK_READ_ONLY, DLPACK_FLAG_BITMASK_IS_COPIED
 
     ctypedef struct DLDevice:
         DLDeviceType device_type
@@ -57,7 +58,7 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
         kTVMFFIObjectRValueRef, kTVMFFISmallStr, kTVMFFISmallBytes
         kTVMFFIObject, kTVMFFIStr, kTVMFFIBytes, kTVMFFIError, kTVMFFIFunction, kTVMFFIShape
         kTVMFFITensor, kTVMFFIArray, kTVMFFIMap, kTVMFFIOpaquePyObject
-        kTVMFFIList, kTVMFFIDict, kTVMFFIDynObjectBegin
+        kTVMFFIList, kTVMFFIDict, kTVMFFIBigInt, kTVMFFIDynObjectBegin
         kTVMFFITensorReadOnlyMark
         kTVMFFIFieldFlagBitMaskWritable, kTVMFFIFieldFlagBitMaskHasDefault
         kTVMFFIFieldFlagBitMaskIsStaticMethod, kTVMFFIFieldFlagBitSetterIsFunctionObj
@@ -121,9 +122,7 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
         int (*creator)(void**)
         int32_t total_size
         TVMFFISEqHashKind structural_eq_hash_kind
-    ctypedef struct TVMFFITypeAttrColumn:
-        const TVMFFIAny* data
-        int32_t size, begin_index
+    ctypedef struct TVMFFITypeAttrColumn
     ctypedef struct TVMFFITypeInfo:
         int32_t type_index, type_depth
         TVMFFIByteArray type_key
@@ -142,6 +141,8 @@ cdef extern from "tvm/ffi/c_api.h" nogil:
     int TVMFFIObjectDecRef(void*)
     int TVMFFIStringFromByteArray(const TVMFFIByteArray*, TVMFFIAny*)
     int TVMFFIBytesFromByteArray(const TVMFFIByteArray*, TVMFFIAny*)
+    int TVMFFIBigIntFromByteArray(const TVMFFIByteArray*, TVMFFIAny*)
+    TVMFFIByteArray TVMFFIBigIntGetContentByteArray(const TVMFFIAny*)
     int TVMFFIDataTypeFromString(const TVMFFIByteArray*, DLDataType*)
     int TVMFFIDataTypeToString(const DLDataType*, TVMFFIAny*)
 
@@ -184,7 +185,7 @@ cdef extern from "tvm/ffi/extra/c_env_api.h" nogil:
 
 cdef extern from "binding_api.h" namespace "tether" nogil:
     ctypedef enum FieldStorage:
-        kInInt64, kInInt32, kInDouble, kInBool, kInDataType, kInPayload, kInHandle, kInAny
+        kInInt64, kInInt32, kInDouble, kInBool, kInPayload, kInHandle, kInAny
         kConvertedStorage
     bint MayHoldObject(FieldStorage)
     enum:

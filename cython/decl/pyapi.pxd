@@ -109,6 +109,7 @@ cdef extern from "frameobject.h":
     ctypedef struct PyFrameObject
     ctypedef struct PyCodeObject
     object new_frame "tether::NewLoneFrame"(PyCodeObject*, object)
+    PyFrameObject* PyEval_GetFrame()
     int PyTraceBack_Here(PyFrameObject*)
 
 

@@ -1,6 +1,6 @@
 # The binding's own C++ headers, where each of these is described.
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from capi cimport *
@@ -16,6 +16,7 @@ cdef extern from "interpreter.h":
     PyFrameObject* binding_frame
     bint likely "TETHER_LIKELY"(bint) nogil
     int lowest_bit "__builtin_ctz"(unsigned int)
+    int lowest_wide_bit "__builtin_ctzll"(uint64_t)
     bint unlikely "TETHER_UNLIKELY"(bint) nogil
 
 cdef extern from "interpreter.h" namespace "tether":
@@ -37,9 +38,7 @@ cdef extern from "interpreter.h" namespace "tether":
     void EmptySlots(PyObject*, void (*)(PyObject*) noexcept)
 
 cdef extern from "counts.h" namespace "tether" nogil:
-    const uint64_t kOneWeak, kUnique
     uint32_t StrongCount(const TVMFFIObject*)
-    void AddCounts(TVMFFIObject*, uint64_t)
     void Retain(TVMFFIObject*)
     bint TryRetain(TVMFFIObject*)
     void ReleaseValue(const TVMFFIAny*)
@@ -50,7 +49,6 @@ cdef extern from "counts.h" namespace "tether" nogil:
 
 cdef extern from "threads.h" namespace "tether" nogil:
     void RunAnyChores()
-    void RunWithGIL(Task, void*)
     void ReleasePython(void*)
     void ReleaseSlot(PyObject*)
     void DeleteWithoutGIL(TVMFFIObject*, int)
@@ -190,8 +188,6 @@ cdef extern from "loans.h" namespace "tether":
     TensorLoan* LendTensor(PyObject*, int32_t, bint) except NULL
     void EndTensorLoan(TensorLoan*)
     void NoteWrappedTensor(TVMFFIObject*)
-    void ReleaseVersionedWithGIL "tether::ReleaseImportWithGIL<true>"(void*)
-    void ReleaseLegacyWithGIL "tether::ReleaseImportWithGIL<false>"(void*)
 
     bint GiveToFramework(const DLPackExchangeAPI*, DLManagedTensorVersioned*, bint, PyObject**)
 

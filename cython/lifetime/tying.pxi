@@ -193,6 +193,7 @@ cdef inline Wrapper* find_wrapper "find_wrapper"(TVMFFIObject* handle) noexcept:
     if wrapper != NULL:
         if unlikely(IsParked(wrapper)):
             unpark(wrapper)
+            wrapper.came_back = Py_REFCNT(<PyObject*>wrapper) > 1  # through a weak reference
         elif likely(TryIncRef(<PyObject*>wrapper)):
             wrapper.came_back = True
         else:

@@ -50,6 +50,8 @@ class Module(core.CModule, Object):
         function = self._look_up(name, query_imports)
         if function is None:
             raise AttributeError(f"the module has no function {name!r}", name=name, obj=self)
+        if (attribute := core._attribute_function(self, name)) is not None:
+            function.release_gil = attribute.release_gil
         return function
 
     def _look_up(self, name: str, query_imports: bool = False) -> Function | None:

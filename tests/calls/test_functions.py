@@ -147,6 +147,14 @@ def test_init_ffi_api_fills_a_module(monkeypatch):
     assert (target.one(), target.one.__name__) == (1, "one")
 
 
+def test_a_function_looked_up_afresh_starts_with_the_attributes_release_gil(our_calls, monkeypatch):
+    for release in (False, True):
+        monkeypatch.setattr(our_calls.add, "release_gil", release)
+        assert our_calls["add"].release_gil is release
+    our_calls["add"].release_gil = False
+    assert our_calls.add.release_gil
+
+
 def test_a_module_offers_its_functions_as_attributes(calls):
     assert calls.add is calls.add
     assert calls["add"](1, 2) == 3

@@ -136,6 +136,16 @@ def test_moving_what_came_back_leaves_the_other_variable_whole(objects, calls, i
         assert (count, pair.__chandle__()) == (1, 0)
 
 
+def test_moving_what_came_back_spares_the_result_of_a_weak_reference(objects, calls):
+    pair = objects.Pair(1, 2)
+    reference, box = weakref.ref(pair), List([pair])
+    del pair
+    original = reference()
+    copy = box[0]
+    calls.consume(copy._move())
+    assert original.a == 1
+
+
 def test_a_function_can_move_its_callers_object(objects, calls):
     def consume(pair):
         return calls.consume(pair._move())

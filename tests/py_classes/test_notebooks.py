@@ -166,6 +166,23 @@ def test_a_standard_dataclass_constructs_its_base_in_post_init():
     assert Square(3).a == 3
 
 
+@pytest.mark.parametrize("decorate", [lambda cls: cls, dataclasses.dataclass])
+def test_post_init_runs_though_a_written_init_could_call_it(decorate):
+    @decorate
+    class Chain(load_objects().Pair):
+        def __init__(self, length, again=False):
+            super().__init__(length, 0)
+            if again:
+                self.__post_init__()
+
+        def __post_init__(self):
+            self.runs = getattr(self, "runs", 0) + 1
+            self.rest = Chain(self.a - 1) if self.a else None
+
+    chain = Chain(1)
+    assert (chain.runs, chain.rest.runs) == (1, 1)
+
+
 NOTEBOOK = """
     import enum, sys, typing, cloudpickle
     from tvm_ffi.dataclasses import Enum, IntEnum, Object, entry, field, method, py_class

@@ -144,13 +144,11 @@ cdef TVMFFIObject* import_capsule(object capsule, int32_t alignment, bint contig
                 <DLManagedTensorVersioned*>PyCapsule_GetPointer(capsule, "dltensor_versioned"),
                 alignment, contiguous, &tensor))
             PyCapsule_SetName(capsule, "used_dltensor_versioned")
-            ReleaseVersionedWithGIL(tensor)
         elif PyCapsule_IsValid(capsule, "dltensor"):
             check(TVMFFITensorFromDLPack(
                 <DLManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor"),
                 alignment, contiguous, &tensor))
             PyCapsule_SetName(capsule, "used_dltensor")
-            ReleaseLegacyWithGIL(tensor)
         else:
             raise TypeError(f"expected a DLPack capsule that has not been used, got {capsule!r}")
     ReleaseProducerWithGIL(tensor)

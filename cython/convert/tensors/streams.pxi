@@ -4,14 +4,6 @@
 # array that knows a stream proposes its own. Arrays that were exported before the stream changed
 # are exported again, as only that makes the new stream wait for their data.
 
-cdef dict frame_notes(Frame* frame):
-    """What the call holds until it is over. The addresses among the keys are containers'."""
-    if frame.converted == NULL:
-        notes = {}
-        frame.converted = Py_NewRef(<PyObject*>notes)
-    return <dict>frame.converted
-
-
 cdef inline bint takes_proposal(Frame* frame, DLDevice device) noexcept:
     return needs_stream(frame, device) and not frame.flags & HAS_STREAM
 

@@ -13,10 +13,6 @@ cdef dict buffer_formats = {
 }
 
 
-cdef extern from "dlpack/dlpack.h":
-    enum:
-        DLPACK_FLAG_BITMASK_IS_COPIED
-
 cdef struct BufferExport:
     TVMFFIObject* tensor
     # The extents follow, and then the strides in bytes.
