@@ -86,6 +86,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def(
           "ends", [](Bag& bag) { return std::array{&bag.items.front(), &bag.items.back()}; },
           refl::view_of_self())
+      .def(
+          "echo", [](Bag& /*bag*/, tvm::ffi::Any value) { return value; }, refl::view_of_self())
       .def_rw("pointers", &Bag::pointers)
       .def_rw("label", &Bag::label)
       .def_rw("labels", &Bag::labels)

@@ -79,6 +79,14 @@ def test_a_patient_may_be_deep_or_a_cycle(bags):
     ring.clear()
 
 
+@pytest.mark.parametrize(("depth", "width"), [(300_000, 1), (100, 2)])
+def test_a_result_with_a_policy_may_be_deep_or_share_its_parts(bags, depth, width):
+    nest = bags.Item(1)
+    for _ in range(depth):
+        nest = tvm_ffi.Array([nest] * width)
+    assert bags.Bag().echo(nest) is nest
+
+
 def through_a_field(bags, label):
     bag = bags.Bag()
     bag.label = label

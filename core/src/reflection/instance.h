@@ -11,6 +11,7 @@
 #include <tvm/ffi/reflection/traits.h>
 
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 namespace tvm::ffi::details {
@@ -132,19 +133,37 @@ struct alignas(std::max_align_t) Instance : Object, InstanceCell {
 // one is to be made.
 ObjectRef ProxyFor(const Object* object, bool make);
 
-// Calls `visit` on the value, if it is an instance, or on those in it, if it is an Array or a Map.
-template <typename Visit>
+// A conversion makes Arrays and Maps. What lies in a List or a Dict was there before the call.
+enum class Within : uint8_t { kImmutableContainers, kAllContainers };
+
+// Calls `visit` on the value, if it is an instance, or on those in its containers, which the caller
+// may have nested to any depth, or in a cycle.
+template <Within kWithin = Within::kImmutableContainers, typename Visit>
 void ForEachInstance(const TVMFFIAny& value, const Visit& visit) {
-  const AnyView view = AnyView::CopyFromTVMFFIAny(value);
-  if (Instance* instance = Instance::In(value)) {
-    visit(instance);
-  } else if (const auto* array = view.as<ArrayObj>()) {
-    for (const Any& item : *array) ForEachInstance(*AnyUnsafe::Raw(&item), visit);
-  } else if (const auto* map = view.as<MapObj>()) {
-    for (const auto& entry : *map) {
-      ForEachInstance(*AnyUnsafe::Raw(&entry.first), visit);
-      ForEachInstance(*AnyUnsafe::Raw(&entry.second), visit);
+  if (Instance* instance = Instance::In(value)) return visit(instance);
+  const auto is_entered = [](const TVMFFIAny& each) {
+    if (each.type_index == kTVMFFIArray || each.type_index == kTVMFFIMap) return true;
+    return kWithin == Within::kAllContainers &&
+           (AsSeq(&each) != nullptr || AsMap(&each) != nullptr);
+  };
+  if (!is_entered(value)) return;
+  std::vector<TVMFFIAny> waiting;
+  std::unordered_set<const void*> seen;
+  const auto look_at = [&](const Any& item) {
+    const TVMFFIAny& raw = *AnyUnsafe::Raw(&item);
+    if (Instance* instance = Instance::In(raw)) {
+      visit(instance);
+    } else if (is_entered(raw) && raw.v_obj != value.v_obj && seen.insert(raw.v_obj).second) {
+      waiting.push_back(raw);
     }
+  };
+  for (TVMFFIAny container = value;; container = waiting.back(), waiting.pop_back()) {
+    if (const SeqBaseObj* items = AsSeq(&container)) {
+      for (const Any& item : *items) look_at(item);
+    } else {
+      for (const auto& entry : *AsMap(&container)) look_at(entry.first), look_at(entry.second);
+    }
+    if (waiting.empty()) return;
   }
 }
 

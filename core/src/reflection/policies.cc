@@ -1,8 +1,6 @@
 // Applies the policies of reflection/policy.h around a call, and steps the iterators of iterator.h.
 #include <tvm/ffi/reflection/class.h>
 
-#include <unordered_set>
-
 #include "reflection/instance.h"
 #include "runtime/builtin.h"
 
@@ -36,31 +34,9 @@ Instance* AsInstance(ObjectRef& object) {
   return static_cast<Instance*>(ObjectUnsafe::Slot(object));
 }
 
-// Adds the instances that are the value or lie in its containers, which the caller may have nested
-// to any depth, or in a cycle.
 void CollectInstances(const TVMFFIAny& value, std::vector<ObjectRef>* found) {
-  if (const Instance* instance = Instance::In(value))
-    return found->push_back(GetRef<ObjectRef>(instance));
-  if (AsSeq(&value) == nullptr && AsMap(&value) == nullptr) return;
-  std::vector<TVMFFIAny> waiting{value};
-  std::unordered_set<const void*> seen{value.v_obj};
-  const auto look_at = [&](const Any& item) {
-    const TVMFFIAny* raw = AnyUnsafe::Raw(&item);
-    if (const Instance* instance = Instance::In(*raw)) {
-      found->push_back(GetRef<ObjectRef>(instance));
-    } else if ((AsSeq(raw) != nullptr || AsMap(raw) != nullptr) && seen.insert(raw->v_obj).second) {
-      waiting.push_back(*raw);
-    }
-  };
-  while (!waiting.empty()) {
-    const TVMFFIAny container = waiting.back();
-    waiting.pop_back();
-    if (const SeqBaseObj* items = AsSeq(&container)) {
-      for (const Any& item : *items) look_at(item);
-    } else {
-      for (const auto& entry : *AsMap(&container)) look_at(entry.first), look_at(entry.second);
-    }
-  }
+  ForEachInstance<Within::kAllContainers>(
+      value, [found](Instance* instance) { found->push_back(GetRef<ObjectRef>(instance)); });
 }
 
 bool IsOwnerUnknown(const Instance* root) {
