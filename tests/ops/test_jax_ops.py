@@ -148,6 +148,26 @@ def test_list_may_change_after_a_call():
     assert options(random(2), sizes=[4])[2] == 4
 
 
+def test_objects_that_print_alike_are_not_taken_for_each_other():
+    stream, seen = tvm_ffi.op(declared().stream), []
+    first, second = (tvm_ffi.convert_func(lambda _, n=n: seen.append(n)) for n in (1, 2))
+    assert repr(first) == repr(second)
+    for report in (first, second, first):
+        stream(random(1), report).block_until_ready()
+    assert seen == [1, 2, 1]
+
+
+def test_equal_values_are_compiled_once():
+    options = tvm_ffi.op(declared().options)
+    programs = {
+        jax.jit(lambda x: options(x, dtype=jnp.int8, sizes=[7], limit=np.float32("nan")))
+        .lower(random(1))
+        .as_text()
+        for _ in range(2)
+    }
+    assert len(programs) == 1
+
+
 def test_parameters_of_other_types_reach_the_kernel():
     options, x = tvm_ffi.op(declared().options), random(1)
     assert options(x).tolist() == [8, 16, 3, 1, -1]

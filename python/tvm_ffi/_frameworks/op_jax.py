@@ -6,7 +6,9 @@ Parameters other than tensors are static. Each set of their values is compiled a
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+import itertools
+import numbers
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -17,8 +19,10 @@ from jax.interpreters.ad import zeros_like_aval
 from .. import core
 from .backward import Backward
 from .kernel import Kernel, Layout
+from .tracking import leaves
 
 _TARGET = "tvm_ffi_kernel"
+_SIMPLE = {int, float, bool, str, type(None)}
 
 for _platform, _device in (("cpu", "cpu"), ("CUDA", "cuda"), ("ROCM", "rocm")):
     jax.ffi.register_ffi_target(
@@ -58,13 +62,26 @@ def _placed_alike(tensors: Sequence[Any]) -> list[Any]:
     return placed
 
 
+def _identity(value: Any) -> Hashable:
+    """What tells a value from another that prints alike, as any two Functions do."""
+    if isinstance(value, (numbers.Number, numpy.generic)):
+        return None  # Its text says all, and a NaN is not equal to itself.
+    try:
+        hash(value)
+    except TypeError:
+        return id(value)
+    return (value,)
+
+
 class Served:
     def __init__(self, name: str, kernel: Kernel, backward: Backward, _: bool) -> None:
         self._name, self._kernel, self._backward = name, kernel, backward
         self._statics = [i for i in range(len(kernel.inputs)) if i not in kernel.tensors]
         # A call with no more arguments than this passes only tensors.
         self._leading = min([*self._statics, kernel.most])
-        self._compiled: dict[str, Any] = {}
+        self._compiled: dict[Hashable, Any] = {}
+        # By the text of some statics: numbers for the different ones that have it.
+        self._namesakes: dict[str, Iterator[int]] = {}
         self._with_defaults = jax.jit(self._named(lambda *args: self._call(args, {})), inline=True)
 
     def _named(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -80,17 +97,23 @@ class Served:
         values = self._kernel.bind(args, kwargs)
         statics = [self._static(index, values[index]) for index in self._statics]
         # Unlike the values, their text tells 0.0 from -0.0, and lists can be part of it.
-        compiled = self._compiled.get(key := repr(statics))
+        text, is_simple = repr(statics), _SIMPLE.issuperset(map(type, statics))
+        key = text if is_simple else (text, *map(_identity, leaves(statics)))
+        compiled = self._compiled.get(key)
         if compiled is None:
-            compiled = self._compiled.setdefault(key, self._compile(statics))
+            # Unlike the key, the label is the same in another process that makes the same calls.
+            number = 0 if is_simple else next(self._namesakes.setdefault(text, itertools.count()))
+            compiled = self._compiled.setdefault(key, self._compile(statics, (text, number)))
         return compiled(*[values[index] for index in self._kernel.tensors])
 
     def _static(self, index: int, value: Any) -> Any:
         if type(value) in (int, float, str):
             return value
         if isinstance(value, (list, tuple)):
-            # A compiled call keeps it, and the caller may change a list.
+            # A compiled call keeps it, and the caller may change a list or a dict.
             return tuple(self._static(index, each) for each in value)
+        if isinstance(value, dict):
+            return {name: self._static(index, each) for name, each in value.items()}
         slot = self._kernel.inputs[index]
         if isinstance(value, jax.core.Tracer):
             raise TypeError(
@@ -101,7 +124,7 @@ class Served:
             return numpy.dtype(value) if isinstance(value, type) else value
         return value.tolist()
 
-    def _compile(self, statics: list[Any]) -> Any:
+    def _compile(self, statics: list[Any], label: tuple[str, int]) -> Any:
         kernel, backward = self._kernel, self._backward
         is_single = len(kernel.results) == 1
 
@@ -109,7 +132,7 @@ class Served:
             given = dict(zip(kernel.tensors + self._statics, [*tensors, *statics], strict=True))
             return [given[index] for index in range(len(given))]
 
-        launch = jax.custom_vjp(lambda *tensors: self._launch(values_of(tensors), statics))
+        launch = jax.custom_vjp(lambda *tensors: self._launch(values_of(tensors), label))
 
         def forward(*primals: Any) -> Any:
             values = values_of([each and each.value for each in primals])
@@ -149,7 +172,7 @@ class Served:
         launch.defvjp(forward, differentiate, symbolic_zeros=True)
         return jax.jit(self._named(entry), inline=True)
 
-    def _launch(self, values: list[Any], statics: list[Any]) -> tuple[Any, ...]:
+    def _launch(self, values: list[Any], label: tuple[str, int]) -> tuple[Any, ...]:
         kernel = self._kernel
         for index in kernel.tensors:
             slot = kernel.inputs[index]
@@ -179,7 +202,7 @@ class Served:
         native = [None] * (len(kernel.inputs) + len(kernel.outputs))
         for index in self._statics:
             native[kernel.inputs[index].position] = values[index]
-        digest = hashlib.sha256(repr((self._name, statics, tensors)).encode()).digest()
+        digest = hashlib.sha256(repr((self._name, label, tensors)).encode()).digest()
         key = int.from_bytes(digest[:8], "little", signed=True)
         core._add_xla_site(key, kernel.function, tuple(native), tensors)
         like = jax.typeof(values[given[0]])
