@@ -14,7 +14,7 @@ import tvm_ffi.cpp
 from support.cuda import toolkit_home
 from support.device_arrays import DeviceArray
 from support.frameworks import make_cupy
-from support.kernels import declared, layers
+from support.kernels import declared, layers, path_of_declared
 from support.native import PACKAGE, ROOT, build_library
 from support.process import run_python
 
@@ -47,6 +47,17 @@ def test_given_output_is_filled_and_returned(lib):
     assert lib.copy(**{"in_": ones(2)}).tolist() == [1, 1]
     with pytest.raises(TypeError, match="pass outputs by keyword, as y="):
         lib.affine(ones(2, 3), ones(3), None, 1.0, y)
+
+
+def test_op_with_too_many_arguments_does_not_advise_passing_an_output(lib):
+    x = ones(2)
+    for kernel, args, words in [
+        (lib.pairs, (x, x), "1 positional argument, got 2; an op allocates its outputs"),
+        (lib.windows, (x, 1, 1, x), "3 positional arguments, got 4; an op allocates its outputs"),
+        (lib.add_product, (x, x, x, x), "3 arguments, got 4"),
+    ]:
+        with pytest.raises(TypeError, match=f"takes at most {words}$"):
+            tvm_ffi.op(kernel)(*args)
 
 
 def test_several_outputs_are_a_real_tuple():
@@ -136,8 +147,7 @@ def test_export_checks_callers_that_know_nothing_of_kernels():
         except ValueError as error:
             print(error)
     """
-    path = build_library("ops/declared.cc", flags=["-DTVM_FFI_CHECK_BOUNDS=1"])
-    printed = run_python(code, path, reference=True)
+    printed = run_python(code, path_of_declared(), reference=True)
     assert printed.startswith("24.0\naffine(): argument 'y' has 1 element on axis 0")
 
 

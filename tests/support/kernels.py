@@ -7,10 +7,13 @@ import tvm_ffi
 from support.native import ROOT, build_library
 
 
+def path_of_declared():
+    return build_library("ops/declared.cc", flags=["-DTVM_FFI_CHECK_BOUNDS=1"])
+
+
 @functools.cache
 def declared():
-    flags = ["-DTVM_FFI_CHECK_BOUNDS=1"]
-    return tvm_ffi.load_module(build_library("ops/declared.cc", flags=flags))
+    return tvm_ffi.load_module(path_of_declared())
 
 
 @functools.cache

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 
+from support.kernels import path_of_declared
 from support.native import PACKAGE, TESTS, build_library
 
 
@@ -22,8 +23,7 @@ def copy_geometry_library(folder):
 
 
 def copy_kernels_library(folder):
-    built = build_library("ops/declared.cc", flags=["-DTVM_FFI_CHECK_BOUNDS=1"])
-    return shutil.copy(built, folder / "libkernels.so")
+    return shutil.copy(path_of_declared(), folder / "libkernels.so")
 
 
 def copy_plain_library(folder):

@@ -98,6 +98,11 @@ class Kernel:
             values[place] = value
         if is_usual and not any(value is REQUIRED for value in values):
             return tuple(values)
+        if len(args) > self.most and self.outputs:
+            raise TypeError(
+                f"{self.name}() takes at most {self.most} positional "
+                f"argument{'s' * (self.most != 1)}, got {len(args)}; an op allocates its outputs"
+            )
         native = arrange(self.signature, args, kwargs, None, None)[0]
         for slot in self.outputs:
             if native[slot.position] is not None:
