@@ -28,7 +28,6 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(add_grad, AddGrad, arg("grad_z").shape("n d"),
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(add_checked, Add, arg("x").shape("n d"), arg("y").shape("n d"),
                               arg("z").shape("n d"), hold_gil());
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(add_into, Add, arg("x"), arg("y"), arg("z"), hold_gil());
-TVM_FFI_DLL_EXPORT_TYPED_FUNC(add_grad_into, AddGrad, hold_gil());
 
 // Calls `f(x, y, z)` from C++, so that nothing but the export's own checks is timed.
 static void Repeat(const Function& f, int64_t count, TensorView x, TensorView y, TensorView z) {

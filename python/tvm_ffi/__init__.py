@@ -6,9 +6,8 @@ import ctypes as _ctypes
 import importlib as _importlib
 import os as _os
 
-from . import _conflict, libinfo
-
-_conflict.check()
+# Importing this refuses a folder that also has the reference's files.
+from . import libinfo
 
 # Clients take the core's symbols, and the C++ ones of its companion, from the global scope.
 #: The core library, `libtvm_ffi.so`, for calling its C functions through ctypes.

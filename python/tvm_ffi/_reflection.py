@@ -46,6 +46,13 @@ def is_enum(info: TypeInfo) -> bool:
     return descends_from(info, "ffi.Enum")
 
 
+def enum_payload(info: TypeInfo) -> type | None:
+    """The class of the values of an IntEnum or a StrEnum. None for any other type."""
+    if descends_from(info, "ffi.IntEnum"):
+        return int
+    return str if descends_from(info, "ffi.StrEnum") else None
+
+
 def is_enum_member(obj: CObject) -> bool:
     """Whether the wrapper's class is that of an enum."""
     info = getattr(type(obj), "__tvm_ffi_type_info__", None)

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from . import core
-from ._reflection import descends_from, find_type
+from ._reflection import descends_from, enum_payload, find_type
 from ._signature.prototype import Prototype
 from .container import Array, Dict, List, Map
 from .core import CObject, Signature, TypeField
@@ -100,7 +100,7 @@ def _text(_: Schema, value: Any) -> Any:
     if isinstance(value, core.dtype):
         return str.__str__(value)
     is_member = isinstance(value, enum.Enum) or (
-        isinstance(value, CObject) and descends_from(value.__tvm_ffi_type_info__, "ffi.StrEnum")
+        isinstance(value, CObject) and enum_payload(value.__tvm_ffi_type_info__) is str
     )
     if is_member:
         return value.value if isinstance(value.value, str) else value
@@ -173,7 +173,8 @@ def _holds_rank(schema: Schema, rank: int) -> bool:
     )
 
 
-def _are_same(before: Iterable[Any], after: Iterable[Any]) -> bool:
+def are_same(before: Iterable[Any], after: Iterable[Any]) -> bool:
+    """Whether converting each item has given that item itself."""
     return all(map(operator.is_, before, after))
 
 
@@ -196,7 +197,7 @@ def _sequence(schema: Schema, value: Any) -> Any:
         isinstance(value, core.Shape)
         or (isinstance(value, List) and schema.origin in ("tuple", "ffi.Shape"))
     )
-    return value if is_passed_so and _are_same(items, made) else made
+    return value if is_passed_so and are_same(items, made) else made
 
 
 def _mapping(schema: Schema, value: Any) -> Any:
@@ -204,7 +205,7 @@ def _mapping(schema: Schema, value: Any) -> Any:
         return value
     given = list(value.items())
     made = [tuple(map(plain, schema.args, pair)) for pair in given]
-    if isinstance(value, (dict, Map, Dict)) and all(map(_are_same, given, made)):
+    if isinstance(value, (dict, Map, Dict)) and all(map(are_same, given, made)):
         return value
     # A dict keeps its tensors' framework, but would merge keys that the native side tells apart.
     as_dict = dict(made)
@@ -255,11 +256,10 @@ def plain(schema: Schema, value: Any) -> Any:
 
 def _for_field(schema: Schema, value: Any) -> Any:
     """A field also takes the value of an enum's member."""
-    base = {int: "ffi.IntEnum", str: "ffi.StrEnum"}.get(type(value))
-    origins = [each.origin for each in schema.alternatives()]
-    if base is not None and type(value).__name__ not in origins:
+    cls, origins = type(value), [each.origin for each in schema.alternatives()]
+    if cls in (int, str) and cls.__name__ not in origins:
         for info in filter(None, map(find_type, origins)):
-            if descends_from(info, base) and value in (members := core._class_of(info.type_index)):
+            if enum_payload(info) is cls and value in (members := core._class_of(info.type_index)):
                 return members(value)
     return plain(schema, value)
 
@@ -318,7 +318,7 @@ def arguments(
         overloads = [[each if i == index else ANY for i, each in enumerate(overloads[0])]]
     calls = [tuple(map(convert, types, args)) for types in overloads]
     refused = slice(None) if index is None else slice(index, index + 1)
-    calls = [call for call in calls if not _are_same(args[refused], call[refused])]
+    calls = [call for call in calls if not are_same(args[refused], call[refused])]
     if not calls:
         _refuse_big_int((s for types in overloads for s in types[refused]), message, place)
     return sorted(calls, key=lambda call: sum(map(operator.is_not, args, call)))

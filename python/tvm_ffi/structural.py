@@ -11,7 +11,7 @@ from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
 
 from . import core
-from ._reflection import is_tensor_class
+from ._reflection import is_tensor_class, own_info
 from .access_path import AccessPath
 from .container import Array, Dict, List
 from .core import Object, _call_builtin
@@ -222,7 +222,7 @@ def _type_index(annotation: Any) -> int:
         return _STATIC_INDEX[cls]
     if is_tensor_class(cls):
         cls = core.Tensor
-    info = getattr(cls, "__dict__", {}).get("__tvm_ffi_type_info__")
+    info = own_info(cls)
     if info is None:
         raise TypeError(
             f"cannot select values by {annotation!r}: "

@@ -20,6 +20,13 @@ from ..module import Module
 from . import attributes
 
 HAS_WRAPPER = core._wrapper_test()
+# What the core says of a would-be root of a stored part.
+UNSUPPORTED, MADE_WHOLE, FILLED_LATER = range(3)
+
+
+def root_kind(value: object) -> int:
+    is_graph = isinstance(value, CObject) and not isinstance(value, (Tensor, Function))
+    return _call_builtin("ffi.GraphPartRootKind", value) if is_graph else UNSUPPORTED
 
 
 def is_sentinel(obj: CObject) -> bool:
@@ -70,7 +77,7 @@ def _copy_native_side(obj: CObject) -> Any:
         return as_class(type(obj), _call_builtin("ffi.TensorCompactCopy", obj))
     if isinstance(obj, Error):
         return as_class(type(obj), Error(obj.kind, obj.message, obj.backtrace))
-    if not _core_copies(obj) and _call_builtin("ffi.GraphPartRootKind", obj) == 1:
+    if not _core_copies(obj) and root_kind(obj) == MADE_WHOLE:
         # It has `__data_to_json__`, which says all there is to it.
         graph = _call_builtin("ffi.ToJSONGraph", obj, None)
         return as_class(type(obj), _call_builtin("ffi.FromJSONGraph", graph))
@@ -81,7 +88,7 @@ def _core_copies(obj: CObject) -> bool:
     return bool(obj.__chandle__() and _call_builtin("ffi.CanCopy", obj))
 
 
-def _by_own_reduce(obj: CObject, memo: dict[Any, Any] | None) -> Any:
+def by_own_reduce(obj: CObject, memo: dict[Any, Any] | None) -> Any:
     return standard._reconstruct(obj, memo, *obj.__reduce__())  # type: ignore[attr-defined]
 
 
@@ -90,7 +97,7 @@ def copy(obj: CObject) -> Any:
     if _is_singleton(obj):
         return obj
     if attributes.overrides(obj, "__reduce__"):
-        return _by_own_reduce(obj, None)
+        return by_own_reduce(obj, None)
     made = _copy_native_side(obj)
     attributes.write(made, attributes.read(obj))
     return made
@@ -105,7 +112,7 @@ def deepcopy(obj: CObject, memo: dict[Any, Any] | None) -> Any:
         copied: Any = standard.deepcopy(callable_, memo)
         return obj if copied is callable_ else core.convert_func(copied)
     if attributes.overrides(obj, "__reduce__"):
-        return _by_own_reduce(obj, memo)
+        return by_own_reduce(obj, memo)
     if isinstance(obj, core.OpaquePyObject):
         return standard.deepcopy(obj.pyobject(), memo)
     copies: list[tuple[CObject, CObject]] = []

@@ -30,16 +30,17 @@ from ..core import CObject, Error, Function, Tensor, _call_builtin, _new_object
 from ..module import Module
 from ..registry import get_global_func
 from . import attributes
-from .copying import HAS_WRAPPER, blaming, is_empty, is_sentinel
+from .copying import (
+    FILLED_LATER,
+    HAS_WRAPPER,
+    MADE_WHOLE,
+    UNSUPPORTED,
+    blaming,
+    is_empty,
+    is_sentinel,
+    root_kind,
+)
 from .located import located
-
-# What the core says of a would-be root.
-_UNSUPPORTED, _MADE_WHOLE, _FILLED_LATER = range(3)
-
-
-def _root_kind(value: object) -> int:
-    is_graph = isinstance(value, CObject) and not isinstance(value, (Tensor, Function))
-    return _call_builtin("ffi.GraphPartRootKind", value) if is_graph else _UNSUPPORTED
 
 
 class _Placed:
@@ -80,7 +81,7 @@ class _Part:
         written = _call_builtin("ffi.GraphPartWrite", root, HAS_WRAPPER, stops_at_fillable)
         self.text, externals, places, self.type_keys = written
         self.externals = [
-            (value, place, _root_kind(value) != _UNSUPPORTED)
+            (value, place, root_kind(value) != UNSUPPORTED)
             for value, place in zip(externals, places, strict=True)
         ]
 
@@ -169,10 +170,10 @@ def _with_attributes(obj: CObject, make: Any, *args: object) -> Reduced:
 def _reduce_graph(obj: CObject, kind: int) -> Reduced:
     # A root that is made whole is not in the memo until its externals are, so a cycle comes back
     # here. The second time, every node that can be filled later is external, which ends it.
-    is_again = kind == _MADE_WHOLE and _hint_key(obj) in _begun
+    is_again = kind == MADE_WHOLE and _hint_key(obj) in _begun
     part = _Part(obj, stops_at_fillable=is_again)
     order = _order_below(obj, part) if any(True for _ in part.parts_below()) else None
-    if kind == _FILLED_LATER:
+    if kind == FILLED_LATER:
         made_from = _subclass_of(obj), _type_name(core._type_key(obj))
         return (
             stored.make_empty,
@@ -265,7 +266,7 @@ def reduce(obj: CObject, protocol: int) -> str | Reduced:
         return stored.get_sentinel, (obj.same_as(core.MISSING),)
     if is_enum_member(obj):
         return stored.make_whole, (None, None, _Part(obj).stored())
-    if (kind := _root_kind(obj)) != _UNSUPPORTED:
+    if (kind := root_kind(obj)) != UNSUPPORTED:
         return _reduce_graph(obj, kind)
     raise TypeError(
         f"cannot pickle a `{core._type_key(obj)}`: its type needs a default constructor and "

@@ -13,7 +13,7 @@ from .. import core
 from .._pickling import Reduced, TypeName, _key_here
 from ..core import CObject, Function, _new_object
 from . import attributes, pickling
-from .copying import is_empty
+from .copying import by_own_reduce, is_empty
 
 
 def _provided(key: str, name: str, cls: type | None = None) -> Function | None:
@@ -50,7 +50,7 @@ def _reduce(self: CObject) -> Reduced:
 
 def _duplicate(obj: CObject, memo: dict[int, Any] | None) -> Any:
     if type(obj).__reduce__ is not _reduce:
-        return standard._reconstruct(obj, memo, *obj.__reduce__())  # type: ignore[attr-defined]
+        return by_own_reduce(obj, memo)
 
     def passed_on(value: object) -> Any:
         return value if memo is None else standard.deepcopy(value, memo)

@@ -38,8 +38,11 @@ class Product(NamedTuple):
     inputs: dict[str, Stamp]
 
 
-def cache_folder() -> Path:
-    """Return the folder that holds every store but those in a caller's `build_directory`."""
+def cache_folder(build_directory: str | os.PathLike[str] | None = None) -> Path:
+    """Return the folder that holds the stores: the user's, or that of a `build_directory`."""
+    if build_directory:
+        # The caller's folder may hold files of their own, so keep out of its way.
+        return Path(build_directory, ".tvm-ffi").expanduser().absolute()
     base = os.getenv("XDG_CACHE_HOME", "")
     default = os.path.join(base if os.path.isabs(base) else "~/.cache", "tvm-ffi")
     return Path(os.getenv("TVM_FFI_CACHE_DIR") or default).expanduser().absolute()

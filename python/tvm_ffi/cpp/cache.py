@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("names", nargs="*", default=[], help="the libraries; by default, all")
     parser.add_argument("--build-directory", type=Path, help="use this folder's own cache")
     asked = parser.parse_args(argv)
-    folder = asked.build_directory / ".tvm-ffi" if asked.build_directory else cache_folder()
+    folder = cache_folder(asked.build_directory)
     entries = [
         entry for entry in entries_of(folder) if not asked.names or entry.name in asked.names
     ]

@@ -127,8 +127,7 @@ def _make(
     if not name or re.search(r"[/\0\n\r]", name):
         raise ValueError(f"name must be usable as a file name, got {name!r}")
     wanted = Path(output or f"{name}.so").expanduser()
-    # The caller's folder may hold files of their own, so keep out of its way.
-    cache = _paths(folder)[0] / ".tvm-ffi" if folder else cache_folder()
+    cache = cache_folder(folder)
     store = Store(store_folder(cache, name))
     job = Build(store, wanted.name, sources, options)
     product = job.product()

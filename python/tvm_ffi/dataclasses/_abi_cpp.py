@@ -14,6 +14,7 @@ from .._reflection import find_type
 from ..core import Storage, TypeField, TypeIndex, TypeInfo
 from ..registry import get_registered_type_keys
 from ..schema import ANY, Schema
+from ..utils._cubin import quote_c
 from ._py_class import complete
 
 _FFI = "::tvm::ffi::"
@@ -62,13 +63,6 @@ _RESERVED = frozenset(
 def _identifier(name: str, suffix: str = "") -> str:
     is_usable = name.isascii() and name.isidentifier() and name + suffix not in _RESERVED
     return (name if is_usable else f"__ffi_escape_{name.encode().hex()}") + suffix
-
-
-def _literal(text: str) -> str:
-    escaped = (
-        chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in text.encode()
-    )
-    return f'"{"".join(escaped)}"'
 
 
 def _split(key: str) -> tuple[str, str]:
@@ -142,7 +136,7 @@ class _Header:
         key, depth = info.type_key, len(info.lineage) - 1
         lines = [
             f"struct {_split(key)[1]} : public {_struct(_parent_key(info))} {{",
-            f"  TVM_FFI_DECLARE_OBJECT_INFO_LOOKUP({_literal(key)}, {depth});",
+            f"  TVM_FFI_DECLARE_OBJECT_INFO_LOOKUP({quote_c(key.encode())}, {depth});",
             *(f"  {member};" for member in members),
             "};",
             *(f"static_assert({check});" for check in checks),

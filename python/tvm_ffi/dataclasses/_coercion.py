@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .. import core
-from .._reflection import descends_from
-from .._stand_ins import plain
+from .._reflection import descends_from, enum_payload
+from .._stand_ins import are_same, plain
 from ..container import Array, Dict, List, Map
 from ..core import CObject, TypeIndex, _call_builtin
 from ..schema import Schema, union
@@ -244,9 +244,8 @@ class _Instance(Coercer):
             return _REFUSED if isinstance(value, _NOT_OBJECTS) else value
         info = core._lookup_type_info(self._key)
         cls = core._class_of(info.type_index)
-        for base, payload in (("ffi.IntEnum", int), ("ffi.StrEnum", str)):
-            if type(value) is payload and descends_from(info, base):
-                return cls(value)
+        if type(value) in (int, str) and type(value) is enum_payload(info):
+            return cls(value)
         # A class that waits for a name has not registered its hook yet.
         is_own = _CONVERT in vars(cls)
         hook = (
@@ -264,10 +263,6 @@ def _fit_each(coercers: Iterable[Coercer], items: Iterable[Any]) -> list[Any]:
     except _Mismatch as mismatch:
         raise mismatch.within(len(fitted)) from mismatch.__cause__
     return fitted
-
-
-def _are_same(before: Iterable[Any], after: Iterable[Any]) -> bool:
-    return all(a is b for a, b in zip(before, after, strict=True))
 
 
 class _Container(Coercer):
@@ -290,7 +285,7 @@ class _Sequence(_Container):
             fitted = _fit_each(self._parts, items)
         elif not self.exact and not self._parts[0].takes_all(items):
             fitted = _fit_each(self._parts * len(items), items)
-        if self.result in type(value).__mro__ and (fitted is items or _are_same(items, fitted)):
+        if self.result in type(value).__mro__ and (fitted is items or are_same(items, fitted)):
             return value
         return List(fitted) if self.result is List else fitted
 
@@ -309,7 +304,7 @@ class _Mapping(_Container):
                 fitted.append(values.fit(item))
             except _Mismatch as mismatch:
                 raise mismatch.within(key, len(fitted) % 2 == 0) from mismatch.__cause__
-        if isinstance(value, self.result) and _are_same(given, fitted):
+        if isinstance(value, self.result) and are_same(given, fitted):
             return value
         # Not by way of a dict, which would merge keys that the native side tells apart.
         return _call_builtin(f"ffi.{self.schema.origin}", *fitted)

@@ -8,7 +8,7 @@ from types import DynamicClassAttribute
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, get_args
 
 from .. import core
-from .._reflection import descends_from, find_type, is_enum, own_info
+from .._reflection import enum_payload, find_type, is_enum, own_info
 from ..container import Dict, List
 from ..core import MISSING, Object, ObjectMeta, TypeInfo, _initialize, _new_object
 from ..registry import register_object
@@ -25,7 +25,6 @@ _STATE = "__ffi_enum__"
 # The class attribute that holds the members by the names in the body, aliases included.
 _MEMBERS = "__tvm_ffi_members__"
 _INDEX_FIELDS = tuple(core._lookup_type_info("ffi.Enum").fields)
-_PAYLOADS: dict[str, type] = {"ffi.IntEnum": int, "ffi.StrEnum": str}
 # The members that Python has added, by handle. A definition that runs again owns them.
 _added: set[int] = set()
 
@@ -283,10 +282,6 @@ class StrEnum(LikeItsValue, Enum):
     value: str
 
 
-def _payload_of(info: TypeInfo) -> type | None:
-    return next((kind for key, kind in _PAYLOADS.items() if descends_from(info, key)), None)
-
-
 def _names_an_enum(scope: Scope, class_var: Any) -> bool:
     try:
         args = get_args(scope.evaluate(class_var))
@@ -331,7 +326,7 @@ class _Builder:
 
     def __init__(self, cls: EnumMeta, info: TypeInfo, init: _init.Init | None) -> None:
         self._cls, self._info, self._init = cls, info, init
-        self._payload, self._state = _payload_of(info), _lasting_state_of(cls)
+        self._payload, self._state = enum_payload(info), _lasting_state_of(cls)
         self._declared: set[int] = set()
 
     def bare(self, name: str) -> Any:
@@ -391,7 +386,7 @@ class _Builder:
 
 def _define(cls: Any, key: str, options: Options) -> None:
     scope, native = Scope(cls), find_type(key)
-    payload = _payload_of(cls.__tvm_ffi_type_info__)
+    payload = enum_payload(cls.__tvm_ffi_type_info__)
     declarations = _declarations(scope, payload)
     for name in declarations.keys() & vars(cls).keys():
         delattr(cls, name)
@@ -406,7 +401,7 @@ def _define(cls: Any, key: str, options: Options) -> None:
             complete(cls)
         init = cls.__init__ if options.init or init else None
     else:
-        if not is_enum(native) or _payload_of(native) is not payload:
+        if not is_enum(native) or enum_payload(native) is not payload:
             parents = " < ".join(each.type_key for each in native.lineage)
             raise TypeError(f"The bases of {cls.__qualname__} do not match {parents}")
         fields = _c_class.bind(scope, native, options._replace(init=False))

@@ -1,7 +1,7 @@
 """Where the package's headers and libraries are, and how to find a client's own library.
 
-The build puts everything beside this file, in a wheel and in a checkout alike. `import tvm_ffi`
-imports this module, so anything beyond `os` is imported by the function that needs it.
+The build puts everything in the package's folder, in a wheel and in a checkout alike.
+`import tvm_ffi` imports this module, so anything beyond `os` is imported where it is needed.
 
 It is a package so that Python prefers it to the reference's libinfo.py. Where pip has written the
 reference over Tether, the reference's `__init__` thereby runs our check for that.
