@@ -151,7 +151,8 @@ def test_the_in_place_hook_gets_only_what_nothing_else_holds():
 
     kept = Counter()
     assert (structural_map(kept).how, kept.how) == ("copied", "")
-    assert structural_map(kept._move()).how == "edited"
+    moved = structural_map(kept._move())  # Within an assert, pytest would hold `kept` too.
+    assert moved.how == "edited"
 
 
 def test_a_mutations_callback_owns_the_descent_and_the_remap():
@@ -176,7 +177,8 @@ def test_only_a_root_that_is_moved_in_may_be_edited():
 
     root = Array([1])
     assert mode_of(root) == mode_of([1]) == InplaceMode.DISALLOW
-    assert mode_of(root._move()) == InplaceMode.ALLOW
+    mode = mode_of(root._move())  # Within an assert, pytest would hold `root` too.
+    assert mode == InplaceMode.ALLOW
     with pytest.raises(TypeError, match=r"must accept \(value, mutator\)"):
         structural_mutate([1], lambda value: value)
 
