@@ -179,7 +179,7 @@ def test_an_overrides_exception_and_wrong_result_come_back():
     with pytest.raises(LookupError) as caught:
         Failing().twice(1)
     assert caught.value is exception
-    with pytest.raises(TypeError, match="must return `float`"):
+    with pytest.raises(TypeError, match=r"must return `float`, but .* `ffi\.String`"):
         Failing().twice(0)
 
 

@@ -145,8 +145,12 @@ class Override {
   }
 
   [[noreturn]] TVM_FFI_COLD_CODE void ThrowWrongResult(const Mismatch& why) const {
-    Throw(why.kind(), JoinText({"must return `", why.expected, "`, but its override returned `",
-                                why.got, "`"}));
+    // How a text is stored is nothing to the override's author.
+    std::string_view got = why.got;
+    if (got == StaticTypeKey::kTVMFFISmallStr) got = StaticTypeKey::kTVMFFIStr;
+    if (got == StaticTypeKey::kTVMFFISmallBytes) got = StaticTypeKey::kTVMFFIBytes;
+    Throw(why.kind(),
+          JoinText({"must return `", why.expected, "`, but its override returned `", got, "`"}));
   }
 
   const Object* self_;
