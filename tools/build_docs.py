@@ -60,7 +60,7 @@ def reference_pages() -> dict[str, str]:
         if not last.startswith("__"):
             names[owner].append(last)
     pages: dict[str, str] = {}
-    homes: dict[int, str] = {}
+    homes: dict[tuple[str, int], str] = {}
     # The extension module comes after those that export its names for users.
     for path in sorted(names, key=lambda path: (path.count("."), path == "tvm_ffi.core", path)):
         if not inspect.ismodule(module := pkgutil.resolve_name(path)):
@@ -70,9 +70,9 @@ def reference_pages() -> dict[str, str]:
             name, value = f"{path}.{last}", getattr(module, last)
             if inspect.ismodule(value):
                 continue
-            if (home := homes.setdefault(id(value), name)) != name:
+            if (home := homes.setdefault((last, id(value)), name)) != name:
                 elsewhere.append(f":py:obj:`{last} <{home}>`")
-            elif inspect.isclass(value):
+            elif inspect.isclass(value) and value.__name__ == last:
                 owners = [owner for owner in names if pkgutil.resolve_name(owner) is value]
                 members = sorted({member for owner in owners for member in names[owner]})
                 options = f"\n   :members: {', '.join(members)}" if members else ""

@@ -168,4 +168,5 @@ if TYPE_CHECKING:
 else:
     #: The class of a tensor argument: a function that is given torch's tensors returns them too.
     TensorT = TypeVar("TensorT")
+    #: What a C++ tuple comes back as: an Array, which a checker unpacks like a tuple.
     ArrayTuple = Array

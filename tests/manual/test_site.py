@@ -1,5 +1,9 @@
 """`make docs` fails on each kind of fault that it promises to find."""
 
+import re
+import sys
+import types
+
 import pytest
 
 import build_docs
@@ -55,3 +59,16 @@ def test_broken_links_and_undocumented_names_fail_the_build(tmp_path, monkeypatc
     faults += ["bare_value", "bare_function", "bare_attribute", "bare_property"]
     assert [fault for fault in faults if not any(fault in line for line in warnings)] == []
     assert len(warnings) == len(faults), warnings
+
+
+def test_names_that_share_a_value_each_need_a_description(monkeypatch):
+    """Only a name that another module exports too stands once."""
+    for path in ["sample", "sample.inner"]:
+        module = types.ModuleType(path)
+        module.first = module.second = None
+        module.Alias = int
+        monkeypatch.setitem(sys.modules, path, module)
+    names = ["sample.Alias", "sample.first", "sample.second", "sample.inner.first"]
+    monkeypatch.setattr(build_docs, "public_names", lambda: names)
+    pages = build_docs.reference_pages()
+    assert re.findall(r"autodata:: (\w+)", "".join(pages.values())) == ["Alias", "first", "second"]

@@ -58,6 +58,7 @@ class Field:
     kw_only: bool | None = None
     structural_eq: str | None = None
     doc: str | None = None
+    #: Applied to each value that Python gives the field. By default it changes nothing.
     converter: Callable[[Any], Any] = identity
     metadata: Mapping[Any, Any] = standard.field(default_factory=dict)
     # The options that `field` does not know. A field hook must take each of them out.

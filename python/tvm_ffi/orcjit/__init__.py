@@ -1,8 +1,10 @@
 """Runs object files in this process without linking a shared library first.
 
-Needs the extra `orcjit`. `_elf` reads and prepares each file, `_link` has LLVM link them, and
-`_lifetime` runs their initialisers and decides when the code can go.
+Needs the extra `orcjit`.
 """
+
+# `_elf` reads and prepares each file, `_link` has LLVM link them, and `_lifetime` runs their
+# initialisers and decides when the code can go.
 
 from __future__ import annotations
 

@@ -1,6 +1,10 @@
 """What generated stubs use to tell a checker things that a plain `def` or `class` cannot.
 
 Only checkers read these. When the program runs, each name is a placeholder.
+
+`native` makes a `def` a `NativeFunction`, which is a Function with known parameters. `Framework`
+matches the arrays of torch and JAX, and `FrameworkOrNumPy` those of NumPy too. `ClosedEnum`,
+`ClosedIntEnum` and `ClosedStrEnum` are enums whose stub lists every `member`.
 """
 
 from __future__ import annotations
