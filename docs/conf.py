@@ -42,7 +42,8 @@ def drop_docstring_of_type(
 def require_description(app: Sphinx, domain: str, kind: str, content: nodes.Element) -> None:
     """A value may be described by its class or module instead. An enum's members need no words."""
     paragraphs = [each.astext() for each in content.children if isinstance(each, nodes.paragraph)]
-    if any(not text.startswith("alias of ") for text in paragraphs):  # Autodoc adds those.
+    # Autodoc and namedtuple add those.
+    if any(not text.startswith(("alias of ", "Alias for field ")) for text in paragraphs):
         return
     signature = content.parent[0]
     name = f"{signature['module']}.{signature['fullname']}"

@@ -30,7 +30,9 @@ _BUILT_IN = {"None", "float", "bool", "Device", *SPELLINGS, *_WRAPPERS}
 class Schema(NamedTuple):
     """A normalised type. A container always has all its arguments, `Any` where none was given."""
 
+    #: One of the origins that the module lists, or a type key.
     origin: str
+    #: What stands in the origin's brackets.
     args: tuple[Schema, ...] = ()
 
     def to_json(self) -> str:

@@ -1,11 +1,10 @@
-"""Where the package's headers and libraries are, and how to find a client's own library.
+"""Where the package's headers and libraries are, and how to find a client's own library."""
 
-The build puts everything in the package's folder, in a wheel and in a checkout alike.
-`import tvm_ffi` imports this module, so anything beyond `os` is imported where it is needed.
-
-It is a package so that Python prefers it to the reference's libinfo.py. Where pip has written the
-reference over Tether, the reference's `__init__` thereby runs our check for that.
-"""
+# The build puts everything in the package's folder, in a wheel and in a checkout alike.
+# `import tvm_ffi` imports this module, so anything beyond `os` is imported where it is needed.
+#
+# It is a package so that Python prefers it to the reference's libinfo.py. Where pip has written the
+# reference over Tether, the reference's `__init__` thereby runs our check for that.
 
 from __future__ import annotations
 
