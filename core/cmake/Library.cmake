@@ -98,22 +98,28 @@ function(tvm_ffi_configure_target target)
 endfunction()
 
 # Writes the Python module <NAME>.py and its stub <NAME>.pyi beside the library after each build.
-# With DESTINATION, installs all three there.
+# With PORTABLE the module runs on Apache TVM FFI too, which takes one more file. With DESTINATION,
+# installs the library and those files there.
 function(tvm_ffi_add_python_module target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;DESTINATION" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PORTABLE" "NAME;DESTINATION" "")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_NAME)
     message(FATAL_ERROR "tvm_ffi_add_python_module(${target}): give NAME <module>, and optionally "
-                        "DESTINATION <folder>")
+                        "DESTINATION <folder> and PORTABLE")
   endif()
   set(folder "$<TARGET_FILE_DIR:${target}>")
+  set(files "${folder}/${arg_NAME}.py" "${folder}/${arg_NAME}.pyi")
   _tvm_ffi_python_command(stubgen tvm_ffi.stub.cli)
+  if(arg_PORTABLE)
+    list(APPEND stubgen --portable)
+    string(REGEX REPLACE "^_+" "" stem "${arg_NAME}")
+    list(APPEND files "${folder}/_${stem}_portable.py")
+  endif()
   add_custom_command(TARGET ${target} POST_BUILD
                      COMMAND ${stubgen} --library "$<TARGET_FILE:${target}>" --name "${arg_NAME}"
                              -o "${folder}"
                      COMMENT "Generating ${arg_NAME}.py and ${arg_NAME}.pyi" VERBATIM)
   if(DEFINED arg_DESTINATION)
     install(TARGETS ${target} LIBRARY DESTINATION "${arg_DESTINATION}")
-    install(FILES "${folder}/${arg_NAME}.py" "${folder}/${arg_NAME}.pyi"
-            DESTINATION "${arg_DESTINATION}")
+    install(FILES ${files} DESTINATION "${arg_DESTINATION}")
   endif()
 endfunction()

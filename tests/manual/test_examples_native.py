@@ -116,6 +116,24 @@ def test_old_target_names_work_and_marked_stubs_are_refreshed(tmp_path):
     assert "stale" not in marked.read_text()
 
 
+def test_cmake_installs_a_portable_module_that_runs_on_the_reference(tmp_path):
+    body = f"""
+        add_library(k SHARED "{ROOT / "tests/libs/library.c"}")
+        target_compile_definitions(k PRIVATE VALUE=1)
+        tvm_ffi_configure_target(k)
+        tvm_ffi_add_python_module(k NAME _native DESTINATION kit PORTABLE)
+    """
+    built = build(project_with(tmp_path, "C", body))
+    run_tool(["cmake", "--install", built, "--prefix", tmp_path / "site"])
+    code = """
+        import sys
+        sys.modules["torch"] = None
+        from kit import _native
+        print(_native.value())
+    """
+    assert run_python(code, cwd=tmp_path / "site", reference=True) == "1\n"
+
+
 @pytest.mark.parametrize(
     ("call", "reason"),
     [

@@ -105,6 +105,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(narrow, Narrow, arg("x").shape("n"), out("half").s
 TVM_FFI_EXPORT_KERNEL(widen, Widen, dtypes<float16, bfloat16>(), arg("x").shape("n"),
                       out("y").shape("n"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(iota, Iota, arg("n"), out("y").shape("n"));
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(up_to, Iota, arg("lambda"), out("y").shape("lambda"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(pick, Pick, arg("x"), arg("index"), out("y").shape(""));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(dot, Dot, arg("a").shape("n"), arg("b").shape("n"));
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(options, Options, arg("x"), arg("mode") = "a\") -> (",

@@ -163,7 +163,7 @@ void DefClasses() {
           "scale", [](const Point* self, double by) { return self->x * by; }, arg("factor"),
           "By any number.")
       .def_static("on_axis", [](double x) { return make_arc<Point>(x, 0); }, arg("x") = 1.0);
-  // Apache TVM FFI cannot bind a field whose name Python cannot use.
+  // Apache TVM FFI cannot bind a field whose name Python cannot use, or call an override.
   const bool is_portable = std::getenv("FORMS_PORTABLE") != nullptr;
   refl::ObjectDef<Pixel>()
       .def(refl::init<int64_t>(), arg("color") = 255)
@@ -181,7 +181,8 @@ void DefClasses() {
       .def_ro("labels", &Edge::labels,
               refl::default_factory(Function::FromTyped([] { return List<String>(); })))
       .def_rw("end", &Edge::end, refl::default_value(nullptr));
-  refl::ObjectDef<Cost, PyCost>().def(refl::init<>()).def("of", &Cost::Of, arg("n"));
+  if (!is_portable)
+    refl::ObjectDef<Cost, PyCost>().def(refl::init<>()).def("of", &Cost::Of, arg("n"));
   refl::ObjectDef<Handle>(refl::init(false));
   refl::ObjectDef<Level>(refl::init(false), "How much.");
   for (const char* name : {"low", "high", "None", "name"}) refl::EnumDef<Level>{name};

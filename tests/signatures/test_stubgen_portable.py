@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from support.native import build_library
 from support.process import run_python
 from support.stubs import (
     copy_forms_library,
@@ -43,6 +44,19 @@ CALLS = {
     "k.pairs(x, pairs=out) is out, k.dot(x, b=x)": "(True, 14.0)",
     "np.from_dlpack(k.iota(3)).tolist(), type(k.iota(0)).__name__": "([0, 1, 2], 'Tensor')",
     "type(k.pairs(tvm_ffi.from_dlpack(x))).__name__": "'Tensor'",
+    "k.up_to(lambda_=2).shape[0], k.copy(x * 1j).dtype.name": "(2, 'complex64')",
+    "k.affine(np.array([[2j]]), np.array([1j]))": "array([[-2.+0.j]])",
+    "k.pairs(frozen).tolist(), f.axpy(frozen, out[0])": "([[7.0, 7.0]], None)",
+    "f.Point(2).norm(), f.Pixel().norm('own')": "(4.0, 'own')",
+    "d.size(len), d.size(d.Tally(1))": "(1, 'all')",
+    "d.Tally(1) == d.Tally(1), d.Tally(1) != d.Tally(1)": "(True, False)",
+    "d.Tally(1) == 'a', d.Tally(1) != 'a', operator.iadd(d.Tally(1), 2)": "(False, True, 3)",
+    "type('Layer', (), {'kernel': f.add})().kernel(1)": "2",
+    "f.add.release_gil, f.axpy.release_gil, f.apply(f.real)": "(False, True, 3.0)",
+    "list(inspect.signature(k.windows).parameters)": "['x', 'width', 'step', 'sums']",
+    "f.Point.dot.__doc__.endswith('The inner product.')": "True",
+    "[pickle.loads(pickle.dumps(each))(x) for each in (f.rank, f.count)]": "[1, 1]",
+    "k.pairs([1.0, 2.0])": "TypeError: pairs(): argument 'x' must be a tensor",
     "f.add()": "TypeError: add() is missing the argument 'a'",
     "f.add(1, c=2)": "TypeError: add() got an unexpected keyword argument 'c'",
     "f.add(1, a=2)": "TypeError: add() got multiple values for argument 'a'",
@@ -52,6 +66,10 @@ CALLS = {
     "k.affine(x.reshape(2, 2), x)": "ValueError: affine(): argument 'w' has 4 elements",
     "k.affine(x.reshape(2, 2), np.ones(2))": "TypeError: affine(): argument 'w' must be float32",
 }
+
+
+def copy_dispatch_library(folder):
+    return shutil.copy(build_library("signatures/dispatch.cc"), folder / "libdispatch.so")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -69,7 +87,7 @@ def site(tmp_path_factory):
     package.mkdir(parents=True)
     (package / "__init__.py").touch()
     (root / "source/pyproject.toml").write_text(PROJECT)
-    for copy in (copy_forms_library, copy_kernels_library):
+    for copy in (copy_dispatch_library, copy_forms_library, copy_kernels_library):
         stubgen("--library", copy(package), "--portable", "-o", package, cwd=root)
     pip = [sys.executable, "-m", "pip", "-q"]
     subprocess.run(
@@ -85,21 +103,37 @@ def site(tmp_path_factory):
 def test_one_wheel_has_keywords_defaults_and_outputs_on_both_runtimes(site, reference):
     code = f"""
         {WITHOUT_TORCH}
-        import numpy as np, tvm_ffi
-        from shipped import forms as f, kernels as k
-        x, out = np.arange(4, dtype="f4"), np.empty((2, 2), "f4")
+        import inspect, operator, pickle, numpy as np, tvm_ffi
+        from shipped import dispatch as d, forms as f, kernels as k
+        frozen = np.broadcast_to(np.float32(7), 2)
+        x, out = np.arange(4, dtype="f4"), np.zeros((2, 2), "f4")
         for call in sys.argv[1:]:
             try:
                 print(" ".join(repr(eval(call)).split()))
             except (TypeError, ValueError) as error:
                 print(type(error).__name__, str(error).splitlines()[0], sep=": ")
-        print(isinstance(f.add, tvm_ffi.Function), "shipped._forms_portable" in sys.modules)
+        print(type(f.add) is tvm_ffi.Function, "shipped._forms_portable" in sys.modules)
     """
     *printed, last = run_python(code, *CALLS, cwd=site, reference=reference).splitlines()
     for (call, expected), line in zip(CALLS.items(), printed, strict=True):
         assert line == expected or ("Error" in expected and line.startswith(expected)), call
     # On Tether no Python stands between the caller and the function.
     assert last == ("False True" if reference else "True False")
+
+
+def test_on_the_reference_a_kernel_cannot_write_to_a_read_only_array(site):
+    code = f"""
+        {WITHOUT_TORCH}
+        import numpy as np
+        from shipped import forms, kernels
+        x, frozen = np.ones(2, "f4"), np.frombuffer(bytes(8), "f4")
+        for call in (lambda: forms.axpy(x, frozen), lambda: kernels.copy(x, y=frozen)):
+            try:
+                call()
+            except BufferError:
+                print(frozen.sum())
+    """
+    assert run_python(code, cwd=site, reference=True) == "0.0\n0.0\n"
 
 
 @pytest.mark.slow
@@ -110,6 +144,7 @@ def test_on_the_reference_outputs_are_arrays_of_torch_and_jax(site):
         print([each.dtype for each in kernels.narrow(torch.ones(2))])
         made = kernels.pairs(jnp.arange(2.0))
         print(isinstance(made, jax.Array), made.tolist())
+        print(*(f"{each.dtype} {each.sum()}" for each in kernels.narrow(jnp.ones(2))))
         weight = torch.ones(2, requires_grad=True)
         with torch.no_grad():
             print(kernels.pairs(weight))
@@ -122,6 +157,7 @@ def test_on_the_reference_outputs_are_arrays_of_torch_and_jax(site):
     assert printed.splitlines() == [
         "[torch.float16, torch.bfloat16]",
         "True [[0.0, 1.0]]",
+        "float16 2.0 bfloat16 2.0",
         "tensor([[1., 1.]])",
         "True",
     ]
@@ -131,6 +167,21 @@ def test_what_only_tether_can_run_is_refused_as_portable(tmp_path):
     arguments = ["--library", copy_geometry_library(tmp_path), "--portable", "-o", "out"]
     assert "so it needs Tether" in stubgen(*arguments, cwd=tmp_path, status=1).stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("copy", "extra", "reason"),
+    [
+        (copy_dispatch_library, "constant", "Tally.LIMIT is a property, static field or constant"),
+        (copy_dispatch_library, "iterator", "dispatch.Tally gives an iterator"),
+        (copy_forms_library, "", "forms.Cost has a trampoline"),
+    ],
+)
+def test_a_refusal_names_the_member_that_needs_tether(tmp_path, monkeypatch, copy, extra, reason):
+    monkeypatch.delenv("FORMS_PORTABLE")
+    monkeypatch.setenv("DISPATCH_EXTRA", extra)
+    arguments = ["--library", copy(tmp_path), "--portable", "-o", "out"]
+    assert reason in stubgen(*arguments, cwd=tmp_path, status=1).stderr
 
 
 def test_changing_the_options_leaves_no_file_of_the_earlier_ones(tmp_path):

@@ -8,6 +8,7 @@ from collections import defaultdict
 REMEDIES = {
     r"import '(torch|jax)\b": "pip install --group torch",
     r"import 'nanobind'": "pip install --group bench",
+    r"import 'myst_parser'": "pip install --group docs",
     r"import 'cupy\b": "pip install --group gpu",
     r"import '_testcapi'": "use a CPython that has its test modules",
     r"could not import|^cmake is not": "pip install --group test",

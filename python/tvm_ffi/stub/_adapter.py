@@ -7,40 +7,35 @@ what both runtimes have. Tether never imports it.
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
-import numbers
+import inspect
 import operator
-import os
 from collections.abc import Callable
 from typing import Any
 
 import tvm_ffi
 
+# The fields of both are those that `_portable.py` writes.
+Member = dict[str, Any]
 Overload = dict[str, Any]
-# By name: a function's docstring and overloads; and for a class, the overloads of each method.
-FUNCTIONS: dict[str, tuple[str, list[Overload]]] = {}
-METHODS: dict[str, dict[str, list[Overload]]] = {}
+# By name in the module: the functions, and the methods of each class.
+FUNCTIONS: dict[str, Member] = {}
+METHODS: dict[str, dict[str, Member]] = {}
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-_SCALARS: dict[str, Any] = {
-    **dict.fromkeys(("int", "bool"), numbers.Integral),
-    "float": numbers.Real,
-    "str": (str, os.PathLike),
-}
+_FRAMEWORKS = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax", "numpy": "numpy"}
+# Apache TVM FFI gives no other sign that arguments were refused before the function ran.
+_NO_OVERLOAD, _WRONG_TYPE = "No matching overload found", "Mismatched type on argument"
 
 
-def _outputs(overload: Overload) -> list[str]:
-    return [name for name, spec in overload["kernel"].items() if spec.get("output")]
-
-
-def _bind(overload: Overload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _bind(overload: Overload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
     """The value of each parameter, in the native order."""
-    names, outputs = overload["names"], _outputs(overload)
+    names, positional = overload["names"], overload["positional"]
     if names is None:
         if kwargs:
             raise TypeError("takes no keyword arguments: its parameters have no names")
-        return {f"arg{index}": value for index, value in enumerate(args)}
-    positional = [name for name in names[: overload["positional"]] if name not in outputs]
+        return list(args)
     if len(args) > len(positional):
         raise TypeError(f"takes at most {len(positional)} positional arguments, got {len(args)}")
     given = dict(zip(positional, args, strict=False))
@@ -54,14 +49,42 @@ def _bind(overload: Overload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     given = {**overload["defaults"], **given}
     if absent := [repr(name) for name in names if name not in given]:
         raise TypeError(f"is missing the argument{'s' * (len(absent) > 1)} {', '.join(absent)}")
-    return {name: given[name] for name in names}
+    return [given[name] for name in names]
 
 
-def _misfits(overload: Overload, values: dict[str, Any]) -> int:
-    """Enough to choose among defaults. The library itself chooses among types."""
-    origins = overload["origins"]
-    wrong = sum(not isinstance(v, _SCALARS.get(origins.get(k), object)) for k, v in values.items())
-    return wrong + abs(len(origins) - len(values))
+def _signature(overloads: list[Overload]) -> inspect.Signature:
+    if len(overloads) > 1 or overloads[0]["names"] is None:
+        return inspect.signature(lambda *args, **kwargs: None)
+    (only,), make = overloads, inspect.Parameter
+    kinds = dict.fromkeys(only["positional"], make.POSITIONAL_OR_KEYWORD)
+    kinds |= {name: make.KEYWORD_ONLY for name in only["names"] if name not in kinds}
+    return inspect.Signature(
+        [make(k, kind, default=only["defaults"].get(k, make.empty)) for k, kind in kinds.items()]
+    )
+
+
+@functools.cache
+def _framework_of_class(cls: type) -> str | None:
+    packages = (each.__module__.partition(".")[0] for each in cls.__mro__)
+    return next((_FRAMEWORKS[name] for name in packages if name in _FRAMEWORKS), None)
+
+
+def _framework(value: Any) -> str | None:
+    return _framework_of_class(value.__class__)
+
+
+def _readable(value: Any) -> Any:
+    """For a const parameter. Apache TVM FFI asks for a capsule that cannot be read-only."""
+    if _framework(value) == "numpy" and hasattr(value, "__dlpack__"):
+        is_writable = value.flags.writeable
+        return value if is_writable else tvm_ffi.from_dlpack(value.__dlpack__(max_version=(1, 0)))
+    return value
+
+
+def _layout(array: Any) -> tuple[tuple[int, ...], str]:
+    """A framework is asked itself, since Apache TVM FFI has no names for the complex dtypes."""
+    known = array if _framework(array) else tvm_ffi.from_dlpack(array)
+    return tuple(known.shape), str(known.dtype).removeprefix("torch.")
 
 
 def _extent(dim: Any, known: dict[str, Any]) -> int:
@@ -79,93 +102,174 @@ def _shape(spec: dict[str, Any], known: dict[str, Any]) -> tuple[int, ...]:
     return (*(known.get("...", ()) if spec["shape"].startswith("...") else ()), *extents)
 
 
-def _empty(arrays: list[Any], shape: tuple[int, ...], dtype: str) -> Any:
-    """An array of the framework of the first of `arrays` whose allocator is known."""
-    for array in arrays:
-        packages = {cls.__module__.partition(".")[0] for cls in type(array).__mro__}
-        if "torch" in packages:
-            return array.new_empty(shape, dtype=getattr(importlib.import_module("torch"), dtype))
-        if "cupy" in packages:
-            with array.device:
-                return importlib.import_module("cupy").empty(shape, dtype)
-    if any(tvm_ffi.from_dlpack(array).device.type != "cpu" for array in arrays):
+def _empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    """An array that the kernel can fill, for a caller who passed `like`, which may be None."""
+    framework = _framework(like)
+    if framework == "torch":
+        return like.new_empty(shape, dtype=getattr(importlib.import_module("torch"), dtype))
+    if framework == "cupy":
+        with like.device:
+            return importlib.import_module("cupy").empty(shape, dtype)
+    if like is not None and like.__dlpack_device__()[0] != tvm_ffi.DLDeviceType.kDLCPU:
         raise TypeError("on Apache TVM FFI, only torch's and CuPy's GPU outputs can be left out")
-    return importlib.import_module("numpy").empty(shape, dtype)
+    numpy = importlib.import_module("numpy")
+    if hasattr(numpy, dtype):
+        return numpy.empty(shape, dtype)
+    if framework != "jax":
+        raise TypeError(f"on Apache TVM FFI, only torch's and JAX's outputs can be {dtype}")
+    # NumPy exports only its own dtypes. Nothing else has seen this array, so it may be written.
+    return like.__array_namespace__().asarray(numpy.empty(shape, dtype), device=like.device)
 
 
-def _as_callers(made: Any, arrays: list[Any]) -> Any:
+def _as_callers(made: Any, like: Any) -> Any:
     """JAX's arrays are immutable, so its outputs are NumPy's until the kernel has filled them."""
-    if type(made).__module__ != "numpy":
-        return made
-    spaces = [each.__array_namespace__() for each in arrays if hasattr(each, "__array_namespace__")]
-    if others := [space for space in spaces if space.__name__ != "numpy"]:
-        return others[0].asarray(made)
-    return (
-        made if any(isinstance(each, type(made)) for each in arrays) else tvm_ffi.from_dlpack(made)
-    )
+    framework = _framework(like)
+    if framework == "jax":
+        return like.__array_namespace__().asarray(made, device=like.device)
+    return made if framework else tvm_ffi.from_dlpack(made)
 
 
-def _run_kernel(native: Any, title: str, overload: Overload, values: dict[str, Any]) -> Any:
-    specs, outputs = overload["kernel"], _outputs(overload)
-    given = {name: values[name] for name in specs if values[name] is not None}
-    torch_arrays = [each for each in given.values() if getattr(each, "requires_grad", False)]
-    if torch_arrays and importlib.import_module("torch").is_grad_enabled():
-        raise RuntimeError(f"{title}() cannot give the gradient that an argument requires")
-    given = {k: v.detach() if getattr(v, "requires_grad", False) else v for k, v in given.items()}
-    tensors = {name: tvm_ffi.from_dlpack(array) for name, array in given.items()}
+def _run_kernel(run: Any, title: str, specs: dict[str, Any], values: dict[str, Any]) -> Any:
+    """`specs` and `values` go by the native names, as the shapes do."""
+    # The kernel itself refuses what is no array.
+    given = {name: values[name] for name in specs if hasattr(values[name], "__dlpack__")}
+    for name, array in given.items():
+        if getattr(array, "requires_grad", False):
+            if importlib.import_module("torch").is_grad_enabled():
+                raise RuntimeError(f"{title}() cannot give the gradient that {name!r} requires")
+            given[name] = array.detach()
+    layouts = {name: _layout(array) for name, array in given.items()}
     known = {name: value for name, value in values.items() if name not in specs}
     variants = set(range(max(len(spec["dtypes"]) for spec in specs.values())))
-    for name, tensor in tensors.items():
+    for name, (shape, dtype) in layouts.items():
         dims, dtypes = specs[name].get("dims"), specs[name]["dtypes"]
-        variants = {i for i in variants if not dtypes or dtypes[i] == str(tensor.dtype)}
-        if dims is not None and (leading := len(tensor.shape) - len(dims)) >= 0:
-            named = zip(dims, tensor.shape[leading:], strict=True)
+        variants = {i for i in variants if not dtypes or dtypes[i] == dtype}
+        if dims is not None and (leading := len(shape) - len(dims)) >= 0:
+            named = zip(dims, shape[leading:], strict=True)
             known = {dim: extent for dim, extent in named if isinstance(dim, str)} | known
             if specs[name]["shape"].startswith("..."):
-                known.setdefault("...", tensor.shape[:leading])
-    first = next((str(t.dtype) for k, t in tensors.items() if not specs[k].get("optional")), "")
-    arrays, made = list(given.values()), {}
-    for name in (name for name in outputs if name not in given):
+                known.setdefault("...", shape[:leading])
+    outputs = [name for name, spec in specs.items() if spec.get("output")]
+    required = (layouts[k][1] for k in given if k not in outputs and not specs[k].get("optional"))
+    first = next(required, "float32")
+    ranks = {"numpy": 1, None: 2}
+    like = min(given.values(), key=lambda each: ranks.get(_framework(each), 0), default=None)
+    made = {}
+    for name in (name for name in outputs if values[name] is None):
         dtype = specs[name]["dtypes"][min(variants, default=0)] if specs[name]["dtypes"] else first
-        made[name] = _empty(arrays, _shape(specs[name], known), dtype)
-    result = native(*{**values, **given, **made}.values())
-    results = [_as_callers(made[k], arrays) if k in made else values[k] for k in outputs]
+        made[name] = _empty(like, _shape(specs[name], known), dtype)
+    result = run(*{**values, **given, **made}.values())
+    results = [_as_callers(made[k], like) if k in made else values[k] for k in outputs]
     return tuple(results) if len(results) > 1 else results[0] if results else result
 
 
-def _adapted(native: Any, title: str, overloads: list[Overload], skipped: int = 0) -> Any:
-    """The first `skipped` arguments are no parameters: a constructor's are without self."""
+def _with_read_only(native: Any, positions: list[int]) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        return native(*[_readable(v) if i in positions else v for i, v in enumerate(args)])
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        fitting, problems = [], []
-        for overload in overloads:
-            try:
-                fitting.append((overload, _bind(overload, args[skipped:], kwargs)))
-            except TypeError as problem:
-                problems.append(f"{title}() {problem}")
-        if not fitting:
-            raise TypeError("; or ".join(dict.fromkeys(problems)))
-        if len(fitting) > 1:
-            fitting.sort(key=lambda each: (_misfits(*each), len(each[1])))
-        overload, values = fitting[0]
-        if overload["kernel"]:
-            return _run_kernel(native, title, overload, values)
-        return native(*args[:skipped], *values.values())
+    return call if positions else native
 
-    call.__name__, call.__qualname__ = title.rpartition(".")[2], title
-    return call
+
+def _is_refusal(error: TypeError, member: Member, *openings: str) -> bool:
+    return str(error).startswith(openings) and f"`{member['title']}" in str(error)
+
+
+def _call(native: Any, member: Member, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """As on Tether, the first arrangement that the library accepts; one without defaults leads."""
+    title, overloads = member["title"], member["overloads"]
+    if not kwargs and len(args) == member["complete"]:
+        return native(*args)
+    fitting, problems = [], []
+    for overload in overloads:
+        try:
+            fitting.append(_bind(overload, args, kwargs))
+        except TypeError as problem:
+            problems.append(f"{title}() {problem}")
+    if not fitting:
+        raise TypeError("; or ".join(dict.fromkeys(problems)))
+    *earlier, last = sorted(fitting, key=lambda values: len(values) != len(args) + len(kwargs))
+    if kernel := overloads[0]["kernel"]:
+        specs = {name: spec for name, spec in kernel.items() if spec}
+        return _run_kernel(native, title, specs, dict(zip(kernel, last, strict=True)))
+    for values in earlier:
+        try:
+            return native(*values)
+        except TypeError as error:
+            if not _is_refusal(error, member, _NO_OVERLOAD):
+                raise
+    return native(*last)
+
+
+class _Function(tvm_ffi.Function):
+    """Still the native function to C++. It pickles by its name in the module."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> _Function:
+        # With this `help` lists it among the functions.
+        return self
+
+    def __reduce__(self) -> Any:
+        return vars(self)["__name__"]
+
+
+class _ArrangingFunction(_Function):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        native, member = vars(self)["_target"]
+        return _call(native, member, args, kwargs)
+
+
+def _function(native: Any, name: str, member: Member) -> Any:
+    is_plain = not member["read_only"] and all(e["names"] is None for e in member["overloads"])
+    cls = _Function if is_plain else _ArrangingFunction
+    made: Any = cls.__new__(cls)
+    made.__move_handle_from__(native)
+    made.release_gil = member["release_gil"]
+    direct = tvm_ffi.Function.__call__.__get__(made)
+    made._target = _with_read_only(direct, member["read_only"]), member
+    made.__name__ = made.__qualname__ = name
+    made.__doc__, made.__signature__ = member["doc"], _signature(member["overloads"])
+    return made
+
+
+def _constructor(cls: Any, member: Member) -> Any:
+    native = cls.__init__
+
+    def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        bound = _with_read_only(functools.partial(native, self), member["read_only"])
+        _call(bound, member, args, kwargs)
+
+    return __init__
+
+
+def _method(cls: Any, name: str, member: Member) -> Any:
+    """From reflection, since Apache TVM FFI leaves out a method whose name the class inherits."""
+    found = [each for each in cls.__tvm_ffi_type_info__.methods if each.name == member["name"]][-1]
+    found.func.release_gil = member["release_gil"]
+    native = _with_read_only(found.func, member["read_only"])
+
+    def method(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = _call(native, member, args, kwargs)
+        except TypeError as error:
+            if member["is_operator"] and _is_refusal(error, member, _NO_OVERLOAD, _WRONG_TYPE):
+                return NotImplemented
+            raise
+        return args[0] if member["is_in_place"] and result is None else result
+
+    method.__name__, method.__qualname__ = name, f"{cls.__name__}.{name}"
+    method.__module__, method.__doc__ = cls.__module__, member["doc"]
+    vars(method)["__signature__"] = _signature(member["overloads"])
+    return staticmethod(method) if found.is_static else method
 
 
 def adapt(module: dict[str, Any]) -> None:
     """Replace the functions and methods in the namespace of the generated module."""
-    for name, (doc, overloads) in FUNCTIONS.items():
-        function: Callable[..., Any] = _adapted(module[name], name, overloads)
-        function.__module__, function.__doc__ = module["__name__"], doc
-        module[name] = function
+    for name, member in FUNCTIONS.items():
+        module[name] = _function(module[name], name, member)
+        module[name].__module__ = module["__name__"]
     for owner, methods in METHODS.items():
         cls = module[owner]
-        for name, overloads in methods.items():
-            method = _adapted(getattr(cls, name), f"{owner}.{name}", overloads, name == "__init__")
-            method.__module__ = module["__name__"]
-            is_static = isinstance(vars(cls).get(name), staticmethod)
-            setattr(cls, name, staticmethod(method) if is_static else method)
+        for name, member in methods.items():
+            made = _constructor(cls, member) if name == "__init__" else _method(cls, name, member)
+            setattr(cls, name, made)
+        if "__eq__" in methods and "__ne__" not in methods:
+            cls.__ne__ = object.__ne__

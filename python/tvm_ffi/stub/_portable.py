@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import core
+from .._reflection import find_type
 from .._signature.metadata import Declaration
 from .._signature.names import python_names
-from .._signature.prototype import Prototype
 from . import _reflect
 from ._contents import Contents
 from ._files import StubError
@@ -37,49 +37,78 @@ def _is_literal(value: object) -> bool:
 def _overload(declared: Declaration, title: str) -> dict[str, Any]:
     if not all(map(_is_literal, declared.defaults.values())):
         raise _refuse(title, "has an object as a default")
-    names = declared.names
-    usable = dict(zip(names, python_names(names), strict=True))
-    parameters = Prototype.of(declared).parameters
+    names = python_names(declared.names)
+    usable = dict(zip(declared.names, names, strict=True))
+    positional = enumerate(names[: declared.positional_count])
     return {
-        "names": list(usable.values()) if declared.has_names else None,
-        "positional": declared.positional_count,
+        "names": names if declared.has_names else None,
+        "positional": [name for index, name in positional if index not in declared.outputs],
         "defaults": {usable[name]: value for name, value in declared.defaults.items()},
-        "origins": {each.name: each.schema.origin for each in parameters},
-        "kernel": {
-            usable[n]: spec for n, spec in zip(names, declared.kernel, strict=False) if spec
-        },
         "renamed": {name: new for name, new in usable.items() if name != new},
+        "kernel": dict(zip(declared.names, declared.kernel, strict=False)),
     }
 
 
-def _overloads(declarations: Iterable[Declaration], title: str) -> list[dict[str, Any]]:
-    """Nothing for a function that is called by position alone."""
-    found = [_overload(each, title) for each in declarations]
-    return found if any(each["names"] for each in found) else []
+def _member(
+    title: str, function: core.Function, declarations: list[Declaration], doc: str
+) -> dict[str, Any]:
+    overloads = [_overload(each, title) for each in declarations]
+    first, is_alone = overloads[0], len(overloads) == 1
+    is_direct = is_alone and not first["kernel"] and first["positional"] == first["names"]
+    # Among overloads, the library might give a read-only array to one that writes.
+    tensors = declarations[0].tensors if is_alone else ()
+    return {
+        "title": title,
+        "doc": doc,
+        "release_gil": function.release_gil,
+        # So many positional arguments need no arranging.
+        "complete": len(first["names"]) if is_direct else None,
+        "read_only": [i for i, spec in enumerate(tensors) if spec and not spec["writable"]],
+        "overloads": overloads,
+    }
+
+
+def _check_types(user: str, origins: Iterable[str]) -> None:
+    for key in sorted(origins):
+        if key == "ffi.Iterator":
+            raise _refuse(user, "gives an iterator")
+        if _reflect.declared(key) or ((info := find_type(key)) and info.holds_instance):
+            raise _refuse(key, "is bound with Class, EnumOf or Exception")
 
 
 def _methods(cls: Class, names: dict[str, str]) -> dict[str, Any]:
     info = core._lookup_type_info(cls.key)
-    if cls.declared or info.holds_instance:
-        raise _refuse(cls.key, "is bound with Class, EnumOf or Exception")
-    if len(cls.fields) > len(info.fields):
-        raise _refuse(cls.key, "has properties or static fields")
+    _check_types(cls.key, {cls.key, *cls.mentioned()})
+    if cls.overridable:
+        raise _refuse(cls.key, "has a trampoline")
+    if computed := cls.fields[len(info.fields) :]:
+        raise _refuse(f"{cls.key}.{computed[0].name}", "is a property, static field or constant")
     if odd := [each.name for each in cls.fields if names[each.name] != each.name]:
         raise _refuse(cls.key, f"has a field named {odd[0]!r}")
     found = {}
     for name, usable in {**names, _reflect.INIT: "__init__"}.items():
         entries = [each for each in info.methods if each.name == name]
-        if overloads := _overloads((each.declaration for each in entries), f"{cls.key}.{name}"):
-            found[usable] = overloads
+        declarations = [each.declaration for each in entries]
+        # Apache TVM FFI matches an automatic constructor's keywords itself.
+        if entries and (name != _reflect.INIT or any(each.has_names for each in declarations)):
+            doc = "\n\n".join(each.doc for each in entries if each.doc)
+            found[usable] = _member(f"{cls.key}.{name}", entries[0].func, declarations, doc) | {
+                "name": name,
+                "is_operator": name in core.BINARY_OPERATORS,
+                "is_in_place": name in core.IN_PLACE_OPERATORS,
+            }
     return found
 
 
 def adapter(contents: Contents) -> list[str]:
+    for each in (*contents.functions, *contents.constants):
+        _check_types(each.registered, _reflect.mentioned([each.overloads]))
     functions = {}
     for each in contents.functions:
         signature = each.function._signature
-        if signature and (overloads := _overloads(signature.declarations, each.registered)):
-            functions[each.name] = signature.doc, overloads
+        declarations = signature.declarations if signature else [Declaration({})]
+        doc = signature.doc if signature else ""
+        functions[each.name] = _member(each.registered, each.function, declarations, doc)
     methods = {
         contents.class_names[cls.key]: _methods(cls, names) for cls, names in contents.classes
     }
