@@ -121,7 +121,11 @@ cdef dict own_state_methods():
     return late("_state.provided").METHODS
 
 
-# Declared enums and exceptions
+# Declared classes, enums and exceptions
+
+cdef bint descends_from(info, str key) except -1:
+    return late("_reflection").descends_from(info, key)
+
 
 cdef object declared_member(value):
     return late("classes")._member_of(value)

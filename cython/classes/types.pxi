@@ -60,7 +60,7 @@ cdef class TypeInfo:
     @property
     def holds_instance(self):
         """Whether `Class` has bound it."""
-        return any([each.type_key == "ffi.Instance" for each in self.lineage])
+        return descends_from(self, "ffi.Instance")
 
     @property
     def doc(self):

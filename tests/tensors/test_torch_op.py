@@ -1,5 +1,7 @@
 """A kernel becomes a torch op that torch.compile can trace, here on the CPU."""
 
+import json
+
 import pytest
 
 import tvm_ffi
@@ -40,6 +42,17 @@ def test_mutated_arguments_come_from_the_signature(ops):
     assert mutated(ops.undeclared) == ["arg0", "arg1"]
     assert mutated(ops.fill_all) == ["parts"]
     assert mutated(ops.total) == mutated(ops.clamp) == mutated(ops.split) == []
+
+
+@pytest.mark.parametrize("count", [64, 65, 200])
+def test_an_op_may_return_more_tensors_than_a_boxed_kernel_can(count):
+    function = tvm_ffi.convert_func(lambda x: [torch.full((1,), i) for i in range(count)])
+    tensor = {"type": "ffi.Tensor"}
+    schema = {"type": "ffi.Function", "args": [{"type": "Tuple", "args": [tensor] * count}, tensor]}
+    metadata = json.dumps({"type_schema": json.dumps(schema)})
+    tvm_ffi.core._describe_function(function, "many", metadata, "")
+    op = tvm_ffi.torch_op(f"tether_test::many{count}", function, mutates_args=())
+    assert torch.cat(op(torch.zeros(1))).tolist() == list(range(count))
 
 
 def test_op_takes_keywords_and_defaults(kernels):

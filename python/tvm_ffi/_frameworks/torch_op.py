@@ -179,7 +179,8 @@ def torch_op(
         _warn_of_lost_gradients(torch, op, name)
     op.__doc__ = function.__doc__
     op._written = sum(each.mutated << i for i, each in enumerate(parameters[:64]))
-    if re.fullmatch(r"Tensor|\((Tensor, )+Tensor\)|\(\)", result):
+    # A boxed kernel has room for 64 results.
+    if re.fullmatch(r"Tensor|\((Tensor, ){1,63}Tensor\)|\(\)", result):
         placed = list(enumerate(prototype.parameters))
         if kernel := torch_schema.boxed_kernel(name, function, placed, parameters):
             _add_boxed_kernel(torch, op, name, schema, kernel)
