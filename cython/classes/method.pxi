@@ -176,7 +176,7 @@ cdef int construct_subclass(Constructor constructor, object obj, PyObject** args
     else:
         candidates = arrangements(function, args, count, keywords)
     if own is not info:
-        own.construct_base(obj, *candidates[0])
+        own.construct_base(obj, candidates)
     else:
         describe(trampoline, new_signature(f"{info.type_key}.__ffi_init__", (), ""))
         call_each(trampoline, [values + (0,) for values in candidates], <Wrapper*>obj)

@@ -20,6 +20,7 @@ from typing import Any
 
 from . import core
 from ._reflection import descends_from, enum_payload, find_type
+from ._signature.keywords import without_selector
 from ._signature.prototype import Prototype
 from .container import Array, Dict, List, Map
 from .core import CObject, Signature, TypeField
@@ -304,10 +305,14 @@ def arguments(
     """
     if any(isinstance(arg, core.ObjectRValueRef) and not arg.obj.__chandle__() for arg in args):
         return []  # An earlier parameter has taken it, so it cannot be passed again.
+    selector: tuple[Any, ...] = ()
     if signature.takes_keywords:
         convert, overloads = _for_field, [_field_types(signature, args)]
     else:
-        schemas = [each.schema for each in signature.declarations if each.schema]
+        values, allowed = without_selector(args, core.KWARGS)
+        args, selector = values, args[len(values) :]
+        declared = enumerate(signature.declarations)
+        schemas = [each.schema for i, each in declared if each.schema and allowed >> i & 1]
         convert, overloads = plain, [list(parse(s, fallback=False).args[1:]) for s in schemas]
     if not overloads and index is not None and expected in _NUMBERS:
         # A library without metadata says what it wants only when it refuses something.
@@ -321,4 +326,5 @@ def arguments(
     calls = [call for call in calls if not are_same(args[refused], call[refused])]
     if not calls:
         _refuse_big_int((s for types in overloads for s in types[refused]), message, place)
-    return sorted(calls, key=lambda call: sum(map(operator.is_not, args, call)))
+    calls.sort(key=lambda call: sum(map(operator.is_not, args, call)))
+    return [call + selector for call in calls]

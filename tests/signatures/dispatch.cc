@@ -13,7 +13,8 @@ using refl::arg;
 
 struct Tally : Object {
   int64_t count;
-  explicit Tally(int64_t given) : count(given) {}
+  Tally(int64_t given, int64_t times) : count(given * times) {}
+  Tally(const String& text, int64_t times) : count(static_cast<int64_t>(text.size()) * times) {}
 
   static constexpr bool _type_mutable = true;
   TVM_FFI_DECLARE_OBJECT_INFO("dispatch.Tally", Tally, Object);
@@ -21,7 +22,13 @@ struct Tally : Object {
 
 void DefTally() {
   refl::ObjectDef<Tally> tally;
-  tally.def(refl::init<int64_t>(), arg("count"))
+  tally.def(refl::init<int64_t, int64_t>(), arg("count"), arg("times") = 1)
+      .def(refl::init<String, int64_t>(), arg("text"), arg("times") = 10)
+      .def_ro("count", &Tally::count)
+      .def(
+          "plus", [](const Tally* self, int64_t n) { return self->count + n; }, arg("ones"))
+      .def(
+          "plus", [](const Tally* self, int64_t n) { return self->count + 10 * n; }, arg("tens"))
       .def("__eq__",
            [](const Tally* self, const Tally* other) { return self->count == other->count; })
       .def("__iadd__", [](Tally* self, int64_t step) { self->count += step; })
@@ -45,6 +52,19 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def(
           "dispatch.size", [](const Function&, int64_t n) { return n; }, arg("of"), arg("n") = 1)
       .def(
-          "dispatch.size", [](const Tally*, const String& n) { return n; }, arg("of"),
-          arg("n") = "all");
+          "dispatch.size", [](const Tally*, int64_t n) { return n; }, arg("of"), arg("n") = 2)
+      .def(
+          "dispatch.width", [](double r) { return 2 * r; }, arg("radius"))
+      .def(
+          "dispatch.width", [](double d) { return d; }, arg("diameter"))
+      .def(
+          "dispatch.digits", [](double, int64_t n) { return n; }, arg("x"), arg("n") = 6)
+      .def(
+          "dispatch.digits", [](int64_t, int64_t n) { return n; }, arg("x"), arg("n") = 0)
+      // Each default suits the other overload better.
+      .def(
+          "dispatch.crossed", [](double x) { return x; }, arg("x") = 1)
+      .def(
+          "dispatch.crossed", [](int64_t x) { return x; }, arg("x") = true)
+      .def("dispatch.crossed", [](bool x) { return x; }, arg("x") = 2);
 }

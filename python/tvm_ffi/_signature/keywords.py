@@ -38,16 +38,53 @@ def arrange(
         return [(*args, marker, *pairs) if pairs else args]
     name = "this function" if signature is None else f"{signature.name}()"
     declarations = [Declaration({})] if signature is None else signature.declarations
-    fitting, problems = [], []
-    for declared in declarations:
+    fitting, problems = {}, []
+    for index, declared in enumerate(declarations):
         try:
-            fitting.append(_bind(declared, args, kwargs))
+            fitting[index] = _bind(declared, args, kwargs)
         except TypeError as problem:
             problems.append(f"{name} {problem}")
     if not fitting:
         raise TypeError("; or ".join(dict.fromkeys(problems)))
     # An overload that needs no default comes first.
-    return sorted(fitting, key=lambda values: len(values) != len(args) + len(kwargs))
+    given = len(args) + len(kwargs)
+    fitting = dict(sorted(fitting.items(), key=lambda each: len(each[1]) != given))
+    if not 1 < len(declarations) < 64 or not declarations[1].is_selectable:
+        return list(fitting.values())
+    return _selected(fitting, [len(each.names) for each in declarations], marker)
+
+
+def _selected(
+    fitting: dict[int, _Arguments], arities: list[int], marker: object
+) -> list[_Arguments]:
+    """Adds a selector to arguments that another overload could take; see overload_set.h.
+
+    `fitting` goes by the index of the overload. An arity is 0 if the parameters have no names.
+    """
+    calls: dict[int, _Arguments] = {}
+    retries = []
+    for values in fitting.values():
+        alike = {i for i, other in fitting.items() if len(other) == len(values)}
+        same = {i for i in alike if all(map(_is_same, values, fitting[i]))}
+        allowed, rivals = sum(1 << i for i in same), sum(1 << i for i in alike - same)
+        is_clear = all(i in same for i, arity in enumerate(arities) if arity in (0, len(values)))
+        calls[allowed] = values if is_clear else (*values, marker, allowed, rivals)
+        # Each of two may fit the other's arguments better than its own.
+        retries += [(*values, marker, allowed, 0)] * bool(rivals)
+    return [*calls.values(), *retries]
+
+
+def _is_same(one: object, other: object) -> bool:
+    """Each overload has its own copy of a default."""
+    return one is other or (type(one) is type(other) in (int, float, str) and one == other)
+
+
+def without_selector(args: _Arguments, marker: object) -> tuple[_Arguments, int]:
+    """The arguments themselves, and the mask of the overloads that they are for."""
+    match args:
+        case (*values, first, int(allowed), int()) if first is marker:
+            return tuple(values), allowed
+    return args, -1
 
 
 def _bind(declared: Declaration, args: _Arguments, kwargs: dict[str, object]) -> _Arguments:

@@ -49,6 +49,8 @@ class Declaration:
         self.positional_count: int = metadata.get("kw_only_from", len(self.names))
         # A global function that is overloaded has one for each, and says nothing itself.
         self.overloads = [Declaration(each) for each in _listed(metadata, "overloads")]
+        # One overload says for all that a call can name those it is for; see overload_set.h.
+        self.is_selectable = bool(metadata.get("__ffi_selectable__"))
         # By name. Calls share them.
         self.defaults = {
             name: _value(literal) for name, literal in metadata.get("arg_defaults", {}).items()

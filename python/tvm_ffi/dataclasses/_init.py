@@ -271,10 +271,22 @@ def base_constructor(info: TypeInfo, constructor: Constructor | None) -> Init:
     """What the `__init__` of a C++ ancestor does to an instance of the type."""
     index = info.type_index
 
-    def construct(obj: Any, *args: Any) -> None:
+    def attempt(obj: Any, args: tuple[Any, ...]) -> None:
         if constructor is None and obj.__chandle__():
             _call_builtin("ffi._InitHostBase", obj, *args)
         else:
             obj.__init_handle_by_constructor__(_CONSTRUCT, index, *args)
+
+    def construct(obj: Any, arrangements: list[tuple[Any, ...]]) -> None:
+        """With the first of the arrangements that some overload accepts."""
+        for args in arrangements[:-1]:
+            try:
+                return attempt(obj, args)
+            except TypeError as error:
+                record = getattr(vars(error).get("__tvm_ffi_error__"), "extra_context", None) or {}
+                callee = f"{info.native_base.type_key}.__ffi_init__"
+                if (record.get("misfit"), record.get("callee")) != ("overloads", callee):
+                    raise
+        return attempt(obj, arrangements[-1])
 
     return construct

@@ -25,6 +25,7 @@ METHODS: dict[str, dict[str, Member]] = {}
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _FRAMEWORKS = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax", "numpy": "numpy"}
+_MARKER = tvm_ffi.get_global_func("ffi.GetKwargsObject")()
 # Apache TVM FFI gives no other sign that arguments were refused before the function ran.
 _NO_OVERLOAD, _WRONG_TYPE = "No matching overload found", "Mismatched type on argument"
 
@@ -174,20 +175,33 @@ def _is_refusal(error: TypeError, member: Member, *openings: str) -> bool:
     return str(error).startswith(openings) and f"`{member['title']}" in str(error)
 
 
+def _selected(fitting: dict[int, list[Any]]) -> list[list[Any]]:
+    """With the selectors of `tvm/ffi/reflection/details/overload_set.h`: with rivals, then not."""
+    calls: dict[tuple[int, ...], list[Any]] = {}
+    for index, values in fitting.items():
+        calls.setdefault(tuple(map(id, values)), [*values, _MARKER, 0])[-1] |= 1 << index
+    everyone = sum(1 << index for index in fitting)
+    return [[*call, rivals] for rivals in (everyone, 0) for call in calls.values()]
+
+
 def _call(native: Any, member: Member, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """As on Tether, the first arrangement that the library accepts; one without defaults leads."""
     title, overloads = member["title"], member["overloads"]
     if not kwargs and len(args) == member["complete"]:
         return native(*args)
-    fitting, problems = [], []
-    for overload in overloads:
+    fitting, problems = {}, []
+    for index, overload in enumerate(overloads):
         try:
-            fitting.append(_bind(overload, args, kwargs))
+            fitting[index] = _bind(overload, args, kwargs)
         except TypeError as problem:
             problems.append(f"{title}() {problem}")
     if not fitting:
         raise TypeError("; or ".join(dict.fromkeys(problems)))
-    *earlier, last = sorted(fitting, key=lambda values: len(values) != len(args) + len(kwargs))
+    order = sorted(fitting, key=lambda i: len(fitting[i]) != len(args) + len(kwargs))
+    calls = [fitting[i] for i in order]
+    if member["is_selectable"]:
+        calls = _selected({i: fitting[i] for i in order})
+    *earlier, last = calls
     if kernel := overloads[0]["kernel"]:
         specs = {name: spec for name, spec in kernel.items() if spec}
         return _run_kernel(native, title, specs, dict(zip(kernel, last, strict=True)))

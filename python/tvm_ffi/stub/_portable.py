@@ -65,6 +65,7 @@ def _member(
         "complete": len(first["names"]) if is_direct else None,
         "read_only": [i for i, spec in enumerate(tensors) if spec and not spec["writable"]],
         "overloads": overloads,
+        "is_selectable": 1 < len(declarations) < 64 and declarations[1].is_selectable,
     }
 
 

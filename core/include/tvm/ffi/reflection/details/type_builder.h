@@ -29,6 +29,7 @@ void ApplyTrait([[maybe_unused]] reflection::FieldInfoBuilder* info,
 // The overloads of one name.
 struct TVM_FFI_LOCAL MethodGroup {
   TVM_FFI_NO_INLINE void Add(MethodRecord record, Overload overload) {
+    if (records.size() == 1) record.AddKey("__ffi_selectable__", "true");
     records.push_back(std::move(record));
     overloads.push_back(std::move(overload));
   }
