@@ -1,6 +1,6 @@
 # Checks that download other packages, and take minutes. What they fetch stays in build/packages,
 # and each client's environment in build/clients.
-CLIENTS := $(addprefix clients-,releases addons tilelang tvm xgrammar)
+CLIENTS := $(addprefix clients-,releases addons rust tilelang tvm xgrammar)
 .PHONY: clients $(CLIENTS) test-dist
 
 clients: $(CLIENTS) clients-flashinfer

@@ -15,6 +15,7 @@ REMEDIES = {
     r"^clang(\+\+)? is not": "apt install clang",
     r"^(gcc|g\+\+) is not": "apt install g++",
     r"^cargo is not": "apt install cargo",
+    r"^Debian's crates": "apt install librust-paste-dev librust-proc-macro-error-dev",
     r"CUDA toolkit is not": "install NVIDIA's CUDA toolkit, and put nvcc on PATH; it needs no GPU",
     r"^there is a GIL": "make test PYTHON=python3.14t VENV=$PWD/build/3.14t TORCH=",
 }
