@@ -74,6 +74,8 @@ def test_edits_and_own_macros_read_the_headers_precompiled(compiler, caplog, tmp
         pytest.skip(f"{compiler} is not installed")
     if compiler != "g++":
         monkeypatch.setenv("CXX", compiler)
+        # Clang's -H leaves out what -include brings in.
+        monkeypatch.setenv("CC_PRINT_HEADERS", "1")
     monkeypatch.setenv("TVM_FFI_CPP_EXTENSION_LOG_BUILD", "1")
     caplog.set_level(logging.INFO)
     use_cache(tmp_path, monkeypatch)
