@@ -35,13 +35,16 @@ class Row(NamedTuple):
 
 THROW = "try: fail()\nexcept ValueError as error: r = error.args"
 MIXED = "r = mixed(1, 2, 3, 4, 0.5, 1.5, True, False, 'sum', text, x, y)"
+ARRAYS = Row("three 4x4 NumPy arrays", "launch(x, y, z)", "z[0, 0] == 2", 0.2)
+TWELVE = Row("twelve mixed arguments", MIXED, "r == 48")
+WITH_NUMPY = (ARRAYS, TWELVE)
 ROWS = [
     Row("no arguments", "r = nothing()", "r is None", 1.1),
     Row("two ints", "r = add(1, 2)", "r == 3", 1.15),
     Row("two ints, GIL released", "r = add_released(1, 2)", "r == 3", 1.15),
     Row("two ints, through the module", "r = module.add(1, 2)", "r == 3", 1.15),
     Row("two ints by keyword", "r = add_named(a=1, b=2)", "r == 3", 1.2),
-    Row("three 4x4 NumPy arrays", "launch(x, y, z)", "z[0, 0] == 2", 0.2),
+    ARRAYS,
     Row("three 4x4 torch tensors", "launch(tx, ty, tz)", "tz[0, 0] == 2", 0.3, "reference"),
     Row("32-byte string", "r = length(text)", "r == 32", 1.1),
     Row("list of 100 ints, summed", "r = total(hundred)", "r == 4950", 1.0),
@@ -52,7 +55,7 @@ ROWS = [
     Row("int field write", "pair.a = 1", "pair.a == 1", 1.0),
     Row("method", "r = pair.sum()", "r == 3", 1.1),
     Row("construct and free, two int fields", "r = Pair(1, 2)", "r.sum() == 3", 1.2),
-    Row("twelve mixed arguments", MIXED, "r == 48"),
+    TWELVE,
     Row("a lambda passed and called once", "r = repeat(step, 1)", "r == 0", 1.1),
     Row("a returned tensor", "r = make_tensor()", "np.from_dlpack(r).shape == (4, 4)"),
     Row("dict of 4 ints, summed", "r = total_values(options)", "r == 10", 1.1),
@@ -186,18 +189,22 @@ def report(best, names, unit):
     print(f"CPython {platform.python_version()}{'t' * contenders.FREE_THREADED}, {unit}\n")
     print(f"| Operation | {' | '.join(names)} | Ratio | Target |")
     print("|---" * (len(names) + 3) + "|")
-    ratios = []
+    ratios = {}
     for row, times in best.items():
         ratio = times["tether"] / times[row.peer] if {"tether", row.peer} <= set(times) else None
         is_compared = row in ROWS and row.peer == "nanobind"
-        ratios += [ratio] if ratio and is_compared else []
+        if ratio and is_compared:
+            ratios[row] = ratio
         target = FREE_THREADED_TARGET if contenders.FREE_THREADED and is_compared else row.target
         cells = [row.label, *(shown(times.get(name)) for name in names)]
         print(f"| {' | '.join([*cells, *verdict(ratio, row.peer, target)])} |")
     if ratios and set(ROWS) <= set(best):
         target = None if contenders.FREE_THREADED else MEAN_TARGET
-        mean = verdict(statistics.geometric_mean(ratios), "nanobind", target)
-        print(f"| {' | '.join(['geometric mean', *[''] * len(names), *mean])} |")
+        plain = [ratio for row, ratio in ratios.items() if row not in WITH_NUMPY]
+        means = [("geometric mean", ratios.values(), target), ("without NumPy", plain, None)]
+        for label, values, goal in means:
+            mean = verdict(statistics.geometric_mean(values), "nanobind", goal)
+            print(f"| {' | '.join([label, *[''] * len(names), *mean])} |")
 
 
 def chosen(rows, words):
