@@ -127,7 +127,8 @@ def test_hooks_nested_too_deeply_raise_recursion_error():
         assert raises(RecursionError, structural_hash, value)
         assert raises(RecursionError, structural_equal, value, twin)
         assert raises(RecursionError, structural_walk, value, lambda v: None)
-        assert structural_equal(*(nested(lambda v: ir.Lambda(v, None), 10) for _ in range(2)))
+        # A sanitizer makes frames so large that the small stack holds only eight of these.
+        assert structural_equal(*(nested(lambda v: ir.Lambda(v, None), 4) for _ in range(2)))
     """)
 
 
