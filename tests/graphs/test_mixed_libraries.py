@@ -94,6 +94,9 @@ def test_an_error_collects_its_nodes_through_walks_of_every_kind(outer, inner):
     with pytest.raises(ZeroDivisionError) as caught:
         load(outer).walk(deep(3), walk_in_python)
     nodes = caught.value.__tvm_ffi_error__.extra_context.reverse_visit_pattern
+    if "TETHER_EARLY_HEADERS" in os.environ:
+        # Those headers' own walks record each node twice in a row.
+        nodes = [next(run) for _, run in itertools.groupby(nodes, address)]
     assert len(nodes) == 27
     assert nodes[17].same_as(middle)
 
